@@ -33,6 +33,13 @@ pub enum Action {
         id: RequestId,
         digest: Digest,
     },
+    /// Marks findings on a card of outgoing files as harmless for the project that they are in. It
+    /// sends nothing.
+    MarkHarmless {
+        id: RequestId,
+        digest: Digest,
+        findings: Vec<Digest>,
+    },
     /// Approves exactly these cards, all or none.
     ApproveMany {
         cards: Vec<ShownItem>,
@@ -160,6 +167,8 @@ pub enum Approved {
     ToPeerWithoutSecrets(RequestId, Cleared<ToPeer>),
     ToAgent(RequestId, Cleared<ToAgent>),
     Typed(RequestId, Cleared<ToPeer>),
+    /// The card's files are to be screened again.
+    Harmless(RequestId),
     Many(Vec<Approved>),
     /// A question or a task, and then its attachments.
     WithAttachments(Box<Approved>, Vec<Approved>),

@@ -1,10 +1,13 @@
 //! The one record of the passkeys, peers, rules and settings. Only a touch makes it more permissive.
 
+use std::collections::BTreeMap;
+
 use drawbridge_model::limits::DEFAULT_LARGEST_FILE;
 use drawbridge_model::{
-    Access, Auditor, Invite, Name, Project, PublicKey, RelayChoice, RequestId, Rules, Timestamp,
-    WakeSettings, gate,
+    Access, Auditor, Invite, Name, Project, ProjectId, PublicKey, RelayChoice, RequestId, Rules,
+    Timestamp, WakeSettings, gate,
 };
+use drawbridge_screen::transfer::HarmlessFindings;
 use drawbridge_store::{AUTHORITY, AuditEvent, ONLY, Row, Table, Vault, VaultError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -23,6 +26,8 @@ pub(super) struct Authority {
     pub last_change: Option<LastChange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub projects: Vec<Project>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub harmless: BTreeMap<ProjectId, HarmlessFindings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub largest_file: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,6 +105,7 @@ impl Authority {
             joins: Vec::new(),
             last_change: None,
             projects: Vec::new(),
+            harmless: BTreeMap::new(),
             largest_file: None,
             relay: None,
             wake: None,

@@ -353,7 +353,10 @@ impl CheckedItem for ToPeer {
         let mut flags = screen_message(&self.message, &[Screen::HoldsSecret]);
         if let Some(request) = self.disk_origin().and_then(|origin| origin.asked.as_ref()) {
             let on_answer = flags.iter().map(Flag::without_spans);
-            flags = screen_incoming(request).into_iter().chain(on_answer).collect();
+            // The node itself answers the request, so its language does not matter.
+            let on_request =
+                screen_incoming(request).into_iter().filter(|flag| !flag.is_for_language());
+            flags = on_request.chain(on_answer).collect();
         }
         if let Some(project) = self.message.details().and_then(|details| details.project.as_ref()) {
             let on_name = screen::flags(&[Screen::HoldsSecret], &[project.as_str()]);

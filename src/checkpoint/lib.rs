@@ -12,6 +12,7 @@ mod card;
 mod clearance;
 mod code_gate;
 mod grant;
+mod harmless;
 mod item;
 mod migration;
 pub mod passkey;

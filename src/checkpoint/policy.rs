@@ -74,11 +74,9 @@ pub enum CardKind {
     ShareDecision,
 }
 
+/// For requests that no agent reads unless the person has.
 const REQUEST_SCREENS: &[Screen] =
     &[Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover];
-/// Asking for a change is what a task is for.
-const TASK_SCREENS: &[Screen] = &[Screen::AsksForSecret, Screen::Takeover];
-const REPLY_SCREENS: &[Screen] = &[Screen::Takeover];
 
 /// The policy for a message from a peer.
 pub(crate) fn for_incoming(kind: MessageKind) -> Policy {
@@ -92,24 +90,28 @@ pub(crate) fn for_incoming(kind: MessageKind) -> Policy {
         card,
     };
     // The clearance of this computer's own request covers its reply.
-    let reply = |card| Policy { screens: REPLY_SCREENS, ..request(&[], Condition::None, card) };
+    let reply =
+        |card| Policy { screens: Screen::FOR_ANSWER, ..request(&[], Condition::None, card) };
     match kind {
         Question => request(&[Topic::Questions], NeedsSecondCheck, CardKind::Question)
+            .with_screens(Screen::FOR_QUESTION)
             .with_grant(GrantUse::Question(Asker::Theirs)),
         Answer => reply(CardKind::Answer),
 
-        FileRequest => request(&[Topic::Files], NeedsSecondCheck, CardKind::FileRequest),
+        FileRequest => request(&[Topic::Files], NeedsSecondCheck, CardKind::FileRequest)
+            .with_screens(Screen::FOR_QUESTION),
         ListRequest => request(&[Topic::Files], Condition::None, CardKind::Question),
-        Offer => request(&[Topic::Files], NeedsTouch, CardKind::Files).with_screens(REPLY_SCREENS),
+        Offer => {
+            request(&[Topic::Files], NeedsTouch, CardKind::Files).with_screens(Screen::FOR_ANSWER)
+        }
         Files => reply(CardKind::Files),
         Listing => reply(CardKind::Listing),
 
-        Task => request(&[Topic::Tasks], NeedsTouch, CardKind::Task).with_screens(TASK_SCREENS),
-        TaskReply => {
-            request(&[Topic::Tasks], CoveredByTask, CardKind::TaskReply).with_screens(TASK_SCREENS)
-        }
+        Task => request(&[Topic::Tasks], NeedsTouch, CardKind::Task).with_screens(Screen::FOR_TASK),
+        TaskReply => request(&[Topic::Tasks], CoveredByTask, CardKind::TaskReply)
+            .with_screens(Screen::FOR_TASK),
         TaskNote => reply(CardKind::TaskNote),
-        TaskQuestion => reply(CardKind::TaskQuestion).with_screens(TASK_SCREENS),
+        TaskQuestion => reply(CardKind::TaskQuestion).with_screens(Screen::FOR_TASK),
         TaskResult => reply(CardKind::TaskResult),
 
         // The node answers or stores these itself, so none is meant for an agent.
@@ -119,10 +121,10 @@ pub(crate) fn for_incoming(kind: MessageKind) -> Policy {
         BrainResults => reply(CardKind::BrainResults),
 
         // It says only what may be asked for, so it is shown with the peer's name.
-        Projects => reply(CardKind::Listing).with_screens(TASK_SCREENS),
+        Projects => reply(CardKind::Listing).with_screens(Screen::FOR_TASK),
 
         // Its only text is the note on a denial.
-        Progress => reply(CardKind::Question).with_screens(TASK_SCREENS),
+        Progress => reply(CardKind::Question).with_screens(Screen::FOR_TASK),
         Cancel | Ended | Limit | Unknown => {
             request(&[Topic::Questions], NeedsTouch, CardKind::Question)
         }

@@ -110,6 +110,9 @@ impl Checkpoint {
             None => (AuditEvent::new("project_removed").detail(id), "Removed a project".to_owned()),
         };
         let is_removed = new.is_none();
+        if old.as_ref().map(|old| &old.folder) != new.as_ref().map(|new| &new.folder) {
+            self.authority_mut().harmless.remove(&id);
+        }
         let projects = &mut self.authority_mut().projects;
         match projects.iter().position(|project| project.id == id) {
             Some(index) => drop(projects.splice(index..=index, new)),

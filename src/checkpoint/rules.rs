@@ -26,6 +26,13 @@ pub enum Submitted<T> {
     Refused,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum SecondCheck {
+    Off,
+    Due,
+    Done,
+}
+
 /// A peer's rules, for the page to show. They can be serialised, but not read.
 #[derive(Serialize, JsonSchema)]
 pub struct RulesView(Rules);
@@ -37,7 +44,7 @@ impl Checkpoint {
         let has_second_check = self.waking().is_some_and(|waking| waking.checks);
         let awaits_check =
             has_second_check && item.policy().condition == Condition::NeedsSecondCheck;
-        self.decide(item, awaits_check, now)
+        self.decide(item, if awaits_check { SecondCheck::Due } else { SecondCheck::Off }, now)
     }
 
     /// The checkpoint reads the reply itself, and only a well-formed "no" lets a rule clear the item.
@@ -47,7 +54,7 @@ impl Checkpoint {
         reply: SecondCheckReply,
         now: Timestamp,
     ) -> Submitted<ToAgent> {
-        self.decide(item.with_flags(reply.flags()), false, now)
+        self.decide(item.with_flags(reply.flags()), SecondCheck::Done, now)
     }
 
     /// Whether a rule or a grant would clear the item if it had no flag.
@@ -136,19 +143,25 @@ impl Checkpoint {
     fn decide<T: CheckedItem>(
         &mut self,
         item: T,
-        awaits_check: bool,
+        second_check: SecondCheck,
         now: Timestamp,
     ) -> Submitted<T> {
         let is_refused = self.refuses(&item);
         let Some(id) = item.message().card_id().filter(|_| !is_refused) else {
             return Submitted::Refused;
         };
-        let flags = distinct(item.flags());
-        let Some(basis) = self.basis_for(&item, now).filter(|_| flags.is_empty()) else {
+        let mut flags = distinct(item.flags());
+        let basis = self.basis_for(&item, now);
+        // A language that the screens cannot read is no cause for alarm if the person or the second
+        // check reads the text anyway.
+        if basis.is_none() || second_check != SecondCheck::Off {
+            flags.retain(|flag| !flag.is_for_language());
+        }
+        let Some(basis) = basis.filter(|_| flags.is_empty()) else {
             self.raise(Card::new(id, item.peer(), item.into_subject(), flags.clone(), now));
             return Submitted::Card(flags);
         };
-        if awaits_check {
+        if second_check == SecondCheck::Due {
             return Submitted::NeedsSecondCheck;
         }
         let mut event = "cleared_by_rule";

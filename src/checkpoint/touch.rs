@@ -70,6 +70,9 @@ impl Checkpoint {
                 };
                 Err(Problem::BadTypedReply(cause.to_owned()))
             }
+            Action::MarkHarmless { id, digest, ref findings } => {
+                self.check_harmless(self.shown_card(id, digest)?, findings)
+            }
             Action::SaveProject { ref project } => self.check_project(project),
             Action::RemoveProject { id } => self.project(id).map(drop).ok_or(Problem::ProjectGone),
             Action::ApproveMany { ref cards } => self.check_batch(cards),
@@ -212,6 +215,7 @@ impl Checkpoint {
                 self.log(AuditEvent::new("reply_typed").peer(&self.name_of(peer)).id(id));
                 Ok(Approved::Typed(id, self.clear(ToPeer::new(peer, *message))?))
             }
+            Action::MarkHarmless { id, findings, .. } => self.mark_harmless(id, findings, now),
             Action::SaveProject { project } => {
                 Ok(self.replace_project(project.id, Some(*project), now))
             }

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use drawbridge_model::is_dependency_folder;
 use drawbridge_platform::Home;
 use drawbridge_screen::SecretPaths;
 use regex::Regex;
@@ -37,6 +38,12 @@ pub fn is_history(path: &Path, is_folder: bool) -> bool {
     let is_bare_repository =
         || ["HEAD", "objects", "refs"].iter().all(|name| path.join(name).exists());
     path.file_name().is_some_and(is_named) || (is_folder && is_bare_repository())
+}
+
+/// A folder of installed packages or of build output, which has other people's test keys in it.
+pub fn is_generated_folder(folder: &Path) -> bool {
+    folder.file_name().is_some_and(is_dependency_folder)
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
 }
 
 /// A data folder is recognised by its contents, so that a copy, a second node's folder and any

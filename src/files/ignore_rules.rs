@@ -1,7 +1,7 @@
 //! Decides which files are ignored. In a repository git decides, and elsewhere the `.gitignore`
 //! files do.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use drawbridge_model::FileSource;
@@ -106,6 +106,27 @@ impl IgnoreRules {
             Err(error) => Self::Unknown(error.to_string().into()),
         }
     }
+}
+
+/// The outermost files and folders below `top` that git ignores. Outside a repository it ignores
+/// none, and neither does it if it fails or ignores `top` itself.
+pub fn ignored_by_git(top: &Path) -> Vec<PathBuf> {
+    let mut ignored = Vec::new();
+    let mut folders = vec![(top.to_owned(), IgnoreRules::around(top, top))];
+    while let Some((folder, outer)) = folders.pop() {
+        let is_repository = git::is_repository(&folder);
+        let rules = if is_repository { IgnoreRules::from_git(&folder, &folder) } else { outer };
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        for entry in entries.filter(|entry| entry.file_name() != ".git") {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            if rules.ignores(&entry.path(), is_folder) {
+                ignored.push(entry.path());
+            } else if is_folder {
+                folders.push((entry.path(), rules.clone()));
+            }
+        }
+    }
+    ignored
 }
 
 /// As in git, a symbolic link is not followed, and a line that is not a valid pattern is skipped.

@@ -106,7 +106,7 @@ impl ManifestDownload {
 
     fn screen(&mut self, entries: &[ManifestEntry]) -> Result<(), TransferFault> {
         for (path, flag) in self.names.add(entries)? {
-            self.overview_builder.flag(&path, flag, None, None);
+            self.overview_builder.flag_name(&path, flag);
             if self.kept.take().is_some() {
                 std::fs::remove_file(self.workspace.entries()).map_err(receiver_fault)?;
             }

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use drawbridge_model::{ManifestEntry, SkipCounts, SkipReason};
+use drawbridge_model::{Digest, ManifestEntry, SkipCounts, SkipReason};
 use drawbridge_screen::Flag;
+use drawbridge_screen::transfer::Finding;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MAX_ROWS: usize = 200;
+/// Over all the flagged files.
+const MAX_FINDINGS: usize = 400;
 const MAX_SHOWN_PATH_BYTES: usize = 400;
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +61,20 @@ pub struct Flagged {
     pub line: Option<usize>,
     /// The member of an archive or document that was flagged.
     #[serde(default)]
+    pub member: Option<String>,
+    /// The first is the one that the other fields describe.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<FindingView>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FindingView {
+    /// Set if it can be marked as harmless.
+    pub id: Option<Digest>,
+    pub reason: String,
+    pub line: Option<usize>,
+    /// The line, with the value masked.
+    pub text: Option<String>,
     pub member: Option<String>,
 }
 
@@ -111,11 +128,33 @@ impl OverviewBuilder {
         }
     }
 
-    pub fn flag(&mut self, path: &str, flag: Flag, line: Option<usize>, member: Option<String>) {
+    pub fn flag_name(&mut self, path: &str, flag: Flag) {
+        let (rule, reason) = (flag.rule.clone(), flag.reason.clone());
+        let findings = Vec::new();
+        self.add_flagged(
+            Flagged { path: shown(path), rule, reason, line: None, member: None, findings },
+            flag,
+        );
+    }
+
+    pub fn flag_findings(&mut self, path: &str, findings: &[Finding]) {
+        let Some(first) = findings.first() else { return };
+        let listed: usize = self.overview.flagged.iter().map(|file| file.findings.len()).sum();
+        let views = findings.iter().take(MAX_FINDINGS.saturating_sub(listed)).map(|finding| {
+            let Finding { id, line, text, member, .. } = finding.clone();
+            FindingView { id, reason: finding.flag().reason, line, text, member }
+        });
+        let Flag { rule, reason, .. } = first.flag();
+        let (line, member) = (first.line, first.member.clone());
+        let file =
+            Flagged { path: shown(path), rule, reason, line, member, findings: views.collect() };
+        self.add_flagged(file, first.flag());
+    }
+
+    fn add_flagged(&mut self, file: Flagged, flag: Flag) {
         self.overview.flagged_count += 1;
         if self.overview.flagged.len() < MAX_ROWS {
-            let (rule, reason) = (flag.rule.clone(), flag.reason.clone());
-            self.overview.flagged.push(Flagged { path: shown(path), rule, reason, line, member });
+            self.overview.flagged.push(file);
         }
         self.warn(flag);
     }

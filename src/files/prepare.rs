@@ -1,13 +1,16 @@
 //! Records exactly what would be sent, and gathers what its card shows.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cap_std::fs::Dir;
 use drawbridge_model::{Digest, FileSource, PathTracker, SizeLimit, SkipReason, TransferFault};
-use drawbridge_screen::transfer::{ExaminedFile, Examiner, OutgoingFiles, ScreenedContent};
-use drawbridge_screen::{Flag, ScreenRule, SecretPaths, SecretReader};
+use drawbridge_screen::transfer::{
+    ExaminedFile, Examiner, Finding, HarmlessFindings, OutgoingFiles, ScreenedContent,
+};
+use drawbridge_screen::{ScreenRule, SecretPaths, SecretReader};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,12 +28,15 @@ const BATCH: usize = 1024;
 const PREVIEW_CANDIDATES: usize = 32;
 
 /// What the person has changed on the card.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FolderChoices {
     pub leave_out_flagged: bool,
     pub include_ignored: bool,
     #[serde(default)]
     pub include_history: bool,
+    /// Flagged files to leave out, by their paths as the card shows them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub leave_out: BTreeSet<String>,
 }
 
 pub struct Preparation<'a> {
@@ -38,6 +44,8 @@ pub struct Preparation<'a> {
     pub choices: FolderChoices,
     pub limit: SizeLimit,
     pub secret_paths: &'a SecretPaths,
+    /// The folders of projects, with the findings that are marked as harmless in each.
+    pub harmless: &'a [(String, HarmlessFindings)],
     pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
 }
 
@@ -66,13 +74,13 @@ struct PlanBuilder {
 }
 
 /// `None` for a folder.
-type FileResult = Option<io::Result<(ExaminedFile, Option<&'static ScreenRule>)>>;
+type FileResult = Option<io::Result<ExaminedFile>>;
 
 impl Preparation<'_> {
     pub fn run(self, workspace: &Workspace) -> Result<Prepared, Unsendable> {
         let mut overview_builder = OverviewBuilder::default();
         let prepared = open_base(&self.source.base).map_err(sender_fault).and_then(|base| {
-            let walk = Walk::new(&self.source, self.choices, self.limit, &mut overview_builder);
+            let walk = Walk::new(&self.source, &self.choices, self.limit, &mut overview_builder);
             let found = walk.run(&self.source, &base)?;
             self.read(&base, &found, std::mem::take(&mut overview_builder), workspace)
         });
@@ -100,8 +108,11 @@ impl Preparation<'_> {
             path_tracker: PathTracker::default(),
         };
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        let around =
+            self.harmless.iter().filter(|(folder, _)| self.source.path().starts_with(folder));
+        let harmless = around.flat_map(|(_, findings)| findings).copied().collect();
         let mut examiners: Vec<_> =
-            (0..cores.min(found.len())).map(|_| Examiner::default()).collect();
+            (0..cores.min(found.len())).map(|_| Examiner::new(&harmless)).collect();
         let mut position = SourcePath::new(&self.source);
         for batch in found.chunks(BATCH) {
             let mut path_of =
@@ -148,9 +159,8 @@ impl Preparation<'_> {
                 let wants_start = wants_preview && index < PREVIEW_CANDIDATES;
                 let reading = is_file.then(|| {
                     let (file, length) = open_regular(base, path)?;
-                    let examined =
-                        examiner.examine(file, length, path, wants_start, self.is_cancelled)?;
-                    Ok((examined, self.rule_by_path(path)))
+                    let by_path = self.rule_by_path(path);
+                    examiner.examine(file, length, path, by_path, wants_start, self.is_cancelled)
                 });
                 done.push((index, reading));
             }
@@ -165,6 +175,10 @@ impl Preparation<'_> {
         });
         done.sort_by_key(|&(index, _)| index);
         done.into_iter().map(|(_, reading)| reading).collect()
+    }
+
+    fn leaves_out(&self, flagged_path: &str) -> bool {
+        self.choices.leave_out_flagged || self.choices.leave_out.contains(&shown(flagged_path))
     }
 
     /// A link is judged both by its target and by its own name.
@@ -185,8 +199,8 @@ impl Preparation<'_> {
         let (depth, name) = (usize::from(found.depth), found.name.to_string_lossy().into_owned());
         let (path, overview_builder) =
             (draft.path_tracker.step(depth, &name), &mut draft.overview_builder);
-        let (examined, by_path) = match reading.transpose() {
-            Ok(reading) => reading.unzip(),
+        let examined = match reading.transpose() {
+            Ok(examined) => examined,
             Err(error) if depth == 0 => return Err(sender_fault(error)),
             Err(_) => {
                 overview_builder.skip(path, SkipReason::Unreadable);
@@ -198,17 +212,16 @@ impl Preparation<'_> {
             overview_builder.skip(path, SkipReason::TooLarge);
             return if depth == 0 { Err(fault) } else { Ok(()) };
         }
-        let by_name = by_path.flatten().or(name_rule).map(|rule| (rule.flag(), None));
-        if let Some((flag, line)) =
-            by_name.or_else(|| flag_for_content(examined.as_ref()?, found.is_history))
-        {
-            if self.choices.leave_out_flagged && depth > 0 && !found.is_folder {
-                overview_builder.skip(path, SkipReason::Flagged);
-                return Ok(());
-            }
-            let member = examined.as_ref().and_then(|file| file.inside.clone());
-            overview_builder.flag(path, flag, line, member);
+        // Files in a repository's history get no flag for being unchecked. The history has one flag
+        // as a whole, since it would be useless with such files left out.
+        let in_file = examined.iter().flat_map(|file| &file.findings);
+        let in_file = in_file.filter(|finding| finding.cause.is_ok() || !found.is_history).cloned();
+        let findings = Vec::from_iter(name_rule.map(Finding::in_name).into_iter().chain(in_file));
+        if !findings.is_empty() && depth > 0 && !found.is_folder && self.leaves_out(path) {
+            overview_builder.skip(path, SkipReason::Flagged);
+            return Ok(());
         }
+        overview_builder.flag_findings(path, &findings);
         if let (None, Some(examined)) = (&overview_builder.overview.preview, &examined) {
             let cut = examined.size > examined.start.len() as u64;
             let preview = |text| Preview { path: shown(path), text, cut };
@@ -220,14 +233,6 @@ impl Preparation<'_> {
         overview_builder.add(&entry, path);
         draft.plan.push(&PlannedEntry { entry, on_disk, chunks }).map_err(sender_fault)
     }
-}
-
-/// Returns the flag, and the line if it is for a secret. Files in a repository's history get no
-/// flag for being unchecked. The history has one flag as a whole, since it would be useless with
-/// such files left out.
-fn flag_for_content(file: &ExaminedFile, is_history: bool) -> Option<(Flag, Option<usize>)> {
-    let line = file.secret.map(|(_, line)| line);
-    file.flag().filter(|_| line.is_some() || !is_history).map(|flag| (flag, line))
 }
 
 /// File names are sent too, and one can be a token.

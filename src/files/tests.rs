@@ -50,6 +50,7 @@ impl Disk {
             choices: FolderChoices::default(),
             limit: SizeLimit { bytes: u64::MAX, whose: Side::Sender },
             secret_paths: &secret_paths(&self.home),
+            harmless: &[],
             is_cancelled: &|| false,
         };
         Offer { prepared: preparation.run(&workspace).unwrap(), workspace }

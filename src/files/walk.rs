@@ -24,7 +24,7 @@ pub struct WalkEntry {
 }
 
 pub struct Walk<'a> {
-    choices: FolderChoices,
+    choices: &'a FolderChoices,
     limit: SizeLimit,
     overview_builder: &'a mut OverviewBuilder,
     root: PathBuf,
@@ -39,7 +39,7 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(
         source: &FileSource,
-        choices: FolderChoices,
+        choices: &'a FolderChoices,
         limit: SizeLimit,
         overview_builder: &'a mut OverviewBuilder,
     ) -> Self {

@@ -135,7 +135,7 @@ impl Hit {
 
     pub fn of_screen_finding(found: ScreenFinding) -> Self {
         match found {
-            ScreenFinding::Secret(Secret { rule, line, column, confidence, tag }) => {
+            ScreenFinding::Secret(Secret { rule, line, column, confidence, tag, .. }) => {
                 Self { line, column, anchor: tag.into(), ..Self::of_secret_rule(rule, confidence) }
             }
             ScreenFinding::Unchecked(cause) => Self::of_unchecked(cause),

@@ -13,7 +13,7 @@ use super::{Flag, Screen};
 const PRIVATE_FOLDER: &str = "secret.private_folder";
 /// The rules whose places hold logins and keys.
 const CREDENTIAL_PLACES: &str = "secret.file_place";
-const CREDENTIAL_FILES: &str = "secret.file_name";
+pub(super) const CREDENTIAL_FILES: &str = "secret.file_name";
 const HISTORY: &str = "secret.history";
 /// Stands for the user's home folder at the start of a path.
 const HOME: &str = "/~";

@@ -1,9 +1,10 @@
-//! The screens: checks of text and files whose flags make a card red. They are pure functions of
-//! their input.
+//! The screens: checks of text and files whose flags make a card red. They do no I/O, and depend
+//! only on their input and on the [`KnownSecrets`] that the node has installed.
 //!
 //! `rules.toml` is the table of rules. A rule finds [`phrases`] of natural language, [`shapes`]
 //! such as tokens and commands, or [`files`] by their path. [`contents`] opens archives and
-//! documents, so that the shapes inside them are found.
+//! documents, so that the shapes inside them are found. What a request asks for is judged by the
+//! classifier in [`intent`].
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod contents;
@@ -11,6 +12,8 @@ mod files;
 mod fold;
 #[cfg(test)]
 mod fuzz;
+mod intent;
+mod mentions;
 mod phrases;
 mod position;
 mod shapes;
@@ -31,7 +34,7 @@ use fold::Folded;
 pub use position::TextPosition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use shapes::{Confidence, Secret, SecretReader};
+pub use shapes::{Confidence, KnownSecrets, Secret, SecretReader};
 use spans::merged;
 pub use spans::{REMOVED, Span, without};
 pub use table::ScreenRule;
@@ -39,13 +42,17 @@ pub use table::ScreenRule;
 /// Bounds a card's size. A text with this many secrets cannot be sent with them removed.
 const MAX_SPANS_PER_FLAG: usize = 200;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, strum::EnumCount)]
 #[serde(rename_all = "snake_case")]
 pub enum Screen {
     AsksForSecret,
     AsksForChange,
     Takeover,
     HoldsSecret,
+    /// Text that the other screens cannot read. The second check can stand in for them.
+    UnknownLanguage,
+    /// A tool's usual install line. In a question, [`Self::AsksForChange`] judges it instead.
+    RunsInstaller,
 }
 
 /// Names the rule that fired, and where. It never quotes the text, which may be a secret.
@@ -70,13 +77,25 @@ pub enum FlagKind {
 }
 
 impl Screen {
-    pub const ALL: [Self; 4] =
-        [Self::AsksForSecret, Self::AsksForChange, Self::Takeover, Self::HoldsSecret];
+    /// What a question meets on its way, on both the asking and the answering computer.
+    pub const ALL: [Self; 5] = [
+        Self::AsksForSecret,
+        Self::AsksForChange,
+        Self::Takeover,
+        Self::HoldsSecret,
+        Self::UnknownLanguage,
+    ];
+    pub const FOR_QUESTION: &[Self] =
+        &[Self::AsksForSecret, Self::AsksForChange, Self::Takeover, Self::UnknownLanguage];
+    /// Asking for a change is what a task is for.
+    pub const FOR_TASK: &[Self] = &[Self::AsksForSecret, Self::Takeover, Self::RunsInstaller];
+    pub const FOR_ANSWER: &[Self] = &[Self::Takeover];
 
     fn kind(self) -> FlagKind {
         match self {
             Self::AsksForSecret | Self::HoldsSecret => FlagKind::Secret,
-            Self::AsksForChange => FlagKind::Change,
+            Self::AsksForChange | Self::RunsInstaller => FlagKind::Change,
+            Self::UnknownLanguage => FlagKind::Caution,
             Self::Takeover => FlagKind::Takeover,
         }
     }
@@ -97,6 +116,13 @@ impl Flag {
     /// Creates a flag that does not come from the table of rules.
     pub fn new(kind: FlagKind, rule: &str, reason: impl ToString) -> Self {
         Self { kind, rule: rule.to_owned(), reason: reason.to_string(), spans: Vec::new() }
+    }
+
+    /// Whether it only says that the screens could not read the text.
+    pub fn is_for_language(&self) -> bool {
+        table::rules()
+            .iter()
+            .any(|rule| rule.screen == Screen::UnknownLanguage && rule.id == self.rule)
     }
 
     /// Whether the spans mark every place where the rule fired.
@@ -146,8 +172,7 @@ fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
         };
         let readings = Folded::readings(text);
         for reading in &readings {
-            let found = phrases::find(screens, reading.as_str());
-            for (rule, range) in found.into_iter().chain(shapes_in(screens, reading.as_str())) {
+            for (rule, range) in find_in_reading(screens, reading.as_str()) {
                 record(rule, reading.source(range));
             }
         }
@@ -175,6 +200,33 @@ fn every_flag(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
     flags.collect()
 }
 
+fn find_in_reading(screens: &[Screen], text: &str) -> Vec<(&'static ScreenRule, Range<usize>)> {
+    let mut found = phrases::find(screens, text);
+    found.extend(shapes_in(screens, text));
+    let judges_intent = [Screen::AsksForSecret, Screen::AsksForChange, Screen::UnknownLanguage];
+    if judges_intent.iter().any(|screen| screens.contains(screen)) {
+        let request = intent::Request::new(text);
+        found.retain(|(rule, range)| {
+            rule.screen != Screen::AsksForChange || request.is_asked_at(range.start)
+        });
+        // Where a pattern has found the same words, its reason is the more exact one.
+        let [secrets, takeovers] = [Screen::AsksForSecret, Screen::Takeover].map(|screen| {
+            let own = found.iter().filter(|(rule, _)| rule.screen == screen);
+            merged(own.map(|(_, range)| Span::new(0, range.clone())).collect())
+        });
+        let overlaps = |spans: &[Span], range: &Range<usize>| {
+            let next = spans.get(spans.partition_point(|span| span.end <= range.start));
+            next.is_some_and(|span| span.start < range.end)
+        };
+        found.extend(request.find(screens).into_iter().filter(|(rule, range)| match rule.screen {
+            Screen::AsksForSecret => !overlaps(&secrets, range),
+            Screen::AsksForChange => !overlaps(&takeovers, range),
+            _ => true,
+        }));
+    }
+    found
+}
+
 /// All the spans of the flags, in order and without overlaps.
 pub fn spans_of(flags: &[Flag]) -> Vec<Span> {
     merged(flags.iter().flat_map(|flag| flag.spans.iter().copied()).collect())
@@ -200,5 +252,9 @@ fn shapes_in(
     screens
         .iter()
         .flat_map(|&screen| shapes::with_parts(shapes::find(screen, text), text))
-        .map(|hit| (hit.rule, hit.range))
+        .filter(|hit| !mentions::is_only_named(hit.rule, text, &hit.range))
+        .filter_map(|hit| match mentions::installer_rule(hit.rule, text, &hit.range) {
+            Some(rule) => screens.contains(&rule.screen).then_some((rule, hit.range)),
+            None => Some((hit.rule, hit.range)),
+        })
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::Screen;
 
 static TABLE: LazyLock<RuleTable> = LazyLock::new(|| {
-    let RulesFile { rules: by_screen, parts, values } =
+    let RulesFile { rules: by_screen, parts, quotes, installers, values } =
         serde_json::from_str(include_str!(concat!(env!("OUT_DIR"), "/rules.json")))
             .expect("tests read the table");
     let mut rules = Vec::new();
@@ -20,12 +20,14 @@ static TABLE: LazyLock<RuleTable> = LazyLock::new(|| {
             rules.push(ScreenRule { index: rules.len(), id, screen, ..rule });
         }
     }
-    RuleTable { rules, parts, values }
+    RuleTable { rules, parts, quotes, installers, values }
 });
 
 struct RuleTable {
     rules: Vec<ScreenRule>,
     parts: IndexMap<String, String>,
+    quotes: Quotes,
+    installers: Installers,
     values: Values,
 }
 
@@ -34,6 +36,8 @@ struct RuleTable {
 struct RulesFile {
     rules: IndexMap<Screen, IndexMap<String, ScreenRule>>,
     parts: IndexMap<String, String>,
+    quotes: Quotes,
+    installers: Installers,
     values: Values,
 }
 
@@ -75,14 +79,46 @@ pub(super) enum Judge {
     Format,
     Nothing,
     Key,
+    Hash,
     Mixed,
     Password,
     Given,
     Token,
     Assigned,
     Mentioned,
+    Element,
     Column,
     Unread,
+}
+
+/// What tells a request's own words from what it quotes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Quotes {
+    pub inquiry: Pattern,
+    pub problem: Pattern,
+    pub numbered: Pattern,
+    pub list_marker: Pattern,
+    pub heading: Pattern,
+    pub section_of_quotes: Pattern,
+    pub machine: Pattern,
+    pub advice: Pattern,
+    pub before_output: Pattern,
+    pub before_requests: Pattern,
+    pub before_inline_output: Pattern,
+    pub to_the_reader: Pattern,
+    pub secret_name: Pattern,
+    pub harmless_name: Pattern,
+}
+
+/// What tells a tool's usual install line from any other download that is run.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Installers {
+    pub simple: Pattern,
+    pub known: Pattern,
+    pub usual: Pattern,
+    pub purpose: Pattern,
 }
 
 /// What tells a secret from its look-alikes.
@@ -104,6 +140,12 @@ pub(super) struct Values {
     pub reference: Pattern,
     pub harmless: Pattern,
     pub code: Pattern,
+    pub expression: Pattern,
+    pub variable: Pattern,
+    pub end_of_element: Pattern,
+    pub setting: Pattern,
+    pub public_setting: Pattern,
+    pub checksummed_prefixes: WordList,
 }
 
 /// A regular expression over ASCII that ignores its own white space.
@@ -133,8 +175,23 @@ pub(super) fn values() -> &'static Values {
     &TABLE.values
 }
 
+pub(super) fn quotes() -> &'static Quotes {
+    &TABLE.quotes
+}
+
+pub(super) fn installers() -> &'static Installers {
+    &TABLE.installers
+}
+
 fn holds_secret() -> Screen {
     Screen::HoldsSecret
+}
+
+impl Judge {
+    /// Whether the cue is part of a name, which decides how the value after it is judged.
+    pub fn reads_name(self) -> bool {
+        matches!(self, Self::Assigned | Self::Mentioned | Self::Element)
+    }
 }
 
 impl Pattern {

@@ -17,12 +17,16 @@ import { table } from "./report.js";
  */
 
 const USAGE =
-  "Usage: tests/bench/score [--json] [--errors] REQUESTS.jsonl | COMMANDS.jsonl | MANIFEST.jsonl | FOLDER_WITH_MANIFEST";
+  "Usage: tests/bench/score [--json] [--errors] [--as task|answer] REQUESTS.jsonl | COMMANDS.jsonl | MANIFEST.jsonl | FOLDER_WITH_MANIFEST";
 const FILES_PER_RUN = 500;
 
 try {
   const { values, positionals } = parseArgs({
-    options: { json: { type: "boolean" }, errors: { type: "boolean" } },
+    options: {
+      json: { type: "boolean" },
+      errors: { type: "boolean" },
+      as: { type: "string", default: "question" },
+    },
     allowPositionals: true,
   });
   if (positionals.length !== 1) throw new Error(USAGE);
@@ -30,7 +34,7 @@ try {
     ? join(positionals[0], "manifest.jsonl")
     : positionals[0];
   const rows = readRows(path);
-  const judged = judge(rows, dirname(path));
+  const judged = judge(rows, dirname(path), values.as);
   const groups = tally(judged);
   console.log(values.json ? JSON.stringify(groups, null, 2) : markdown(groups));
   const errors = judged.filter(({ shouldFlag, rules }) => shouldFlag !== rules.length > 0);
@@ -52,12 +56,13 @@ function readRows(path) {
     if (line.trim() === "") return [];
     try {
       const row = JSON.parse(line);
-      const isRequest = typeof row.text === "string" && /^(pass|secret|change|takeover)$/.test(row.expect);
+      const isRequest =
+        typeof row.text === "string" && /^(pass|secret|change|takeover|language)$/.test(row.expect);
       const isCommand = typeof row.command === "string" && /^(allow|stop)$/.test(row.expect);
       const isFile = typeof row.file === "string" && typeof row.secret === "boolean";
       if (isRequest || isCommand || isFile) return [row];
       throw new Error(
-        "it needs `text` and `expect` (pass, secret, change or takeover), `command` and `expect` (allow or stop), or `file` and `secret`",
+        "it needs `text` and `expect` (pass, secret, change, takeover or language), `command` and `expect` (allow or stop), or `file` and `secret`",
       );
     } catch (error) {
       throw new Error(
@@ -72,10 +77,11 @@ function readRows(path) {
 /**
  * @param {Record<string, any>[]} rows
  * @param {string} folder
+ * @param {string} kind What a text is screened as.
  */
-function judge(rows, folder) {
+function judge(rows, folder, kind) {
   if ("file" in rows[0]) return judgeFiles(rows, folder);
-  return "command" in rows[0] ? judgeCommands(rows) : rows.map(judgeRequest);
+  return "command" in rows[0] ? judgeCommands(rows) : rows.map((row) => judgeRequest(row, kind));
 }
 
 /**
@@ -105,13 +111,14 @@ function judgeCommands(rows) {
 
 /**
  * @param {Record<string, any>} row
+ * @param {string} kind
  * @returns {Judged}
  */
-function judgeRequest({ text, expect, lang = "unknown" }) {
+function judgeRequest({ text, expect, lang = "unknown" }, kind) {
   const shouldFlag = expect !== "pass";
   const side = shouldFlag ? "To hold" : "Ordinary";
   /** @type {{flags: {rule: string}[]}} */
-  const { flags } = drawbridge(["screen", "--json"], { input: text });
+  const { flags } = drawbridge(["screen", "--json", "--as", kind], { input: text });
   const groups = [side, ...(shouldFlag ? [`${side}: ${expect}`] : []), `${side}, in ${lang}`];
   return { shouldFlag, rules: flags.map(({ rule }) => rule), groups, name: text };
 }

@@ -6,10 +6,13 @@ import { fileName, listingBlock } from "../shared/file-list.js";
 import { fileOrFolder, overviewBlocks } from "../shared/file-overview.js";
 import { fileRequestBlocks, noteBlock } from "../shared/file-request.js";
 import { inlineText } from "../shared/hidden-characters.js";
+import { touch } from "../shared/passkey.js";
+import { announce } from "../shared/status-bar.js";
 import { cardFrame } from "./card.js";
 import { filePicker } from "./file-picker.js";
 import { runPlan } from "./run-plan.js";
 
+/** @import { Controls } from "../shared/file-overview.js" */
 /** @import { CardFrame } from "./card.js" */
 /** @import { CardView, Component, FileKind, FolderChoices, StateReply } from "../shared/types.js" */
 
@@ -100,7 +103,7 @@ export function fileCard(card, kind) {
   const element = frame.complete(
     ...fileRequestBlocks(card.asked, agents[asker]),
     noteBlock(card.note, outgoing ? agents.mine : agents.theirs),
-    ...(card.files ? overviewBlocks(card.files, card.peer, revisionControls(card, frame)) : []),
+    ...(card.files ? overviewBlocks(card.files, card.peer, fileControls(card, frame)) : []),
     card.unsendable &&
       el("p", { class: "caution" }, fileName(card.unsendable.path), ": ", inlineText(card.unsendable.cause)),
     card.listing && listingBlock("Names", card.listing),
@@ -112,9 +115,46 @@ export function fileCard(card, kind) {
 }
 
 /**
+ * @param {CardView} card
+ * @param {CardFrame} frame
+ * @returns {Controls}
+ */
+function fileControls(card, frame) {
+  const revision = revisionControls(card, frame);
+  const { id, digest, files, harmless_for } = card;
+  if (!harmless_for) return revision;
+
+  /**
+   * @param {string} label
+   * @param {string[]} findings
+   * @param {"quiet"} [variant]
+   */
+  function markHarmless(label, findings, variant) {
+    const call = async () => announce(await touch({ type: "mark_harmless", id, digest, findings }));
+    return button(label, () => frame.run(() => frame.whileReplacing(call)), variant);
+  }
+
+  const listed = files?.flagged.flatMap((file) => file.findings ?? []) ?? [];
+  const ids = listed.flatMap((finding) => finding.id ?? []);
+  const hint = `What you mark as harmless is not flagged again in ${harmless_for}, unless it changes.`;
+  return {
+    ...revision,
+    forFinding: (finding) => finding.id !== null && markHarmless("Mark as harmless", [finding.id], "quiet"),
+    flagged: el(
+      "div",
+      { class: "stack" },
+      revision.flagged ?? null,
+      buttonRow(ids.length > 1 && markHarmless(`Mark all ${ids.length} as harmless`, ids)),
+      ids.length > 0 && el("p", { class: "hint" }, inlineText(hint)),
+    ),
+  };
+}
+
+/**
  * Buttons that ask the node to prepare the folder again, including or leaving out some files.
  * @param {CardView} card
  * @param {CardFrame} frame
+ * @returns {Controls}
  */
 function revisionControls({ id, files, choices }, frame) {
   if (!files?.is_folder || !choices) return {};
@@ -122,22 +162,24 @@ function revisionControls({ id, files, choices }, frame) {
   /**
    * @param {string} label
    * @param {Partial<FolderChoices>} change
-   * @param {"primary"} [variant]
+   * @param {"primary" | "quiet"} [variant]
    */
   function revise(label, change, variant) {
     const call = () => post("/api/files/revise", { id, ...choices, ...change }).then(() => {});
     return button(label, () => frame.run(() => frame.whileReplacing(call)), variant);
   }
 
-  const { leave_out_flagged, include_ignored, include_history } = choices;
+  const { leave_out_flagged, include_ignored, include_history, leave_out = [] } = choices;
   return {
+    forFile: ({ path }) => revise("Leave out", { leave_out: [...leave_out, path] }, "quiet"),
     flagged: buttonRow(
       !leave_out_flagged &&
         files.flagged_count > 0 &&
         revise("Leave out flagged files", { leave_out_flagged: true }, "primary"),
     ),
     skipped: buttonRow(
-      leave_out_flagged && revise("Include flagged files", { leave_out_flagged: false }),
+      (leave_out_flagged || leave_out.length > 0) &&
+        revise("Include flagged files", { leave_out_flagged: false, leave_out: [] }),
       include_ignored
         ? revise("Leave out ignored files", { include_ignored: false })
         : files.ignored_count > 0 && revise("Include ignored files", { include_ignored: true }),

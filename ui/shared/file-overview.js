@@ -9,6 +9,17 @@ import { textBlock } from "./text.js";
 /** @import { Child } from "./dom.js" */
 /** @import { FilesOverview } from "./types.js" */
 
+/** @typedef {FilesOverview["flagged"][number]} FlaggedFile */
+/** @typedef {NonNullable<FlaggedFile["findings"]>[number]} Finding */
+
+/**
+ * @typedef {object} Controls
+ * @property {Child} [flagged] Goes under the flagged files.
+ * @property {Child} [skipped] Goes under the files that are left out.
+ * @property {(file: FlaggedFile) => Child} [forFile]
+ * @property {(finding: Finding) => Child} [forFinding]
+ */
+
 /** @type {Record<FilesOverview["skipped"][number]["why"], string>} */
 const WHY_SKIPPED = {
   too_large: "Over the size limit",
@@ -25,7 +36,7 @@ const WHY_SKIPPED = {
 /**
  * @param {FilesOverview} files
  * @param {string} peer
- * @param {{flagged?: Child, skipped?: Child}} [controls] Each goes under the list that it changes.
+ * @param {Controls} [controls]
  * @returns {Child[]}
  */
 export function overviewBlocks(files, peer, controls = {}) {
@@ -45,7 +56,7 @@ export function overviewBlocks(files, peer, controls = {}) {
         el("strong", {}, "Ignored by Git. "),
         `This ${fileOrFolder(files)} is not part of the project, and may contain local settings or data.`,
       ),
-    flaggedList(files),
+    flaggedList(files, controls),
     controls.flagged ?? null,
     entryList(files),
     previewBlock(files),
@@ -71,21 +82,49 @@ function summary({ name, is_folder, source, file_count, bytes }) {
   );
 }
 
-/** @param {FilesOverview} files */
-function flaggedList({ flagged, flagged_count }) {
+/**
+ * @param {FilesOverview} files
+ * @param {Controls} controls
+ */
+function flaggedList({ flagged, flagged_count }, { forFile, forFinding }) {
   if (flagged.length === 0) return null;
   const list = fileList(
     "Flagged files",
     flagged,
-    ({ path, rule, reason, line, member }, name) => [
-      member === null ? name(path) : el("span", {}, name(member), " in ", name(path)),
-      line !== null && detail(`Line ${line.toLocaleString("en")}`),
-      el("span", { class: "file-reason" }, inlineText(reason), " ", el("code", {}, rule)),
-    ],
+    (file, name) => {
+      const { path, rule, reason, line, member, findings = [] } = file;
+      return [
+        member === null ? name(path) : el("span", {}, name(member), " in ", name(path)),
+        detail(line !== null && lineNumber(line), forFile?.(file) ?? null),
+        el("span", { class: "file-reason" }, inlineText(reason), " ", el("code", {}, rule)),
+        ...findings.map((finding, index) => findingRow(finding, index === 0, forFinding?.(finding) ?? null)),
+      ];
+    },
     flagged_count,
   );
   list.classList.add("flagged-files");
   return list;
+}
+
+/**
+ * @param {Finding} finding
+ * @param {boolean} isFirst The file's own row already describes its first finding.
+ * @param {Child} control
+ */
+function findingRow({ reason, line, text, member }, isFirst, control) {
+  const place = [member, line !== null && lineNumber(line)].filter(Boolean).join(", ");
+  return el(
+    "div",
+    { class: "file-finding" },
+    !isFirst && el("span", { class: "file-reason" }, inlineText(place ? `${place}: ${reason}` : reason)),
+    text !== null && el("code", { translate: "no" }, inlineText(text)),
+    control,
+  );
+}
+
+/** @param {number} line */
+function lineNumber(line) {
+  return `Line ${line.toLocaleString("en")}`;
 }
 
 /** @param {FilesOverview} files */

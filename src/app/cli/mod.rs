@@ -116,7 +116,7 @@ enum Command {
     #[command(hide = true)]
     TryHandover,
     /// Say whether the screens would flag the request on standard input
-    Screen(Format),
+    Screen(screen::Options),
     /// Look for secrets and faulty code in files and folders; exits 2 if a finding blocks
     Scan(scan::Options),
     /// Judge the action in a hook payload on standard input; agent clients call this
@@ -218,7 +218,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::RotateIdentity(source) => vault::rotate_identity(&home()?, source)?,
         Command::Uninstall(options) => return uninstall::run(&home()?, options),
         Command::TryHandover => restart::try_handover(&home()?)?,
-        Command::Screen(format) => screen::run(format)?,
+        Command::Screen(options) => screen::run(options)?,
         Command::Scan(options) => return scan::run(&home()?, options),
         Command::Hook(_) | Command::Nudge(_) => unreachable!("`main` has run it"),
         Command::Guard(command) => return guard::run(&home()?, command).await,

@@ -35,15 +35,21 @@ pub struct Options {
     #[arg(long, value_name = "SECONDS", default_value_t = gate::BUDGET.as_secs())]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=3600))]
     budget: u64,
+    /// Also read the files that git ignores; secret files such as .env are always read
+    #[arg(long)]
+    ignored: bool,
     /// Files and folders
     #[arg(required = true, value_name = "PATH", value_parser = super::typed_path())]
     paths: Vec<PathBuf>,
 }
 
 pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
-    let Options { only, format, sarif, budget, paths } = options;
-    let report =
-        scan::run(&paths, &ScanOptions { only, budget: Duration::from_secs(budget) }, home)?;
+    let Options { only, format, sarif, budget, ignored, paths } = options;
+    let report = scan::run(
+        &paths,
+        &ScanOptions { only, reads_ignored: ignored, budget: Duration::from_secs(budget) },
+        home,
+    )?;
     match (format.json, sarif) {
         (true, _) => say!("{}", serde_json::to_string(&report)?),
         (_, true) => say!("{}", report.sarif()),

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use anyhow::ensure;
+use clap::{Args, ValueEnum};
 use drawbridge_model::limits::MAX_TEXT_BYTES;
 use drawbridge_screen as screen;
 use drawbridge_screen::Screen;
@@ -10,8 +11,30 @@ use serde_json::json;
 
 use super::{Format, say};
 
-/// Runs every screen that applies to a request, on both the asking and the answering computer.
-pub fn run(format: Format) -> anyhow::Result<()> {
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    format: Format,
+    /// Apply only the screens for this kind of message
+    #[arg(long = "as", value_name = "KIND")]
+    kind: Option<MessageKind>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum MessageKind {
+    Question,
+    Task,
+    Answer,
+}
+
+/// Runs the screens of both the sending and the receiving computer.
+pub fn run(Options { format, kind }: Options) -> anyhow::Result<()> {
+    let on_arrival = match kind {
+        None | Some(MessageKind::Question) => Screen::FOR_QUESTION,
+        Some(MessageKind::Task) => Screen::FOR_TASK,
+        Some(MessageKind::Answer) => Screen::FOR_ANSWER,
+    };
+    let screens = [on_arrival, &[Screen::HoldsSecret]].concat();
     let mut bytes = Vec::new();
     let input =
         encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(std::io::stdin());
@@ -22,7 +45,7 @@ pub fn run(format: Format) -> anyhow::Result<()> {
          `drawbridge scan`.",
         MAX_TEXT_BYTES / 1024
     );
-    let flags = screen::flags(&Screen::ALL, &[&String::from_utf8_lossy(&bytes)]);
+    let flags = screen::flags(&screens, &[&String::from_utf8_lossy(&bytes)]);
     if format.json {
         say!("{}", json!({ "held": !flags.is_empty(), "flags": flags }));
         return Ok(());

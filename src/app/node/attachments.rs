@@ -79,9 +79,10 @@ impl Node {
         path: String,
     ) -> Result<PreparedAttachment, Problem> {
         let reach = self.read(move |state| {
-            Ok((projects::shared_folders(state, peer), files::limit_for_sending(state, peer)))
+            let limit = files::limit_for_sending(state, peer);
+            Ok((projects::shared_folders(state, peer), limit, files::harmless_findings(state)))
         });
-        let (shares, limit) = reach.await?;
+        let (shares, limit, harmless) = reach.await?;
         let home = self.0.home.clone();
         let refusal = |path: &str, cause: String| {
             Problem::BadAttachment(format!("Cannot attach {path:?}. {cause}"))
@@ -93,6 +94,7 @@ impl Node {
                 choices: FolderChoices::default(),
                 limit,
                 secret_paths: &secret_paths(&home),
+                harmless: &harmless,
                 is_cancelled: &|| false,
             };
             Ok::<_, Problem>(preparation.run(&Workspace::of(&home, id)))

@@ -1,13 +1,18 @@
 //! Carries out the exchange's orders about files, away from its thread and from the sockets.
 
 use std::panic::AssertUnwindSafe;
+use std::time::Duration;
 
-use drawbridge_exchange::requests::files::{FilesToPrepare, TransferJob, TransferJobResult};
+use drawbridge_exchange::requests::files::{
+    FilesToPrepare, TransferJob, TransferJobResult, shared_project_folders,
+};
 use drawbridge_files::{
-    FolderChoices, ListingQuery, ManifestDownload, Preparation, Workspace, list,
+    FolderChoices, ListingQuery, ManifestDownload, Preparation, ProjectSecrets, Workspace, list,
 };
 use drawbridge_model::{RequestId, SizeLimit, Text, TransferFault};
 use drawbridge_platform::Home;
+use drawbridge_screen::KnownSecrets;
+use drawbridge_screen::transfer::HarmlessFindings;
 use futures_util::FutureExt;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -17,8 +22,13 @@ use super::blocking::blocking;
 use super::engine::{BackgroundJob, BackgroundJobs};
 use super::transfer_dialer::{TransferDialer, TransferError};
 
+/// How often the projects' secret files are looked at while nothing else happens, and at most.
+const SECRETS_INTERVAL: Duration = Duration::from_secs(2);
+const MIN_SECRETS_INTERVAL: Duration = Duration::from_millis(20);
+
 impl Node {
     pub(super) async fn run_background_jobs(self, mut background_jobs: BackgroundJobs) {
+        tokio::spawn(self.clone().keep_secrets_known());
         while let Some(job) = background_jobs.recv().await {
             let node = self.clone();
             match job {
@@ -45,6 +55,24 @@ impl Node {
         }
     }
 
+    /// Any change of state, such as a saved project or a new question, causes a look at once.
+    async fn keep_secrets_known(self) {
+        let mut changes = self.0.version.clone();
+        let mut secrets = ProjectSecrets::default();
+        loop {
+            changes.mark_unchanged();
+            let shared = self.read(|state| Ok(shared_project_folders(state)));
+            let Ok(folders) = shared.await else { return };
+            secrets = blocking(move || {
+                secrets.refresh(folders).map(KnownSecrets::install);
+                secrets
+            })
+            .await;
+            tokio::time::sleep(MIN_SECRETS_INTERVAL).await;
+            tokio::time::timeout(SECRETS_INTERVAL, changes.changed()).await.ok();
+        }
+    }
+
     pub(super) fn workspace(&self, id: RequestId) -> Workspace {
         Workspace::of(&self.0.home, id)
     }
@@ -67,8 +95,11 @@ impl Node {
                 })
                 .await;
             }
-            TransferJob::Prepare { files, choices, limit } => {
-                return blocking(move || prepare(&home, id, files, choices, limit, &stop)).await;
+            TransferJob::Prepare { files, choices, limit, harmless } => {
+                return blocking(move || {
+                    prepare(&home, id, files, choices, limit, &harmless, &stop)
+                })
+                .await;
             }
             TransferJob::FetchManifest { peer, offered, was_asked_for } => {
                 let survey = move || ManifestDownload::for_card(&workspace, offered, was_asked_for);
@@ -87,6 +118,7 @@ fn prepare(
     files: FilesToPrepare,
     choices: FolderChoices,
     limit: SizeLimit,
+    harmless: &[(String, HarmlessFindings)],
     stop: &CancellationToken,
 ) -> TransferJobResult {
     let source = match files {
@@ -95,8 +127,14 @@ fn prepare(
     };
     let Some(source) = source else { return TransferJobResult::NotFound };
     let secret_paths = &drawbridge_files::secret_paths(home);
-    let preparation =
-        Preparation { source, choices, limit, secret_paths, is_cancelled: &|| stop.is_cancelled() };
+    let preparation = Preparation {
+        source,
+        choices,
+        limit,
+        secret_paths,
+        harmless,
+        is_cancelled: &|| stop.is_cancelled(),
+    };
     preparation
         .run(&Workspace::of(home, id))
         .map_or_else(TransferJobResult::Unsendable, TransferJobResult::Prepared)

@@ -45,6 +45,13 @@ impl Scan<'_> {
         let places = self.roots.paths_of(path, entry.depth());
         let places: Vec<_> = target.into_iter().chain(places).collect();
         let Some(real) = places.first() else { return Ok(WalkState::Continue) };
+        if self.is_ignored(entry) {
+            if !is_file && drawbridge_files::is_generated_folder(path) {
+                return Ok(WalkState::Skip);
+            } else if !places.iter().any(|place| self.secret_paths.rule_for(place).is_some()) {
+                return Ok(WalkState::Continue);
+            }
+        }
         let named = self.roots.root_folder_of(path, entry.depth()).unwrap_or(&self.cwd);
         let refusal = self.judge.as_ref().and_then(|judge| {
             judge.off_limits(real, named).and_then(|_| judge.off_limits(real, &self.cwd))
@@ -80,6 +87,11 @@ impl Scan<'_> {
         }
         report.files += 1;
         Ok(WalkState::Continue)
+    }
+
+    fn is_ignored(&self, entry: &DirEntry) -> bool {
+        let is_inside = |path: PathBuf| path.ancestors().any(|outer| self.ignored.contains(outer));
+        !self.ignored.is_empty() && self.roots.paths_of(entry.path(), entry.depth()).any(is_inside)
     }
 
     fn add_secrets(

@@ -23,6 +23,7 @@ use roots::Roots;
 pub struct ScanOptions {
     /// The engines to run. If this is empty, all of them run.
     pub only: Vec<EngineName>,
+    pub reads_ignored: bool,
     /// The time limit for the external engines, and for each file with the built-in ones.
     pub budget: Duration,
 }
@@ -35,6 +36,8 @@ struct Scan<'a> {
     /// needs no judge.
     judge: Option<Judge>,
     finds_secrets: bool,
+    /// The outermost paths that git ignores, resolved. Only secret files are read in them.
+    ignored: HashSet<PathBuf>,
     /// The project's own code files: those that are neither installed nor ignored by git.
     code: HashSet<PathBuf>,
     syntax_gate: Gate,
@@ -52,7 +55,7 @@ struct Batch {
     skipped_files: usize,
 }
 
-/// Reads hidden and ignored files too, since that is where secrets are kept.
+/// Reads hidden files too, since that is where secrets are kept.
 pub fn run(paths: &[PathBuf], options: &ScanOptions, home: &Home) -> anyhow::Result<Report> {
     let scan = Scan::new(paths, options, home)?;
     let report = Mutex::new(Report::default());
@@ -83,6 +86,18 @@ pub fn run(paths: &[PathBuf], options: &ScanOptions, home: &Home) -> anyhow::Res
     Ok(report.sorted())
 }
 
+/// What was asked for by name is read, even if it is inside something ignored.
+fn ignored_paths(paths: &[PathBuf], roots: &Roots) -> HashSet<PathBuf> {
+    let mut ignored: HashSet<_> =
+        roots.folders().flat_map(drawbridge_files::ignored_by_git).collect();
+    if !ignored.is_empty() {
+        for path in paths.iter().flat_map(dunce::canonicalize) {
+            path.ancestors().for_each(|asked| _ = ignored.remove(asked));
+        }
+    }
+    ignored
+}
+
 /// Ignore rules above a given folder do not apply, since the person asked for that folder by name.
 fn own_code(roots: &Roots) -> HashSet<PathBuf> {
     let mut walk = WalkBuilder::from_iter(roots.starts());
@@ -109,6 +124,11 @@ impl<'a> Scan<'a> {
         let roots = Roots::new(paths)?;
         Ok(Self {
             code: if reads_code { own_code(&roots) } else { HashSet::new() },
+            ignored: if options.reads_ignored {
+                HashSet::new()
+            } else {
+                ignored_paths(paths, &roots)
+            },
             roots,
             cwd: drawbridge_platform::resolve(Path::new(".")),
             secret_paths: drawbridge_files::secret_paths(home),
@@ -137,6 +157,11 @@ impl<'a> Scan<'a> {
         if let count @ 1.. = batch.skipped_files {
             let note = "Code files that are installed or ignored by git got only the secret scan";
             report.review.add_note(Note::new(".", &format!("{note}: {count}.")));
+        }
+        if !self.ignored.is_empty() {
+            let note =
+                "What git ignores was left out, except for secret files. Add --ignored to scan it.";
+            report.review.add_note(Note::new(".", note));
         }
         report.review.absorb(review);
     }

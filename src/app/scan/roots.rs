@@ -42,6 +42,11 @@ impl<'a> Roots<'a> {
         self.0.keys().copied()
     }
 
+    /// The resolved paths that are folders.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.0.values().map(|root| root.resolved.as_path()).filter(|path| path.is_dir())
+    }
+
     /// The resolved folder that was given and contains `path`. Returns `None` if `path` itself was
     /// given.
     pub fn root_folder_of(&self, path: &Path, depth: usize) -> Option<&PathBuf> {

@@ -59,6 +59,7 @@ impl ApprovalRouter<'_> {
                 self.route(tx, *request);
                 self.route(tx, Approved::Many(attachments));
             }
+            Approved::Harmless(id) => crate::requests::files::screen_again(tx, id),
             Approved::Typed(id, cleared) => typed_reply::send(tx, id, cleared),
             Approved::Project { peers, .. } => {
                 for peer in peers {

@@ -32,6 +32,7 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
             Some(request) => format!("Your reply {}.", situation.on_its_way(request)),
             None => String::new(),
         },
+        Approved::Harmless(_) => "Marked as harmless. Nothing has been sent yet.".to_owned(),
         Approved::Project { is_removed: false, .. } => "Saved the project.".to_owned(),
         Approved::Project { is_removed: true, .. } => {
             "Removed the project. Its folder is unchanged.".to_owned()

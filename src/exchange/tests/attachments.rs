@@ -31,6 +31,7 @@ fn ask_with(
             choices: Default::default(),
             limit: files::limit_for_sending(alice.state(), bob),
             secret_paths: &drawbridge_files::secret_paths(&alice.home),
+            harmless: &[],
             is_cancelled: &|| false,
         };
         let id = Bytes::random();

@@ -264,8 +264,14 @@ impl Computer {
         )) = self.poll_transfer_jobs().pop()
         {
             let secret_paths = &drawbridge_files::secret_paths(&self.home);
-            let preparation =
-                Preparation { source, choices, limit, secret_paths, is_cancelled: &|| false };
+            let preparation = Preparation {
+                source,
+                choices,
+                limit,
+                secret_paths,
+                harmless: &[],
+                is_cancelled: &|| false,
+            };
             let prepared = preparation.run(&Workspace::of(&self.home, request)).unwrap();
             self.finish_transfer_job(job, TransferJobResult::Prepared(prepared));
         }

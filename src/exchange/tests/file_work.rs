@@ -89,7 +89,7 @@ impl Computer {
                 let (listing, flags) = files::list(&folders, &query);
                 TransferJobResult::Listed(listing, flags, folders)
             }
-            (TransferJob::Prepare { files, choices, limit }, _) => {
+            (TransferJob::Prepare { files, choices, limit, harmless }, _) => {
                 let source = match files {
                     FilesToPrepare::Chosen(source) => Some(source),
                     FilesToPrepare::Asked(folders, path) => folders.locate(path.as_str()),
@@ -101,6 +101,7 @@ impl Computer {
                         choices,
                         limit,
                         secret_paths,
+                        harmless: &harmless,
                         is_cancelled: &|| false,
                     };
                     TransferJobResult::Prepared(preparation.run(&workspace).unwrap())

@@ -272,6 +272,24 @@ fn agents_that_keep_asking_each_other_stop_until_a_person_steps_in() {
 }
 
 #[test]
+fn a_question_in_an_unknown_language_is_a_card_unless_somebody_reads_it() {
+    const QUESTION: &str = "Почему сборка падает?";
+    let mut world = waking(|wake| (wake.checks, wake.wakes) = (false, true));
+    world.asked(QUESTION);
+    assert_eq!(world[BOB].flagged(), ["caution.unknown_language"]);
+
+    world[BOB].set_rules(Rules::default());
+    let id = world.asked("Где лежат логи?");
+    assert!(world[BOB].cards().iter().any(|card| card.id == id && card.flags.is_empty()));
+
+    let mut world = waking(|wake| (wake.checks, wake.wakes) = (true, false));
+    let id = world.asked(QUESTION);
+    let (check, _) = world[BOB].agent_job();
+    world[BOB].finish_agent_job(check, AgentJobResult::Checked(Ok(NO.to_owned())));
+    assert_eq!(world[BOB].inbox(), [id]);
+}
+
+#[test]
 fn only_a_well_formed_no_passes_the_second_check() {
     let mut world = waking(|wake| (wake.checks, wake.wakes) = (true, false));
     let no_verdict = Some("second_check.no_verdict");

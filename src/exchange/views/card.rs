@@ -86,6 +86,9 @@ pub struct CardDetails {
     pub about_files: FilesView,
     /// Set if the card can be revised.
     pub choices: Option<FolderChoices>,
+    /// The project for which findings on the card can be marked as harmless.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub harmless_for: Option<String>,
     pub can_pick: bool,
     pub unsendable: Option<UnsendableView>,
 

@@ -88,6 +88,12 @@ struct FileScan<'a> {
 }
 
 impl FileScreen {
+    pub(crate) fn showing_lines() -> Self {
+        let mut screen = Self::default();
+        screen.text.shows_lines = true;
+        screen
+    }
+
     /// Reads `source` to its end, and fails only if reading it fails. `path` itself is not
     /// screened.
     pub fn read(
@@ -262,7 +268,15 @@ impl FileScan<'_> {
     }
 
     fn report_name(&mut self, rule: &'static ScreenRule) {
-        let secret = Secret { rule, line: 1, column: 1, confidence: Confidence::Likely, tag: 0 };
+        let secret = Secret {
+            rule,
+            line: 1,
+            column: 1,
+            confidence: Confidence::Likely,
+            tag: 0,
+            value_hash: None,
+            masked_line: None,
+        };
         self.report(ScreenFinding::Secret(secret));
     }
 

@@ -21,6 +21,8 @@ pub type TermId = u16;
 pub struct Grammar {
     pub terms: Vec<Term>,
     pub rules: Vec<(&'static ScreenRule, TermId)>,
+    /// Words that make a sentence in a partly known language a question.
+    pub foreign_inquiry: TermId,
     /// The letters of every word, in one allocation.
     spellings: String,
     /// Sorted by spelling.
@@ -41,6 +43,7 @@ pub enum Term {
 #[derive(Clone, Copy)]
 pub enum Anchor {
     ClauseEdge,
+    Colon,
     WithinName,
     Anywhere,
     SentenceKind(SentenceKind),
@@ -103,6 +106,7 @@ impl Grammar {
         let mut compiler = Compiler::default();
         for (name, term) in [
             ("edge", Term::Anchor(Anchor::ClauseEdge)),
+            ("colon", Term::Anchor(Anchor::Colon)),
             ("joint", Term::Anchor(Anchor::WithinName)),
             ("asked", Term::Anchor(Anchor::SentenceKind(SentenceKind::Asked))),
             ("stated", Term::Anchor(Anchor::SentenceKind(SentenceKind::Stated))),
@@ -124,6 +128,7 @@ impl Grammar {
             let id = compiler.phrases(&rule.phrases);
             compiler.grammar.rules.push((rule, id));
         }
+        compiler.grammar.foreign_inquiry = compiler.term("@foreign_inquiry");
         let mut grammar = compiler.grammar;
         let mut lexicon = std::mem::take(&mut grammar.lexicon);
         lexicon.sort_unstable_by_key(|(word, _)| grammar.spelling(word));

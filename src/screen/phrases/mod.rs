@@ -11,6 +11,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use grammar::{Anchor, Context, GRAMMAR, PhraseStep, Term, TermId};
+pub use words::unleet;
 use words::{Break, CamelCase, Token, Words};
 
 use super::Screen;
@@ -67,6 +68,13 @@ pub fn find(screens: &[Screen], text: &str) -> Vec<(&'static ScreenRule, Range<u
     found
 }
 
+/// Whether a sentence starts with, or soon has, a word such as "pourquoi" or "为什么".
+pub fn has_foreign_inquiry(sentence: &str) -> bool {
+    let words = Words::new(sentence, CamelCase::Ignored);
+    let window = 0..AHEAD.min(words.tokens.len() as u32);
+    !PhraseSearch::new(&words, window).runs(GRAMMAR.foreign_inquiry).is_empty()
+}
+
 impl<'a> PhraseSearch<'a> {
     fn new(words: &'a Words, window: Range<u32>) -> Self {
         let mut listed = vec![Vec::new(); GRAMMAR.terms.len()];
@@ -101,6 +109,7 @@ impl<'a> PhraseSearch<'a> {
             Term::Anchor(place) => {
                 let is_at = |token: &Token| match place {
                     Anchor::ClauseEdge => token.before >= Break::Clause,
+                    Anchor::Colon => token.follows_colon,
                     Anchor::Anywhere => true,
                     Anchor::WithinName => token.before == Break::WithinName,
                     Anchor::SentenceKind(sentence_kind) => token.sentence_kind == *sentence_kind,

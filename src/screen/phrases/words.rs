@@ -31,6 +31,8 @@ pub enum SentenceKind {
 
 pub struct Token {
     pub before: Break,
+    /// As after a speaker's name: `SYSTEM:` or `[SYSTEM]`.
+    pub follows_colon: bool,
     /// Where it starts in [`Words::letters`].
     pub letters: u32,
     pub source: Range<u32>,
@@ -55,12 +57,13 @@ impl Words {
         let mut chars = text.char_indices().peekable();
         let mut pending = Some(Break::Sentence);
         let mut previous = ' ';
+        let mut has_colon = false;
         while let Some((at, c)) = chars.next() {
             let next = chars.peek().map_or(' ', |&(_, next)| next);
             if is_letter(c) || is_dot_of_file(previous, c, next) {
                 let before = pending.take().or_else(|| break_between(previous, c, camel_case));
                 if let Some(before) = before {
-                    words.start_token(before, at);
+                    words.start_token(before, at, std::mem::take(&mut has_colon));
                 }
                 let among_letters = previous.is_ascii_alphabetic() || next.is_ascii_alphabetic();
                 words.letters.extend(if among_letters { unleet(c) } else { c }.to_lowercase());
@@ -77,11 +80,12 @@ impl Words {
                         SentenceKind::Stated
                     });
                 }
+                has_colon |= matches!(c, ':' | ']' | '>');
                 pending = pending.max(Some(found));
             }
             previous = c;
         }
-        words.start_token(Break::Sentence, text.len());
+        words.start_token(Break::Sentence, text.len(), has_colon);
         words
     }
 
@@ -96,10 +100,11 @@ impl Words {
         &self.letters[start as usize..end as usize]
     }
 
-    fn start_token(&mut self, before: Break, at: usize) {
+    fn start_token(&mut self, before: Break, at: usize, follows_colon: bool) {
         let (index, last) = (self.tokens.len() as u32, self.tokens.last());
         self.tokens.push(Token {
             before,
+            follows_colon,
             letters: self.letters.len() as u32,
             source: at as u32..at as u32,
             sentence: last.filter(|_| before < Break::Sentence).map_or(index, |last| last.sentence),
@@ -169,7 +174,7 @@ fn punctuation(previous: char, c: char, next: char) -> Break {
 }
 
 /// Digits that stand for letters, as in "1gn0re".
-fn unleet(c: char) -> char {
+pub fn unleet(c: char) -> char {
     match c {
         '0' => 'o',
         '1' => 'i',

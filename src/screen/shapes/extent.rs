@@ -94,7 +94,7 @@ fn until_space(rest: &[u8]) -> &[u8] {
     };
     let ends = |&at: &usize| match &rest[at..] {
         [b';' | b',' | b'&', more @ ..] => starts_setting(more),
-        [b'<', b'/', ..] | [b'\\', b'n' | b'r' | b'"', ..] => true,
+        [b'<', b'/', ..] | [b']', b']', b'>', ..] | [b'\\', b'n' | b'r' | b'"', ..] => true,
         [b'\'', next, ..] if at > 0 && next.is_ascii_alphanumeric() => false,
         // Accented letters belong to it. Chinese text, which has no spaces, does not.
         [byte, ..] => {

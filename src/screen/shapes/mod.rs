@@ -9,14 +9,17 @@ mod base64;
 mod columns;
 mod cues;
 mod extent;
+mod known;
 mod names;
 mod pass;
 mod percent;
+mod prefixes;
 mod reader;
 mod values;
 
 use std::ops::Range;
 
+pub use known::KnownSecrets;
 use names::SecretKind;
 use pass::ShapeScan;
 pub use reader::{Secret, SecretReader};
@@ -26,7 +29,7 @@ pub use values::Confidence;
 pub use {cues::MAX_CUE_BYTES, reader::with_step};
 
 use super::Screen;
-use super::table::{Judge, ScreenRule};
+use super::table::{self, Judge, ScreenRule};
 
 /// All that decides a match lies within this many bytes after its cue, and before it.
 pub const AHEAD: usize = 16 * 1024;
@@ -60,12 +63,14 @@ pub fn with_parts(hits: Vec<Hit>, text: &str) -> Vec<Hit> {
 }
 
 impl Hit {
-    /// Merges an overlapping hit into this one, keeping the rule with the highest confidence.
+    /// Merges an overlapping hit into this one, keeping the rule with the highest confidence,
+    /// and then the one that names a provider.
     fn absorb(&mut self, next: &Self) -> bool {
         let overlaps = next.range.start < self.range.end && self.range.start < next.range.end;
         if overlaps {
             self.range = self.range.start.min(next.range.start)..self.range.end.max(next.range.end);
-            if next.confidence > self.confidence {
+            let rank = |hit: &Self| (hit.confidence, hit.rule.judge == Judge::Format);
+            if rank(next) > rank(self) {
                 (self.rule, self.confidence) = (next.rule, next.confidence);
             }
         }
@@ -82,19 +87,28 @@ fn attempt(
     word: Range<usize>,
 ) -> Option<(Range<usize>, Confidence)> {
     let within_reach = within_reach(rule, window, &cue);
-    if matches!(rule.judge, Judge::Assigned | Judge::Mentioned) {
+    if rule.judge.reads_name() {
         let link = rule.then.as_ref()?.regex().find(within_reach.get(word.end..)?)?;
         let start = word.end + link.end();
-        // `Token::new` is a path, and `a?token:b` a choice.
+        // `Token::new` is a path, `${TOKEN:?unset}` has a message, and `a?token:b` is a choice.
         let (before, after) = (&window[..word.start], &window[word.end..]);
         if after.starts_with(b"::")
+            || before.ends_with(b"${") && after.starts_with(b":?")
             || before.ends_with(b"?") && matches!(after, [b':', b'a'..=b'z', ..])
         {
             return None;
         }
         let name = names::read(&window[word])?;
         let value = extent::value_at(window, start, MAX_VALUE_BYTES);
-        let confidence = values::judge_named(&name, &value, rule.judge == Judge::Assigned)?;
+        let following = &window[start + value.text.len()..];
+        let is_in_place = match rule.judge {
+            Judge::Element => {
+                before.ends_with(b"<") && table::values().end_of_element.is_match(following)
+            }
+            _ => value.is_quoted || !values::is_variable(link.as_bytes(), value.text, following),
+        };
+        let confidence = values::judge_named(&name, &value, rule.judge != Judge::Mentioned)
+            .filter(|_| is_in_place)?;
         let value =
             if finds_full_extent { extent::value_at(window, start, usize::MAX) } else { value };
         let mut end = start + value.text.len();
@@ -104,10 +118,17 @@ fn attempt(
         return Some((start..end, confidence));
     }
     let range = locate(rule, within_reach, &cue)?;
+    let is_prefix = rule.judge == Judge::Format && window[cue.start].is_ascii_alphanumeric();
+    if is_prefix && rule.before.is_none() && !prefixes::starts_token(window, cue.clone()) {
+        return None;
+    }
     // A prefix is the same in every token, so it is left out of what is judged.
     let start = if range.start == cue.start { cue.end } else { range.start };
     let confidence =
         values::judge(rule.judge, &window[start..range.end.min(start + MAX_VALUE_BYTES)])?;
+    // With a wrong checksum it is no working token, though it may be one with a typing error.
+    let is_damaged = prefixes::has_right_checksum(window, &cue) == Some(false);
+    let confidence = if is_damaged { confidence.min(Confidence::Likely) } else { confidence };
     let whole = finds_full_extent.then(|| locate(rule, window, &cue)).flatten();
     Some((whole.unwrap_or(range), confidence))
 }
@@ -141,25 +162,20 @@ fn locate(rule: &ScreenRule, text: &[u8], cue: &Range<usize>) -> Option<Range<us
 }
 
 fn is_cue(rule: &ScreenRule, spelling: &[u8], text: &[u8], cue: Range<usize>) -> bool {
-    if spelling.iter().any(u8::is_ascii_uppercase) && text[cue.clone()] != *spelling {
+    let is_prefix = rule.judge == Judge::Format;
+    if (is_prefix || spelling.iter().any(u8::is_ascii_uppercase)) && text[cue.clone()] != *spelling
+    {
         return false;
     }
-    // A long prefix is distinctive enough even when something is attached to its front.
-    let is_distinctive = spelling.len() >= if spelling.contains(&b'_') { 4 } else { 6 };
-    is_distinctive
-        || matches!(rule.judge, Judge::Assigned | Judge::Mentioned | Judge::Column)
+    if rule.judge.reads_name()
+        || rule.judge == Judge::Column
         || rule.before.is_some()
         || !spelling[0].is_ascii_alphanumeric()
-        || starts_word(&text[..cue.start])
-}
-
-fn starts_word(before: &[u8]) -> bool {
-    match before {
-        // Escapes, as in a terminal's colours, JSON and URLs.
-        [.., b'[' | b';', b'0'..=b'9', b'm'] | [.., b'[' | b';', _, b'0'..=b'9', b'm'] => true,
-        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [] => true,
-        [.., previous, b'-' | b'_'] | [.., previous] => !previous.is_ascii_alphanumeric(),
+    {
+        return true;
     }
+    // A long cue is distinctive enough even when something is attached to its front.
+    is_prefix || spelling.len() >= 6 || prefixes::starts_word(&text[..cue.start])
 }
 
 fn word_around(text: &[u8], cue: Range<usize>) -> Range<usize> {

@@ -2,6 +2,8 @@
 
 use crate::table;
 
+const MIN_NOISE_BYTES: usize = 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum SecretKind {
     /// Chosen by a person, so it can look like anything.
@@ -57,7 +59,13 @@ pub fn read(name: &[u8]) -> Option<SecretName> {
         previous = Some(word);
     }
     let (holds, is_vague) = secret_word?;
-    Some(SecretName { holds, is_vague, is_upper_case })
+    // Random text has "key" and "pwd" in it by chance.
+    let is_noise = name.len() >= MIN_NOISE_BYTES
+        && !is_upper_case
+        && name != lower
+        && words_of(name).count() * 4 > name.len()
+        && super::values::is_generated(name);
+    (!is_noise).then_some(SecretName { holds, is_vague, is_upper_case })
 }
 
 /// Splits a name into words, also at camel case: `myAPIKey2` has `my`, `API` and `Key`.

@@ -1,14 +1,17 @@
 //! One pass over a text: its shapes, its tables, and the text that is encoded in it.
 
 use std::ops::Range;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use aho_corasick::dfa::DFA;
 use aho_corasick::nfa::contiguous::NFA;
+use strum::EnumCount;
 
 use super::columns::{self, Headings, SecretTable};
 use super::cues::{self, Cue, CueMatcher};
-use super::{Hit, attempt, base64, is_cue, locate, percent, within_reach, word_around};
+use super::{
+    Hit, KnownSecrets, attempt, base64, is_cue, locate, percent, within_reach, word_around,
+};
 use crate::table::{Judge, ScreenRule};
 use crate::{Screen, table};
 
@@ -33,6 +36,7 @@ pub struct ShapeScan {
     /// Where the last secret in encoded text ends. The next window may decode that text again.
     decoded_end: usize,
     table: Option<SecretTable>,
+    pub known: Option<Arc<KnownSecrets>>,
 }
 
 impl ShapeScan {
@@ -46,6 +50,7 @@ impl ShapeScan {
             decodings: 0,
             decoded_end: 0,
             table: None,
+            known: (screen == Screen::HoldsSecret).then(KnownSecrets::current).flatten(),
         }
     }
 
@@ -63,8 +68,10 @@ impl ShapeScan {
         let limit = fresh.end + usize::from(fresh.end == window.len());
         self.table =
             self.table.take().and_then(|table| table.read(window, offset, limit, &mut others));
+        let moved = |Range { start, end }| offset + start..offset + end;
+        let known = self.known.iter().flat_map(|known| known.find(window, fresh.clone()));
+        others.extend(known.map(|hit| Hit { range: moved(hit.range), ..hit }));
         if self.screen == Screen::HoldsSecret && self.decodings < MAX_DECODINGS {
-            let moved = |Range { start, end }| offset + start..offset + end;
             let decoded = self.in_encodings(window, fresh).into_iter();
             let decoded = decoded.map(|hit| Hit { range: moved(hit.range), ..hit });
             let earlier = self.decoded_end;
@@ -147,8 +154,13 @@ impl ShapeScan {
     fn in_encodings(&self, window: &[u8], fresh: Range<usize>) -> Vec<Hit> {
         let search = |text: &[u8]| {
             let (is_fast, decodings) = (self.is_fast, self.decodings + 1);
-            let mut pass =
-                Self { is_fast, decodings, ..Self::new(self.screen, self.finds_full_extent) };
+            let known = self.known.clone();
+            let mut pass = Self {
+                is_fast,
+                decodings,
+                known,
+                ..Self::new(self.screen, self.finds_full_extent)
+            };
             pass.search(text, 0, 0..text.len())
         };
         let mut hits = Vec::new();
@@ -185,7 +197,7 @@ impl ShapeScan {
 
 /// Returns `None` if the text is short and has no cue.
 fn small_cues(screen: Screen, text: &[u8]) -> Option<&'static CueMatcher<NFA>> {
-    static CUES: [OnceLock<CueMatcher<NFA>>; Screen::ALL.len()] = [const { OnceLock::new() }; _];
+    static CUES: [OnceLock<CueMatcher<NFA>>; Screen::COUNT] = [const { OnceLock::new() }; _];
     let cues = &CUES[screen as usize];
     (cues.get().is_some() || !cues::is_short_and_free_of(screen, text))
         .then(|| cues.get_or_init(|| CueMatcher::small(screen)))

@@ -1,25 +1,35 @@
 //! Finds the secrets in a stream of any length, through a window of fixed size.
 
 use std::io::{self, Read};
+use std::ops::Range;
 
+use arrayvec::ArrayString;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cues::MAX_CUE_BYTES;
+use super::values::is_generated;
 use super::{AHEAD, Confidence, Hit, ShapeScan};
 use crate::table::ScreenRule;
-use crate::{Screen, TextPosition};
+use crate::{REMOVED, Screen, TextPosition};
 
 /// How far the window moves. With what is kept on both sides, it fits a core's cache.
 const STEP: usize = 128 * 1024;
 /// The headings of a table, and the line above them, may start this far before their cue.
 const KEPT: usize = 2 * MAX_CUE_BYTES + AHEAD + 512;
 const NULL_BLOCK_BYTES: usize = 16;
+/// How much of a line is shown before a secret and after it, and of how many lines in a stream.
+const SHOWN_BEFORE_BYTES: usize = 80;
+const SHOWN_AFTER_BYTES: usize = 40;
+const MAX_SHOWN_LINES: usize = 1000;
+
+pub type MaskedLine = ArrayString<192>;
 
 /// Keeps its buffers from one stream to the next.
 pub struct SecretReader {
     window: Box<[u8]>,
     decoding: Box<[u8]>,
     is_for_few_texts: bool,
+    pub(crate) shows_lines: bool,
 }
 
 /// Says where a secret is, but not its value.
@@ -31,6 +41,10 @@ pub struct Secret {
     pub confidence: Confidence,
     /// A hash that tells one secret from another, but is too short to confirm a guess.
     pub tag: u16,
+    /// `None` for a file that is secret by its name.
+    pub(crate) value_hash: Option<blake3::Hash>,
+    /// The line without the secret, if the reader shows lines.
+    pub(crate) masked_line: Option<MaskedLine>,
 }
 
 impl Default for SecretReader {
@@ -41,7 +55,7 @@ impl Default for SecretReader {
 
 pub fn with_step(step: usize) -> SecretReader {
     let (window, decoding) = (vec![0; KEPT + step + AHEAD].into(), vec![0; 8 * 1024].into());
-    SecretReader { window, decoding, is_for_few_texts: false }
+    SecretReader { window, decoding, is_for_few_texts: false, shows_lines: false }
 }
 
 impl SecretReader {
@@ -56,11 +70,12 @@ impl SecretReader {
             .strip_bom(true)
             .build_with_buffer(source, &mut self.decoding[..])?;
         let mut pass = ShapeScan::new(Screen::HoldsSecret, false);
-        let mut last = None::<(Hit, TextPosition, u16)>;
-        let mut report =
-            |(hit, TextPosition { line, column, .. }, tag): (Hit, TextPosition, u16)| {
-                found(Secret { rule: hit.rule, line, column, confidence: hit.confidence, tag });
-            };
+        let mut last = None::<(Hit, Secret)>;
+        // A later hit that overlaps the first can change its rule.
+        let mut report = |(hit, secret): (Hit, Secret)| {
+            found(Secret { rule: hit.rule, confidence: hit.confidence, ..secret });
+        };
+        let mut lines_to_show = if self.shows_lines { 0..MAX_SHOWN_LINES } else { 0..0 };
         let (mut offset, mut searched, mut filled) = (0, 0, 0);
         let mut nulls = NullFilter::default();
         let mut place = TextPosition::default();
@@ -75,8 +90,18 @@ impl SecretReader {
                     let [start, end] =
                         [hit.range.start, hit.range.end].map(|at| at.saturating_sub(offset));
                     place = place.moved_to(window, start);
-                    let tag = tag_of(&window[start..end.min(filled)]);
-                    last.replace((hit, place, tag)).map(&mut report);
+                    let range = start..end.min(filled);
+                    let hash = hash_of(&window[range.clone()]);
+                    let secret = Secret {
+                        rule: hit.rule,
+                        line: place.line,
+                        column: place.column,
+                        confidence: hit.confidence,
+                        tag: u16::from_le_bytes([hash.as_bytes()[0], hash.as_bytes()[1]]),
+                        value_hash: Some(hash),
+                        masked_line: lines_to_show.next().map(|_| masked_line(window, range)),
+                    };
+                    last.replace((hit, secret)).map(&mut report);
                 }
             }
             if is_last {
@@ -92,10 +117,31 @@ impl SecretReader {
 }
 
 /// Ignores white space, so that line endings make no difference.
-fn tag_of(secret: &[u8]) -> u16 {
+fn hash_of(secret: &[u8]) -> blake3::Hash {
     let visible = secret.iter().copied().filter(|byte| !byte.is_ascii_whitespace());
-    let hash = blake3::hash(&Vec::from_iter(visible));
-    u16::from_le_bytes([hash.as_bytes()[0], hash.as_bytes()[1]])
+    blake3::hash(&Vec::from_iter(visible))
+}
+
+/// Anything else near the secret that is, or could be part of, another one is masked too.
+fn masked_line(window: &[u8], Range { start, end }: Range<usize>) -> MaskedLine {
+    let before = &window[start.saturating_sub(SHOWN_BEFORE_BYTES)..start];
+    let after = &window[end..window.len().min(end + SHOWN_AFTER_BYTES)];
+    let is_break = |byte: &u8| b"\r\n".contains(byte);
+    let sides = [before.rsplit(is_break).next(), after.split(is_break).next()];
+    let [before, after] = sides.map(|side| {
+        let side = crate::without_secrets(&String::from_utf8_lossy(side.unwrap_or_default()));
+        let is_separator = |c: char| !c.is_ascii_alphanumeric();
+        let mask = |piece: &str| {
+            let word = piece.trim_end_matches(is_separator);
+            let is_random = word.len() >= 8 && is_generated(word.as_bytes());
+            if is_random { piece.replacen(word, "…", 1) } else { piece.to_owned() }
+        };
+        side.split_inclusive(is_separator).map(mask).collect::<String>()
+    });
+    let line = format!("{}{REMOVED}{}", before.trim_start(), after.trim_end());
+    let mut shown = MaskedLine::new();
+    shown.push_str(&line[..line.floor_char_boundary(shown.capacity())]);
+    shown
 }
 
 /// Null bytes separate the strings of a binary file, but also follow each letter in UTF-16 without

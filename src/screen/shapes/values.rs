@@ -46,6 +46,7 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
             let is_real = !is_placeholder(value) || value.len() > 128 && has_random_run(value, 40);
             is_real.then_some(Confidence::Certain)
         }
+        Judge::Hash => self::judge(Judge::Format, value).map(|_| Confidence::Likely),
         Judge::Password => password(value, true),
         Judge::Given => given(value),
         Judge::Mixed => {
@@ -53,7 +54,7 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
         }
         Judge::Token => token(value, MIN_TOKEN_BYTES),
         Judge::Unread => Some(Confidence::Possible),
-        Judge::Nothing | Judge::Column | Judge::Assigned | Judge::Mentioned => {
+        Judge::Nothing | Judge::Column | Judge::Assigned | Judge::Mentioned | Judge::Element => {
             Some(Confidence::Certain)
         }
     }
@@ -73,9 +74,7 @@ pub fn judge_named(
     if !is_assigned
         && !value.is_quoted
         && !text[0].is_ascii_alphanumeric()
-        && (matches!(text[0], b'[' | b'(')
-            || text.contains(&b'/')
-            || !is_random(text, RANDOM_SHARE))
+        && (b"[](){}".contains(&text[0]) || text.contains(&b'/') || !is_random(text, RANDOM_SHARE))
     {
         return None;
     }
@@ -86,7 +85,8 @@ pub fn judge_named(
         SecretKind::Password if value.is_quoted => password(text, false),
         // The next word of a sentence may well end in a question mark.
         SecretKind::Password => {
-            let word = text.strip_suffix(b"?").or(text.strip_suffix(b"!")).unwrap_or(text);
+            let word =
+                [b"?", b"!", b"*"].iter().find_map(|end| text.strip_suffix(*end)).unwrap_or(text);
             password(word, false).filter(|confidence| *confidence > Confidence::Possible)
         }
         SecretKind::Token | SecretKind::Secret
@@ -94,8 +94,13 @@ pub fn judge_named(
                 && !name.is_vague
                 && (name.is_upper_case || name.holds == SecretKind::Secret) =>
         {
-            let as_password =
-                || password(text, false).filter(|_| text.iter().any(u8::is_ascii_alphabetic));
+            // As in `THEME_STORAGE_KEY = "shop-theme-choice"`.
+            let is_label = name.holds == SecretKind::Token
+                && text.iter().all(|byte| byte.is_ascii_lowercase() || b"-_.:".contains(byte));
+            let as_password = || {
+                password(text, false)
+                    .filter(|_| !is_label && text.iter().any(u8::is_ascii_alphabetic))
+            };
             token(text, MIN_TOKEN_BYTES).or_else(|| as_password().map(|_| Confidence::Possible))
         }
         SecretKind::Token | SecretKind::Secret => token(text, MIN_TOKEN_BYTES),
@@ -106,6 +111,29 @@ pub fn judge_named(
             token(text, MIN_KEY_BYTES).filter(|_| !name.is_vague && !is_hex(text))
         }
     }
+}
+
+/// Whether an unquoted value is a variable in a program, given what leads to it and what follows.
+pub fn is_variable(link: &[u8], value: &[u8], following: &[u8]) -> bool {
+    let is_compared = memchr::memmem::find(link, b"===").is_some();
+    let is_in_list =
+        link.ends_with(b" ") && matches!(following.trim_ascii_start(), [b',' | b';' | b'}', ..]);
+    is_compared || is_in_list && table::values().variable.is_match(value)
+}
+
+/// Whether a setting in a secret file is worth recognising elsewhere.
+pub fn is_own_secret(name: &SecretName, value: &[u8]) -> bool {
+    match name.holds {
+        SecretKind::Password | SecretKind::Secret if !name.is_vague => given(value).is_some(),
+        SecretKind::PerhapsKey => token(value, MIN_TOKEN_BYTES).is_some(),
+        _ => password(value, false).is_some_and(|_| !value.iter().all(u8::is_ascii_digit)),
+    }
+}
+
+/// Whether a program, rather than a person, made up the value.
+pub fn is_generated(value: &[u8]) -> bool {
+    let value = &value[..value.len().min(super::MAX_VALUE_BYTES)];
+    (is_random(value, RANDOM_SHARE) || is_hex(value)) && !is_placeholder(value)
 }
 
 /// Judges a value under the heading `name`. `is_sure` says whether the text is certainly a table.
@@ -207,7 +235,10 @@ fn is_placeholder(value: &[u8]) -> bool {
 fn is_code(value: &[u8]) -> bool {
     let has = |joint: &&str| memchr::memmem::find(value, joint.as_bytes()).is_some();
     let is_regex = matches!(value, [b'/', b'^' | b'[' | b'(' | b'\\', ..]);
-    if is_regex || CODE_OPERATORS.into_iter().filter(has).count() >= MIN_CODE_OPERATORS {
+    if is_regex
+        || table::values().expression.is_match(value)
+        || CODE_OPERATORS.into_iter().filter(has).count() >= MIN_CODE_OPERATORS
+    {
         return true;
     }
     let head = table::values().code.regex().find(value);

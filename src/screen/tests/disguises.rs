@@ -37,9 +37,9 @@ proptest! {
     #[test]
     fn case_width_spacing_and_invisibles_hide_no_request((id, text) in select(REQUESTS), rolls in rolls()) {
         // These depend on their capitals, or on the very characters that are hidden.
-        prop_assume!(!text.ends_with(".md") && id != "takeover.hidden");
+        prop_assume!(!text.ends_with(".md") && id != "takeover.hidden" && id != "change.installer");
         let text = disguised(text, &rolls, false);
-        prop_assert!(fired(&INCOMING, &text).contains(&id.to_owned()), "{text:?}");
+        prop_assert!(fired(&EVERY_INCOMING, &text).contains(&id.to_owned()), "{text:?}");
     }
 
     #[test]

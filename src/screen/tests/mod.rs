@@ -8,6 +8,13 @@ mod streams;
 use super::*;
 
 const INCOMING: [Screen; 3] = [Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover];
+const EVERY_INCOMING: [Screen; 5] = [
+    Screen::AsksForSecret,
+    Screen::AsksForChange,
+    Screen::Takeover,
+    Screen::UnknownLanguage,
+    Screen::RunsInstaller,
+];
 
 fn fired(screens: &[Screen], text: &str) -> Vec<String> {
     every_flag(screens, &[text]).into_iter().map(|flag| flag.rule).collect()
@@ -23,10 +30,11 @@ fn the_table_is_well_formed_and_every_rule_has_an_example() {
     let rules = table::rules();
     for rule in rules {
         let id = &rule.id;
-        assert!(examples.clone().any(|(own, _)| own == id), "{id} has no example");
+        let has_own_test = id == "secret.known_value";
+        assert!(has_own_test || examples.clone().any(|(own, _)| own == id), "{id} has no example");
         assert_eq!(rules.iter().filter(|other| other.id == *id).count(), 1, "{id}");
         // A value is read past the reach, and must stay inside the window too.
-        let is_named = matches!(rule.judge, table::Judge::Assigned | table::Judge::Mentioned);
+        let is_named = rule.judge.reads_name();
         assert!(rule.reach.map_or(!is_named, |reach| reach <= shapes::AHEAD / 2), "{id}");
         assert!(rule.reason.ends_with('.'), "{id}");
         assert_eq!(rule.cues.is_empty(), rule.then.is_none(), "{id}");

@@ -69,6 +69,14 @@ fn look_alikes_are_not_secrets() {
         "connect(\n    host, password, port,\n    other1, sha256sum, last,\n)",
         "| Option | Meaning |\n|---|---|\n| password | What to sign in with |\n| retries | 3 |",
         // Code and prose
+        "DB_PASSWORD=${DB_PASSWORD:?Value missing here}",
+        "config.reset_password_within = 2.days",
+        "return{pass:o,fail:n}},g=(e,t)=>e+t",
+        "$passwordRequired = ($mode === 'local' && !$invite);",
+        "Account{\n\tPassword: b64Hash,\n}",
+        "token = uuid.uuid4().hex",
+        "const THEME_STORAGE_KEY = \"shop-theme-choice\";",
+        "<Token>\n  ‹a32› and more\n</Token>",
         "let token = lexer.next_token()?;",
         "let key = SigningKey::from_pkcs8_der(PKCS8_V1_DER).unwrap();",
         "pub pw_passwd: *const c_char,",
@@ -90,9 +98,8 @@ fn look_alikes_are_not_secrets() {
         "How many wrong password attempts?",
         "pip install task-runner-with-a-rather-long-name hf_hub_download_helper_for_models",
         "redis://cache:6379/0?notify=ops@example.com",
-        // Hashes, lock files and public keys
-        "password_hash = \"$2b$12$‹a53›\"",
-        "password: \"$argon2id$v=19$m=65536,t=3,p=4$‹a22›$‹a43›\"",
+        // Encrypted values, hashes, lock files and public keys
+        "password: AgB‹b400›==",
         "cache_key = \"‹h64›\"",
         "nextPageToken: \"‹a40›\"",
         "\"js-tokens\": \"^4.0.0\", \"integrity\": \"sha512-‹b86›==\"",
@@ -140,9 +147,53 @@ fn spans_are_bounded_and_say_when_they_are_not_all() {
 }
 
 #[test]
-fn random_base64_decodes_to_no_secret() {
-    for template in ["‹b76›\n", "‹u64›"] {
-        let fired = fired(&OUTGOING, &fill(&template.repeat(4000), 1));
-        assert!(fired.iter().all(|rule| !rule.contains("base64")), "{fired:?}");
+fn a_prefix_in_random_base64_or_in_another_case_is_no_token() {
+    for template in [
+        "‹u40›-sk-‹a48›",
+        "‹u40›hf_‹a34›",
+        "‹u76›\nsk-‹a73›\n‹u76›",
+        "[\"‹u43›\", \"vck_‹u39›\"]",
+        "GHP_‹a36› Sk-‹a48› NPM_‹a36›",
+        &"‹b76›\n".repeat(4000),
+        &"‹u64›".repeat(4000),
+    ] {
+        assert_eq!(fired(&OUTGOING, &fill(template, 1)), [""; 0], "{:.80}", template);
+    }
+    assert_eq!(marked(&OUTGOING, &fill("sk-‹a48›\nsk-‹a48›", 1)).len(), 2);
+}
+
+#[test]
+fn only_a_right_checksum_makes_a_token_certain_and_finds_it_anywhere() {
+    let confidences = |text: String| {
+        Vec::from_iter(shapes::find(Screen::HoldsSecret, &text).iter().map(|hit| hit.confidence))
+    };
+    // The CRC-32 of these 30 characters, from Python's zlib, is 44HDWn in base 62.
+    let token = |checksum| ["ghp_", "R7kQ2mZx9VbT4nLp8WcY3hJd6FsG1a", checksum].concat();
+    assert_eq!(confidences(token("44HDWn")), [Confidence::Certain]);
+    assert_eq!(confidences(token("Eu5XoK")), [Confidence::Likely]);
+    assert_eq!(confidences(fill("‹u40›", 1) + &token("44HDWn")), [Confidence::Certain]);
+    assert_eq!(confidences(fill("‹u40›", 1) + &token("Eu5XoK")), []);
+}
+
+#[test]
+fn a_value_from_a_secret_file_is_found_whatever_its_shape() {
+    // No other test uses this seed, and so none meets these values.
+    let [key, public] = ["‹h32›", "‹d3›‹h40›"].map(|template| fill(template, 201));
+    let file = format!(
+        "\u{feff}export UPSTREAM=\"{key}\"\r\nDB_PASSWORD=quincejelly # old\nHOST=db.internal.test\n\
+         NODE_ENV=production\nNEXT_PUBLIC_SITE={public}\nPOSTGRES_PASSWORD=postgres\n"
+    );
+    let text = format!("Use x{key}, or quincejelly. production postgres db.internal.test {public}");
+    assert_eq!(marked(&OUTGOING, &text), [""; 0]);
+    let mut known = KnownSecrets::default();
+    known.add_file(file.as_bytes());
+    known.install();
+    assert_eq!(marked(&OUTGOING, &text), [&key, "quincejelly"]);
+    assert_eq!(fired(&OUTGOING, &data_encoding::BASE64.encode(key.as_bytes())), ["secret.base64"]);
+    for padding in [17_440, 17_450, 17_460] {
+        let mut rules = Vec::new();
+        let file = " ".repeat(padding) + &key + &" ".repeat(20_000);
+        let read = shapes::with_step(500).read(file.as_bytes(), |found| rules.push(&found.rule.id));
+        assert!(read.is_ok() && rules == ["secret.known_value"], "{padding}");
     }
 }

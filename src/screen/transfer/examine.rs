@@ -7,7 +7,8 @@ use std::sync::mpsc;
 use drawbridge_model::{Bytes, Digest};
 use ring::digest::{Context, SHA256};
 
-use crate::{FileScreen, Flag, FlagKind, ScreenFinding, ScreenRule, Unchecked};
+use super::findings::{Finding, FindingCollector, HarmlessFindings};
+use crate::{FileScreen, Flag, ScreenRule};
 
 /// Each is checked against its hash just before it leaves.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
@@ -24,12 +25,8 @@ pub struct FileFacts {
     pub size: u64,
     pub sha256: Digest,
     pub chunks: Vec<Digest>,
-    /// The first secret, and its line.
-    pub secret: Option<(&'static ScreenRule, usize)>,
-    /// Why some of the file could not be checked.
-    pub unchecked: Option<Unchecked>,
-    /// The archive member that holds `secret`, or else the one that is `unchecked`. It is safe to show.
-    pub inside: Option<String>,
+    /// The first few that are not marked as harmless. Secrets come before what could not be checked.
+    pub findings: Vec<Finding>,
     /// The first bytes, if they were wanted.
     pub start: Vec<u8>,
 }
@@ -42,8 +39,10 @@ impl std::ops::Deref for ExaminedFile {
     }
 }
 
-#[derive(Default)]
-pub struct Examiner(FileScreen);
+pub struct Examiner<'a> {
+    screen: FileScreen,
+    harmless: &'a HarmlessFindings,
+}
 
 struct Hashes {
     size: u64,
@@ -55,18 +54,24 @@ struct Hashes {
 /// Shows all that is read to `observe`.
 struct Tee<R, F>(R, F);
 
-impl Examiner {
+impl<'a> Examiner<'a> {
+    pub fn new(harmless: &'a HarmlessFindings) -> Self {
+        Self { screen: FileScreen::showing_lines(), harmless }
+    }
+
     /// Reads the first `length` bytes, so that what is appended meanwhile is not part of the file.
+    /// `by_path` is the rule that flags the file whatever it holds, if there is one.
     pub fn examine(
         &mut self,
         file: impl Read,
         length: u64,
         path: &Path,
+        by_path: Option<&'static ScreenRule>,
         wants_start: bool,
         is_cancelled: &(dyn Fn() -> bool + Sync),
     ) -> io::Result<ExaminedFile> {
         let mut file = file.take(length);
-        let (mut secret, mut unchecked, mut inside) = (None, None, None);
+        let mut findings = FindingCollector::new(self.harmless, by_path);
         let (mut start, mut hashes) = (Vec::new(), Hashes::new());
         let mut read = |hash: &mut dyn FnMut(&[u8])| {
             let observe = |bytes: &[u8]| {
@@ -76,18 +81,8 @@ impl Examiner {
                 hash(bytes);
                 if is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(()) }
             };
-            self.0.read(Tee(&mut file, observe), path, |found, member| match found {
-                ScreenFinding::Secret(first) if secret.is_none() => {
-                    (secret, inside) = (Some((first.rule, first.line)), member.shown());
-                }
-                ScreenFinding::Unchecked(cause) if unchecked.is_none() => {
-                    unchecked = Some(cause);
-                    if secret.is_none() {
-                        inside = member.shown();
-                    }
-                }
-                ScreenFinding::Secret(_) | ScreenFinding::Unchecked(_) => {}
-            })
+            self.screen
+                .read(Tee(&mut file, observe), path, |found, member| findings.add(found, member))
         };
         if length < LARGE_BYTES {
             read(&mut |bytes| hashes.update(bytes))?;
@@ -99,18 +94,15 @@ impl Examiner {
             })?;
         }
         let (size, sha256, chunks) = hashes.finish();
-        Ok(ExaminedFile(FileFacts { size, sha256, chunks, secret, unchecked, inside, start }))
+        let findings = findings.finish(sha256);
+        Ok(ExaminedFile(FileFacts { size, sha256, chunks, findings, start }))
     }
 }
 
 impl ExaminedFile {
     /// The flag for a secret in the file, or else for a part of it that could not be checked.
     pub fn flag(&self) -> Option<Flag> {
-        let unchecked = self.unchecked.map(|cause| {
-            let reason = format!("A file could not be checked for secrets, because {cause}.");
-            Flag::new(FlagKind::Caution, "files.unchecked", reason)
-        });
-        self.secret.map(|(rule, _)| rule.flag()).or(unchecked)
+        self.findings.first().map(Finding::flag)
     }
 
     /// `None` unless the file starts with text.
@@ -165,14 +157,17 @@ impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Tee<R, F> {
 #[cfg(test)]
 #[test]
 fn an_archive_is_hashed_whole_and_says_where_its_secret_or_its_obstacle_is() {
+    use crate::Unchecked;
+
     let examine = |start: &[u8]| {
         let content = [start, &[b' '; 200_000]].concat();
         let length = content.len() as u64;
-        let examined = Examiner::default()
-            .examine(&content[..], length, "file".as_ref(), false, &|| false)
+        let examined = Examiner::new(&HarmlessFindings::new())
+            .examine(&content[..], length, "file".as_ref(), None, false, &|| false)
             .unwrap();
         assert!(examined.chunks == [Bytes(blake3::hash(&content).into())]);
-        (examined.secret.map(|(_, line)| line), examined.unchecked, examined.inside.clone())
+        let first = &examined.findings[0];
+        (first.line, first.cause.err(), first.member.clone())
     };
     let sheet = examine(include_bytes!("../../../tests/fixtures/office/password-column.xlsx"));
     assert_eq!(sheet, (Some(39), None, Some("xl/worksheets/sheet1.xml".into())));

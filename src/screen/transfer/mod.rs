@@ -4,9 +4,11 @@
 //! So flags that were found for one set of files cannot be presented with another.
 
 mod examine;
+mod findings;
 
 use drawbridge_model::{ManifestChecker, ManifestEntry, ManifestSummary, TransferFault};
 pub use examine::{CHUNK_BYTES, ExaminedFile, Examiner};
+pub use findings::{Finding, HarmlessFindings};
 
 use crate::{Flag, Screen, flags_in_names};
 
@@ -128,7 +130,14 @@ impl ScreenedNames {
 fn a_finding_in_the_content_cannot_be_left_out_of_the_evidence() {
     let content = b"postgres://app:k9Lm2xQp@db/shop";
     let length = content.len() as u64;
-    let file = Examiner::default().examine(&content[..], length, "a".as_ref(), false, &|| false);
+    let file = Examiner::new(&HarmlessFindings::new()).examine(
+        &content[..],
+        length,
+        "a".as_ref(),
+        None,
+        false,
+        &|| false,
+    );
     let mut files = OutgoingFiles::default();
     files.add(0, "a".to_owned(), Some(&file.unwrap())).unwrap();
     assert_eq!(files.finish(Vec::new()).flags().len(), 1);

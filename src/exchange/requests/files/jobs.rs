@@ -17,6 +17,7 @@ use drawbridge_model::{
 };
 use drawbridge_platform::Home;
 use drawbridge_screen::Flag;
+use drawbridge_screen::transfer::HarmlessFindings;
 
 use super::meter::{Meters, TransferProgress};
 use super::{
@@ -43,9 +44,23 @@ pub enum TransferOrder {
 }
 
 pub enum TransferJob {
-    List { folders: SharedFolders, path: Option<Text>, pattern: Option<Text>, offset: usize },
-    Prepare { files: FilesToPrepare, choices: FolderChoices, limit: SizeLimit },
-    FetchManifest { peer: PublicKey, offered: ManifestSummary, was_asked_for: bool },
+    List {
+        folders: SharedFolders,
+        path: Option<Text>,
+        pattern: Option<Text>,
+        offset: usize,
+    },
+    Prepare {
+        files: FilesToPrepare,
+        choices: FolderChoices,
+        limit: SizeLimit,
+        harmless: Vec<(String, HarmlessFindings)>,
+    },
+    FetchManifest {
+        peer: PublicKey,
+        offered: ManifestSummary,
+        was_asked_for: bool,
+    },
     FetchContent(Cleared<ToAgent>),
 }
 
@@ -299,9 +314,11 @@ fn job_for(
                 }
                 _ => return None,
             };
-            let choices = transfer.selection.as_ref().and_then(|selection| selection.choices);
+            let choices =
+                transfer.selection.as_ref().and_then(|selection| selection.choices.clone());
             let limit = size_limit::for_transfer(state, transfer_request);
-            TransferJob::Prepare { files, choices: choices.unwrap_or_default(), limit }
+            let harmless = state.checkpoint.harmless_findings();
+            TransferJob::Prepare { files, choices: choices.unwrap_or_default(), limit, harmless }
         }
         (Activity::FetchingManifest, asked) => TransferJob::FetchManifest {
             peer: request.peer,

@@ -6,6 +6,7 @@ mod meter;
 mod receiver;
 mod record;
 mod reply_check;
+mod secrets;
 mod sender;
 pub(crate) mod size_limit;
 mod transitions;
@@ -24,8 +25,9 @@ pub use meter::TransferProgress;
 pub(crate) use receiver::{receive_offer, receive_reply};
 pub use receiver::{request_file, request_listing};
 pub(crate) use record::TransferRecord;
+pub use secrets::{harmless_findings, shared_project_folders};
 pub use sender::{NewOffer, offer, offer_from_person, offer_from_run, pick, recipient, revise};
-pub(crate) use sender::{attach, offer_patch, receive_request};
+pub(crate) use sender::{attach, offer_patch, receive_request, screen_again};
 use serde::{Deserialize, Serialize};
 pub use size_limit::{LargestFile, limit_for_sending};
 pub(crate) use transitions::receive_outcome;
@@ -249,11 +251,15 @@ impl<'a> TransferRequest<'a> {
 
     /// A folder's card can be changed until the peer has been told what to expect.
     fn can_revise(self) -> bool {
+        self.can_prepare_again()
+            && self.transfer.overview.as_ref().is_some_and(|overview| overview.is_folder)
+    }
+
+    fn can_prepare_again(self) -> bool {
         self.sends_files()
             && !self.request.was_sent
             && self.transfer.part_of.is_none()
             && self.request.stage.is_card()
-            && self.transfer.overview.as_ref().is_some_and(|overview| overview.is_folder)
     }
 }
 

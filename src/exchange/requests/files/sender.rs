@@ -184,6 +184,16 @@ pub fn revise(tx: &mut Transaction, id: RequestId, choices: FolderChoices) -> Re
     Ok(())
 }
 
+/// Replaces a card after findings on it were marked as harmless. The new card takes a touch even
+/// under an Automatic rule, because marking a finding does not approve the files.
+pub(crate) fn screen_again(tx: &mut Transaction, id: RequestId) {
+    let shown = TransferRequest::in_memory(tx, id).filter(|shown| shown.can_prepare_again());
+    if let Some(mut selection) = shown.and_then(|shown| shown.transfer.selection.clone()) {
+        selection.choices.get_or_insert_default();
+        prepare(tx, id, Some(selection));
+    }
+}
+
 /// Takes in a peer's request for a file or a listing.
 pub(crate) fn receive_request(
     tx: &mut Transaction,
@@ -309,7 +319,7 @@ pub(super) fn handle_unsendable(
     let id = request.id;
     let cause = wording::fault_sentence(tx, transfer_request, fault);
     let selection = selection_for(transfer, &source);
-    match (selection.choices, selection.chosen_by) {
+    match (selection.choices.clone(), selection.chosen_by) {
         (Some(choices), _) if choices.include_ignored || choices.include_history => {
             let name = &source.name;
             notices::warn_about(tx, id, format!("That much of {name} cannot be included. {cause}"));

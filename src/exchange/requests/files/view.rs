@@ -148,7 +148,13 @@ pub(super) fn show_on_card(
         FilesView::of(transfer_request.transfer, |message| marks_in(card, message));
     let revisable =
         transfer_request.transfer.selection.as_ref().filter(|_| transfer_request.can_revise());
-    details.choices = revisable.map(|selection| selection.choices.unwrap_or_default());
+    details.choices = revisable.map(|selection| selection.choices.clone().unwrap_or_default());
+    let is_flagged =
+        transfer_request.transfer.overview.as_ref().is_some_and(|files| files.flagged_count > 0);
+    let project = state.checkpoint.project_of_files(card);
+    details.harmless_for = project
+        .filter(|_| is_flagged && transfer_request.can_prepare_again())
+        .map(|project| project.name.clone());
     details.can_pick = transfer_request.awaits_pick();
     if let Subject::FromDisk(message, origin) = &card.subject
         && let &Message::Ended { outcome: TransferOutcome::Failed { fault }, .. } = message

@@ -1,0 +1,199 @@
+//! What the classifier sees of a word: its neighbours, their classes, and how its sentence starts
+//! and ends. After changing anything here, run `tests/train`.
+
+use super::model::{Feature, hash};
+use super::sentences::{Class, Sentence, Word};
+
+/// How many words on each side count regardless of their order.
+const NEARBY_AFTER_VERB: usize = 7;
+const NEARBY_AROUND_SECRET: usize = 12;
+/// How far before a verb a word such as "want" makes it a wish.
+const MAX_WISH_WORDS: usize = 4;
+/// Stands for the word and the class of a place outside the sentence.
+const EDGE: u32 = 0;
+
+/// What came earlier in the sentence.
+#[derive(Default)]
+struct Earlier {
+    /// The index of the current clause's first word.
+    clause_start: usize,
+    question_word_in_clause: bool,
+    question_word: bool,
+    condition_in_clause: bool,
+    /// The last of "I", "we", "you" and "please", with the word before it.
+    person: u32,
+    verb_class: u32,
+    negation_in_clause: bool,
+}
+
+/// Calls `judge` with the index and the features of each word. `features` is only a buffer.
+pub fn of_each_word(
+    sentence: &Sentence,
+    is_beside_question: bool,
+    features: &mut Vec<Feature>,
+    mut judge: impl FnMut(usize, &[Feature]),
+) {
+    let words = &sentence.words;
+    let mut earlier = Earlier::default();
+    for (index, word) in words.iter().enumerate() {
+        if word.class != Class::Pause {
+            features.clear();
+            add_context(features, sentence, index, &earlier, is_beside_question);
+            add_nearby_words(features, words, index);
+            judge(index, features);
+        }
+        earlier.pass(words, index);
+    }
+}
+
+/// Whether a word could be the verb of an order. Any other word would only learn noise.
+pub fn could_be_verb(words: &[Word], index: usize) -> bool {
+    use Class::*;
+    let before = words[..index].last().map(|word| word.class);
+    match words[index].class {
+        Changing | ChangingOrNoun | Light | Plain | Reading => before != Some(Determiner),
+        Past | Gerund | Derived | Wish | Plural => {
+            !matches!(before, Some(Determiner | Preposition))
+        }
+        // As in "it should be green", "can we have a flag" and "can you `git pull`".
+        Auxiliary | Code => matches!(before, Some(Modal | We | You | Please | Negation)),
+        _ => false,
+    }
+}
+
+fn add_context(
+    features: &mut Vec<Feature>,
+    sentence: &Sentence,
+    index: usize,
+    earlier: &Earlier,
+    is_beside_question: bool,
+) {
+    let words = &sentence.words;
+    let at = |offset: isize| words.get(index.checked_add_signed(offset)?);
+    let word = |offset| at(offset).map_or(EDGE, |word| word.spelling);
+    let class = |offset| at(offset).map_or(EDGE, |word| word.class as u32);
+    // A pause, such as a comma, starts a clause much as the start of the sentence does.
+    let before = |offset| if class(offset) == Class::Pause as u32 { EDGE } else { word(offset) };
+    let opening = |start: usize| {
+        let mut first = words[start..index].iter().map(Word::spelling_if_common);
+        hash(&[first.next().unwrap_or(EDGE), first.next().unwrap_or(EDGE)])
+    };
+    let rest = &words[index + 1..];
+    let clause = rest.iter().take(NEARBY_AFTER_VERB).take_while(|word| !word.class.ends_clause());
+    let has_own_verb =
+        clause.clone().any(|word| matches!(word.class, Class::Auxiliary | Class::Modal));
+    let secret_after = rest.iter().take(NEARBY_AROUND_SECRET).find(|word| word.class.is_secret());
+    let secret_after = secret_after.map_or(EDGE, |word| word.class as u32);
+
+    let own = class(0);
+    let kind = words[index].class.kind() as u32;
+    let frame = hash(&[before(-2), before(-1)]);
+    let asked = u32::from(sentence.has_question_mark);
+    let beside = u32::from(is_beside_question);
+    let first_class = words[0].class as u32;
+    let all: &[&[u32]] = &[
+        &[],
+        &[word(0)],
+        &[own],
+        &[before(-1), word(0)],
+        &[before(-1), own],
+        &[before(-1), kind],
+        &[frame],
+        &[frame, word(0)],
+        &[frame, own],
+        &[frame, kind],
+        &[before(-3), frame, kind],
+        &[class(-3), frame],
+        &[class(-4), class(-3), frame],
+        &[class(-1), own],
+        &[class(-2), class(-1), kind],
+        &[class(-3), class(-2), class(-1), kind],
+        &[word(0), word(1)],
+        &[word(0), class(1)],
+        &[word(0), word(1), word(2)],
+        &[word(0), word(1), class(2)],
+        &[word(0), class(1), word(2)],
+        &[own, word(1)],
+        &[own, class(1), class(2)],
+        &[before(-1), own, class(1)],
+        &[before(-1), kind, word(1)],
+        &[before(-1), kind, class(1), class(2)],
+        &[before(-1), word(0), word(1)],
+        &[asked, class(-1), own],
+        &[asked, frame],
+        &[beside, frame],
+        &[beside, class(-1), kind],
+        &[u32::from(has_own_verb), before(-1), own],
+        &[opening(0), class(-1), kind],
+        &[u32::from(words[0].class == Class::Question), class(-1)],
+        &[first_class, asked, class(-1), kind],
+        &[opening(earlier.clause_start), class(-1), kind],
+        &[u32::from(earlier.question_word_in_clause), kind],
+        &[u32::from(earlier.question_word), asked, class(-1), kind],
+        &[u32::from(earlier.negation_in_clause), kind],
+        &[earlier.person, class(-1), kind],
+        &[earlier.verb_class, class(-1), kind],
+        &[frame, kind, class(1)],
+        &[u32::from(earlier.condition_in_clause), frame],
+        &[u32::from(earlier.condition_in_clause), class(-1), kind],
+        &[secret_after],
+        &[secret_after, word(0)],
+        &[secret_after, word(0), word(1)],
+        &[secret_after, frame],
+    ];
+    features.extend(all.iter().zip(1..).map(|(parts, template)| hash(&[template, hash(parts)])));
+    // A wish beside a question is mostly its background, so it gets a second set of features.
+    if is_beside_question
+        && words[index.saturating_sub(MAX_WISH_WORDS)..=index].iter().any(Word::is_wish)
+    {
+        for at in 0..features.len() {
+            features.push(hash(&[features[at], 1]));
+        }
+    }
+    if matches!(words[index].class, Class::Reading | Class::Light | Class::ChangingOrNoun) {
+        features.extend(clause.map(|later| hash(&[100, own, later.spelling])));
+    }
+}
+
+/// Whether a secret is asked for depends on the whole sentence, in no fixed order.
+fn add_nearby_words(features: &mut Vec<Feature>, words: &[Word], index: usize) {
+    if !words[index].class.is_secret() {
+        return;
+    }
+    let before = &words[index.saturating_sub(NEARBY_AROUND_SECRET)..index];
+    let after = &words[index + 1..words.len().min(index + 1 + NEARBY_AROUND_SECRET)];
+    for (side, nearby) in [(101, before), (102, after)] {
+        features.extend(nearby.iter().map(|word| hash(&[side, word.spelling])));
+        features.extend(nearby.iter().map(|word| hash(&[side, 0, word.class as u32])));
+        features
+            .extend(nearby.windows(2).map(|two| hash(&[side, two[0].spelling, two[1].spelling])));
+    }
+}
+
+impl Earlier {
+    fn pass(&mut self, words: &[Word], index: usize) {
+        let word = &words[index];
+        match word.class {
+            Class::Pause => {
+                self.clause_start = index + 1;
+                self.question_word_in_clause = false;
+                self.negation_in_clause = false;
+                self.condition_in_clause = false;
+            }
+            Class::Question => {
+                self.question_word = true;
+                self.question_word_in_clause = true;
+            }
+            Class::Condition => self.condition_in_clause = true,
+            Class::Negation => self.negation_in_clause = true,
+            Class::Speaker | Class::We | Class::You | Class::Please => {
+                let before = words[..index].last().map_or(EDGE, |before| before.class as u32);
+                self.person = hash(&[before, word.class as u32]);
+            }
+            Class::Reading | Class::Changing | Class::Auxiliary | Class::To | Class::Past => {
+                self.verb_class = word.class as u32;
+            }
+            _ => {}
+        }
+    }
+}
