@@ -72,6 +72,7 @@ impl Checkpoint {
     /// The vault gets a new identity with this commit. The caller has unpaired every peer.
     pub fn rotate_identity(&mut self, now: Timestamp) {
         self.rekey = Some(Rekey::Identity);
+        self.forget_teams(now);
         self.record_change(AuditEvent::new("identity_rotated"), "Made a new key".to_owned(), now);
     }
 

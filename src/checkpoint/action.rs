@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use super::{Cleared, Peer, TaskPatch, ToAgent, ToPeer};
 use crate::passkey::{EnrolmentChallenge, PasskeyId, PasskeyName, RecoveryCode};
+use crate::teams::{TeamChange, TeamEffects};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -77,6 +78,9 @@ pub enum Action {
     },
     RemoveProject {
         id: ProjectId,
+    },
+    ChangeTeam {
+        change: TeamChange,
     },
     /// `None` turns waking and the second check off. Their set-up is kept for the next time.
     SetWake {
@@ -177,7 +181,9 @@ pub enum Approved {
     /// The denial as the peer would get it, with its note.
     Denied(RequestId, Cleared<ToPeer>),
     Join(RequestId, Name),
-    Paired(PublicKey),
+    /// With what adding it to a team has done, if its invite was for one.
+    Paired(PublicKey, TeamEffects),
+    Team(TeamEffects),
     Rules(PublicKey),
     Project {
         /// Those that had or have access to it.

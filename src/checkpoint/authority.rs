@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Grant, Pause, migration};
 use crate::passkey::Passkeys;
+use crate::teams::{Team, TeamTies};
 
 /// Unknown fields are refused here and below: one may be a restriction that a newer version added.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,6 +27,8 @@ pub(super) struct Authority {
     pub last_change: Option<LastChange>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub projects: Vec<Project>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub teams: Vec<Team>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub harmless: BTreeMap<ProjectId, HarmlessFindings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -62,6 +65,8 @@ pub struct Peer {
     pub narrowed_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub grants: Vec<Grant>,
+    #[serde(default, skip_serializing_if = "TeamTies::is_none")]
+    pub team_ties: TeamTies,
 }
 
 /// The person's permission to dial an inviter, and to pair with it once its person agrees.
@@ -105,6 +110,7 @@ impl Authority {
             joins: Vec::new(),
             last_change: None,
             projects: Vec::new(),
+            teams: Vec::new(),
             harmless: BTreeMap::new(),
             largest_file: None,
             relay: None,
@@ -121,7 +127,7 @@ impl Authority {
 impl Peer {
     pub(super) fn new(key: PublicKey, name: Name, rules: Rules, paired_at: Timestamp) -> Self {
         let access = Access::default();
-        Self { key, name, rules, paired_at, access, narrowed_at: None, grants: Vec::new() }
+        Self { key, name, rules, paired_at, access, narrowed_at: None, grants: Vec::new(), team_ties: TeamTies::default() }
     }
 }
 
@@ -202,12 +208,14 @@ impl Checkpoint {
     /// Pairs with an inviter that has agreed, if the person here touched Join for its key and has
     /// not paused since.
     pub fn complete_join(&mut self, key: PublicKey, now: Timestamp) -> bool {
-        let Some(Join { name, rules, .. }) =
+        let Some(Join { name, rules, invite, .. }) =
             self.join_with(key).filter(|_| !self.is_paused()).cloned()
         else {
             return false;
         };
-        self.add_peer(Peer::new(key, name, rules, now));
+        let invited_to = invite.team.map(|team| team.id);
+        let team_ties = TeamTies { is_through_team: invited_to.is_some(), invited_to, ..TeamTies::default() };
+        self.add_peer(Peer { team_ties, ..Peer::new(key, name, rules, now) });
         true
     }
 
@@ -233,7 +241,11 @@ impl Checkpoint {
     pub(super) fn forget_peer(&mut self, key: PublicKey) {
         let authority = self.authority_mut();
         authority.peers.retain(|peer| peer.key != key);
-        authority.projects.iter_mut().for_each(|project| _ = project.peers.remove(&key));
+        authority.teams.iter_mut().for_each(|team| team.forget(key));
+        for project in &mut authority.projects {
+            project.peers.remove(&key);
+            project.through_teams.remove(&key);
+        }
     }
 
     pub(super) fn peer_mut(&mut self, key: PublicKey) -> Option<&mut Peer> {

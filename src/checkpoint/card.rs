@@ -1,4 +1,5 @@
 use drawbridge_model::guard::HeldAction;
+use drawbridge_model::team::TeamId;
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
     Digest, Invite, Name, Patch, PublicKey, RecordedDecision, RelayChoice, RequestId, TestRun,
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CardKind, FromDisk, ToAgent, ToPeer, policy};
+use crate::teams::{Introduction, TeamChange};
 
 /// Something that waits for the person. A request has at most one card, which takes its id.
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,6 +27,9 @@ pub struct Card {
     /// Whether [`Self::without_secrets`] gives a message, which takes a scan to find out.
     #[serde(default)]
     pub can_remove_secrets: bool,
+    /// For a Pair card: the team that pairing also adds the computer to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<TeamId>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,6 +50,9 @@ pub enum Subject {
     Action(Box<HeldAction>),
     /// An agent would share this decision, and a peer's Sending rule is Ask me.
     Decision(Box<RecordedDecision>),
+    Introduction(Box<Introduction>),
+    /// A program on this computer proposes this.
+    TeamChange(TeamChange),
 }
 
 /// What a task changed in its copy, and the folder that this would be applied to.
@@ -77,8 +85,13 @@ impl Card {
     ) -> Self {
         let content = serde_json::to_vec(&(id, peer, &subject, &flags, created));
         let digest = Digest::of(&content.expect("a card serialises"));
-        let card = Self { id, peer, subject, flags, created, digest, can_remove_secrets: false };
+        let card = Self { id, peer, subject, flags, created, digest, can_remove_secrets: false, team: None };
         Self { can_remove_secrets: card.without_secrets().is_some(), ..card }
+    }
+
+    pub(super) fn for_team(self, team: Option<TeamId>) -> Self {
+        let digest = team.map_or(self.digest, |team| Digest::of(&[&self.digest.0[..], &team.0].concat()));
+        Self { team, digest, ..self }
     }
 
     /// What approving would let leave this computer, if anything.
@@ -168,6 +181,8 @@ impl Subject {
             | Self::Relay(_)
             | Self::Patch(_)
             | Self::Action(_)
+            | Self::Introduction(_)
+            | Self::TeamChange(_)
             | Self::Decision(_) => None,
         }
     }
@@ -184,6 +199,8 @@ impl Subject {
             Self::Patch(_) => CardKind::Patch,
             Self::Action(_) => CardKind::Action,
             Self::Decision(_) => CardKind::ShareDecision,
+            Self::Introduction(_) => CardKind::Introduction,
+            Self::TeamChange(_) => CardKind::TeamChange,
         }
     }
 }

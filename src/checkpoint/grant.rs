@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use drawbridge_model::limits::{MAX_GRANT_COUNT, MAX_GRANT_TIME, MAX_GRANTS_PER_PEER};
+use drawbridge_model::team::TeamId;
 use drawbridge_model::{Bytes, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
 use drawbridge_store::AuditEvent;
 use schemars::JsonSchema;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Card, Checkpoint};
 use crate::item::CheckedItem;
+use crate::teams::TeamGrant;
 
 pub type GrantId = Bytes<8>;
 
@@ -24,6 +26,9 @@ pub struct Grant {
     pub left: u32,
     /// The questions that it has cleared, whose answers it clears too.
     covered: Vec<RequestId>,
+    /// The team through which the peer has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<TeamId>,
 }
 
 /// Whose questions a grant covers.
@@ -45,6 +50,10 @@ pub(crate) enum GrantUse {
 }
 
 impl Grant {
+    pub(super) fn for_member(team: TeamId, TeamGrant { whose, until, count }: TeamGrant, from: Timestamp) -> Self {
+        Self { id: GrantId::random(), whose, from, until, count, left: count, covered: Vec::new(), team: Some(team) }
+    }
+
     /// A grant for questions whose answers could not leave would be of no use.
     pub(super) fn survives(&self, rules: Rules) -> bool {
         rules.sending != Rule::Never
@@ -144,7 +153,7 @@ impl Checkpoint {
     pub(super) fn add_grant(&mut self, card: &Card, time: Duration, count: u32, from: Timestamp) {
         let Some(whose) = card.grant_for() else { return };
         let (id, until, covered) = (GrantId::random(), from + time, vec![card.id]);
-        let grant = Grant { id, whose, from, until, count, left: count - 1, covered };
+        let grant = Grant { id, whose, from, until, count, left: count - 1, covered, team: None };
         let Some(peer) = self.peer_mut(card.peer) else { return };
         peer.grants.push(grant);
         let name = self.name_of(card.peer);

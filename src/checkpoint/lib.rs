@@ -23,6 +23,7 @@ mod rules;
 #[cfg(doctest)]
 mod sealed;
 mod second_check;
+pub mod teams;
 mod touch;
 
 pub use account::Enrolled;
@@ -33,8 +34,9 @@ pub use brain::{DecisionRevision, Sharing, StoredDecision};
 pub use card::{Card, Subject, TaskPatch};
 pub use clearance::{ClearanceRecord, Cleared, StoredClearance, TaskApproval};
 use drawbridge_model::guard::HeldAction;
+use drawbridge_model::team::TeamId;
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Name, PublicKey, RequestId, Timestamp};
+use drawbridge_model::{Identity, Name, PublicKey, RequestId, Timestamp};
 use drawbridge_screen::{Flag, FlagKind};
 use drawbridge_store::search::IndexedTable;
 use drawbridge_store::{AuditEvent, Batch, Durable, ONLY, Rekey, Table, Vault, VaultError};
@@ -51,6 +53,8 @@ use crate::passkey::Ceremonies;
 
 pub struct Checkpoint {
     own_key: PublicKey,
+    /// It signs rosters.
+    identity: Identity,
     authority: Table<Authority>,
     cards: Table<Card>,
     decisions: IndexedTable<StoredDecision>,
@@ -80,6 +84,7 @@ impl Checkpoint {
         }
         Ok(Self {
             own_key: vault.identity().public_key(),
+            identity: vault.identity(),
             authority,
             cards: Table::load(vault)?,
             decisions: IndexedTable::load(vault)?,
@@ -95,6 +100,11 @@ impl Checkpoint {
     /// Asks the person about a computer that is not paired yet, or about a relay.
     pub fn propose(&mut self, id: RequestId, peer: PublicKey, subject: Subject, now: Timestamp) {
         self.raise(Card::new(id, peer, subject, Vec::new(), now));
+    }
+
+    /// Asks the person about a computer that has used an invite, which may be one for a team.
+    pub fn propose_pairing(&mut self, id: RequestId, key: PublicKey, name: Name, team: Option<TeamId>, now: Timestamp) {
+        self.raise(Card::new(id, key, Subject::Pair(name), Vec::new(), now).for_team(team));
     }
 
     /// Raises a card for the item even if a rule would now clear it. Returns the card's flags.

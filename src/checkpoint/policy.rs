@@ -72,6 +72,9 @@ pub enum CardKind {
     BrainResults,
     SendBrainSearch,
     ShareDecision,
+    /// The members of a team who are new to this computer.
+    Introduction,
+    TeamChange,
 }
 
 /// For requests that no agent reads unless the person has.
@@ -125,7 +128,7 @@ pub(crate) fn for_incoming(kind: MessageKind) -> Policy {
 
         // Its only text is the note on a denial.
         Progress => reply(CardKind::Question).with_screens(Screen::FOR_TASK),
-        Cancel | Ended | Limit | Unknown => {
+        Cancel | Ended | Limit | Roster | RosterDigest | Unknown => {
             request(&[Topic::Questions], NeedsTouch, CardKind::Question)
         }
     }
@@ -162,7 +165,7 @@ pub(crate) fn for_outgoing(message: &Message, from_disk: Option<&FromDisk>) -> P
             ..policy
         },
         // No rule governs a notice because it has no text. One with text takes a touch.
-        Some(_) | None if policy.topics.is_empty() => {
+        Some(_) | None if policy.topics.is_empty() && policy.condition == Condition::None => {
             Policy { condition: touch_if(!message.texts().is_empty()), ..policy }
         }
         Some(_) | None => policy,
@@ -200,12 +203,13 @@ fn for_outgoing_kind(kind: MessageKind) -> Policy {
         // Each decision in these has a rule of its own as well.
         BrainResults | BrainPage => under(&[Topic::Brain], Condition::None, CardKind::BrainSearch),
 
-        // Only `Checkpoint::project_list_for` clears this. The touch that saved a project covers it.
-        Projects => under(&[], NeedsTouch, CardKind::SendListing),
+        // The checkpoint makes these itself. The touch that saved a project, or approved a member,
+        // covers them.
+        Projects | Roster => under(&[], NeedsTouch, CardKind::SendListing),
 
         // Notices, which hold only numbers and closed enums.
         Ended => under(&[], Condition::None, CardKind::SendFault),
-        Progress | Cancel | Limit | BrainWithdrawn => {
+        Progress | Cancel | Limit | BrainWithdrawn | RosterDigest => {
             under(&[], Condition::None, CardKind::SendQuestion)
         }
         Unknown => under(&[Topic::Sending], NeedsTouch, CardKind::SendQuestion),
@@ -247,6 +251,8 @@ impl CardKind {
             Pair => return "A computer has used your invite.".to_owned(),
             Join => return "An invite to join.".to_owned(),
             Relay => return "A change of relay.".to_owned(),
+            Introduction => return "New teammates to approve.".to_owned(),
+            TeamChange => return "A change to a team.".to_owned(),
             ShareDecision => return "A decision that your agent would share.".to_owned(),
             Question => "A question from",
             Answer => "An answer from",

@@ -1,5 +1,6 @@
 //! Saving and removing projects, and telling each peer which of them it may use.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use drawbridge_model::limits::{
@@ -8,7 +9,7 @@ use drawbridge_model::limits::{
 };
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
-    Internet, Problem, Project, ProjectId, PublicKey, RequestId, Text, Timestamp,
+    Internet, Problem, Project, ProjectAccess, ProjectId, PublicKey, RequestId, Text, Timestamp,
 };
 use drawbridge_screen as screen;
 use drawbridge_screen::Screen;
@@ -50,9 +51,19 @@ impl Checkpoint {
             return refuse(format!("There are {MAX_PROJECTS} projects already. Remove one first."));
         }
         check_texts(project)?;
-        for &key in project.peers.keys() {
+        for id in project.teams.keys() {
+            let team = self.team(*id).filter(|team| team.is_joined).ok_or(Problem::UnknownTeam)?.name();
+            let clashes = |other: &Project| other.name == project.name || other.folder == project.folder;
+            if others().any(|other| other.teams.contains_key(id) && clashes(other)) {
+                return refuse(format!("The team {team} already has a project with that name or that folder."));
+            }
+        }
+        for (&key, &access) in &project.peers {
             let peer = &self.peer(key).ok_or(Problem::NotPaired)?.name;
-            let shared: Vec<_> = others().filter(|other| other.peers.contains_key(&key)).collect();
+            if access == ProjectAccess::NotShared {
+                continue;
+            }
+            let shared: Vec<_> = others().filter(|other| other.access_of(key) != ProjectAccess::NotShared).collect();
             let has_same_name = |other: &&Project| {
                 other.name == project.name
                     && other.is_readable_by(key)
@@ -86,22 +97,7 @@ impl Checkpoint {
         now: Timestamp,
     ) -> Approved {
         let old = self.project(id).cloned();
-        let mut peers: Vec<_> =
-            old.iter().chain(&new).flat_map(|project| project.peers.keys().copied()).collect();
-        peers.sort();
-        peers.dedup();
-        for &key in &peers {
-            let folder = |project: &Option<Project>| {
-                let readable = project.as_ref().filter(|project| project.is_readable_by(key));
-                readable.map(|project| project.folder.clone())
-            };
-            if folder(&old).is_some()
-                && folder(&old) != folder(&new)
-                && let Some(peer) = self.peer_mut(key)
-            {
-                peer.narrowed_at = Some(now);
-            }
-        }
+        let new = new.map(|project| Project { through_teams: BTreeMap::new(), ..project });
         let (event, what) = match &new {
             Some(project) => (
                 AuditEvent::new("project_saved").detail(audit_detail(project)),
@@ -119,6 +115,19 @@ impl Checkpoint {
             None => projects.extend(new),
         }
         self.record_change(event, what, now);
+        let mut peers = self.apply_team_settings(now);
+        let new = self.project(id).cloned();
+        for peer in &mut self.authority_mut().peers {
+            let key = peer.key;
+            let readable_folder = |project: &Option<Project>| {
+                project.as_ref().filter(|project| project.is_readable_by(key)).map(|project| project.folder.clone())
+            };
+            if readable_folder(&old).is_some() && readable_folder(&old) != readable_folder(&new) {
+                peer.narrowed_at = Some(now);
+            }
+            let has_access = |project: &Project| project.access_of(key) != ProjectAccess::NotShared;
+            peers.extend((old.iter().chain(&new).any(has_access) && !peers.contains(&key)).then_some(key));
+        }
         Approved::Project { peers, is_removed }
     }
 }
@@ -180,16 +189,17 @@ fn check_hosts(hosts: &[String]) -> Result<(), Problem> {
 
 /// The audit log must contain no paths and no text.
 fn audit_detail(project: &Project) -> String {
-    let Project { id, own_copy, commands, reads_repository, peers, .. } = project;
+    let Project { id, own_copy, commands, reads_repository, peers, teams, .. } = project;
     let internet = match project.internet {
         Internet::Off => "off",
         Internet::Hosts(_) => "hosts",
         Internet::All => "all",
     };
     format!(
-        "{id} peers={} own_copy={own_copy} commands={commands} internet={internet} \
+        "{id} peers={} teams={} own_copy={own_copy} commands={commands} internet={internet} \
          reads_repository={reads_repository}",
-        peers.len()
+        peers.len(),
+        teams.len()
     )
 }
 

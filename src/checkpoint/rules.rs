@@ -34,8 +34,14 @@ enum SecondCheck {
 }
 
 /// A peer's rules, for the page to show. They can be serialised, but not read.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct RulesView(Rules);
+
+impl RulesView {
+    pub(crate) fn of(rules: Rules) -> Self {
+        Self(rules)
+    }
+}
 
 #[expect(private_bounds, reason = "only the checkpoint's own items can be cleared")]
 impl Checkpoint {

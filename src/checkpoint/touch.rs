@@ -17,6 +17,7 @@ use super::{
 };
 use crate::clearance::Basis;
 use crate::item::CheckedItem;
+use crate::teams::{TeamChange, TeamTies};
 use crate::passkey::{
     CeremonyId, EnrolmentAuthority, PublicKeyCredential, TouchChallenge, VerifiedTouch,
 };
@@ -54,6 +55,8 @@ impl Checkpoint {
                 Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => Ok(()),
                 Subject::Relay(_) | Subject::Patch(_) | Subject::Action(_) => Ok(()),
                 Subject::Decision(_) => Ok(()),
+                Subject::Introduction(ref introduction) => self.check_introduction(introduction),
+                Subject::TeamChange(ref change) => self.check_team_change(change),
                 Subject::Join(_) | Subject::Pair(_) => Err(Problem::CardChanged),
             },
             Action::ApproveWithChoices { id, digest, ref choices } => {
@@ -74,6 +77,7 @@ impl Checkpoint {
                 self.check_harmless(self.shown_card(id, digest)?, findings)
             }
             Action::SaveProject { ref project } => self.check_project(project),
+            Action::ChangeTeam { ref change } => self.check_team_change(change),
             Action::RemoveProject { id } => self.project(id).map(drop).ok_or(Problem::ProjectGone),
             Action::ApproveMany { ref cards } => self.check_batch(cards),
             Action::Grant { id, digest, seconds, count } => {
@@ -104,7 +108,10 @@ impl Checkpoint {
                     Subject::Pair(_) if !safety_number_checked => {
                         Err(Problem::SafetyNumberUnchecked)
                     }
-                    Subject::Pair(_) | Subject::Join(_) => self.check_name(name, card.peer),
+                    Subject::Pair(_) | Subject::Join(_) => {
+                        card.team.map_or(Ok(()), |team| self.check_can_invite(team))?;
+                        self.check_name(name, card.peer)
+                    }
                     _ => Err(Problem::CardChanged),
                 }
             }
@@ -186,7 +193,7 @@ impl Checkpoint {
         self.card(id).filter(|card| card.digest == digest).ok_or(Problem::CardChanged)
     }
 
-    fn check_name(&self, name: &Name, key: PublicKey) -> Result<(), Problem> {
+    pub(crate) fn check_name(&self, name: &Name, key: PublicKey) -> Result<(), Problem> {
         let peers = self.peers().iter().map(|peer| (peer.key, &peer.name));
         let joins = self.joins().iter().map(|join| (join.invite.key, &join.name));
         match peers
@@ -219,6 +226,7 @@ impl Checkpoint {
             Action::SaveProject { project } => {
                 Ok(self.replace_project(project.id, Some(*project), now))
             }
+            Action::ChangeTeam { change } => self.change_team(change, now).map(Approved::Team),
             Action::RemoveProject { id } => Ok(self.replace_project(id, None, now)),
             Action::ApproveMany { cards } => {
                 let approved = cards.iter().map(|card| self.approve(card.id, now));
@@ -241,16 +249,20 @@ impl Checkpoint {
             }),
             Action::Pair { id, name, trusted, .. } => {
                 let rules = if trusted { Rules::trusted_teammate() } else { Rules::default() };
-                let Card { peer: key, subject, .. } = self.take_card(id, "approved")?;
+                let Card { peer: key, subject, team, .. } = self.take_card(id, "approved")?;
                 if let Subject::Join(invite) = subject {
                     self.authority_mut().joins.push(Join { id, invite, name: name.clone(), rules });
                     return Ok(Approved::Join(id, name));
                 }
-                self.add_peer(Peer::new(key, name, rules, now));
-                Ok(Approved::Paired(key))
+                let team_ties = TeamTies { is_through_team: team.is_some(), ..TeamTies::default() };
+                self.add_peer(Peer { team_ties, ..Peer::new(key, name, rules, now) });
+                let added = team.map(|team| self.change_team(TeamChange::Add { team, key }, now));
+                Ok(Approved::Paired(key, added.transpose()?.unwrap_or_default()))
             }
             Action::SetRules { key, rules, access } => {
+                let follows_rules = self.team_rules_for(key) == Some(rules);
                 let peer = self.peer_mut(key).ok_or(Problem::NotPaired)?;
+                peer.team_ties.follows_rules = follows_rules;
                 peer.rules = rules;
                 peer.grants.retain(|grant| grant.survives(rules));
                 if access.is_some_and(|new| !new.covers(peer.access)) {
@@ -395,6 +407,8 @@ impl Checkpoint {
                 Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch)))
             }
             Subject::Decision(decision) => self.share_decision(decision.id),
+            Subject::Introduction(introduction) => self.approve_introduction(*introduction, now).map(Approved::Team),
+            Subject::TeamChange(change) => self.change_team(change, now).map(Approved::Team),
             // Pairing has an action of its own, and the three kinds of message are handled above.
             Subject::Join(_)
             | Subject::Pair(_)

@@ -21,6 +21,7 @@ pub mod relay_change;
 pub mod requests;
 pub mod runs;
 mod state;
+pub mod teams;
 #[cfg(test)]
 mod tests;
 mod uptime;

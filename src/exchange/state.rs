@@ -154,8 +154,9 @@ impl State {
 
     pub(crate) fn expiry_of(&self, card: &Card) -> Timestamp {
         match card.subject {
-            // A patch is finished work, so it waits for as long as its files are kept.
-            Subject::Patch(_) => self.uptime.deadline(card.created, TASK_KEPT),
+            // A patch is finished work, so it waits for as long as its files are kept. New teammates
+            // are in no hurry either.
+            Subject::Patch(_) | Subject::Introduction(_) => self.uptime.deadline(card.created, TASK_KEPT),
             Subject::Action(_) => card.created + self.limits.hold_seconds.duration(),
             _ => self.uptime.deadline(card.created, self.limits.waiting_seconds.duration()),
         }

@@ -7,6 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 use zeroize::ZeroizeOnDrop;
 
 use super::limits::{MAX_ADDRESSES, MAX_PASTED_INVITE_BYTES};
+use super::team::TeamId;
 use super::{BASE32, Bytes, Digest, Name, Problem, PublicKey, RelayAddress};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,15 @@ pub struct Invite {
     pub addresses: Vec<SocketAddr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relay: Option<RelayAddress>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<InviteTeam>,
+}
+
+/// The team that the inviter will add the joiner to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InviteTeam {
+    pub id: TeamId,
+    pub name: Name,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize, ZeroizeOnDrop)]
@@ -31,6 +41,7 @@ const FIELD_END: u8 = 0;
 const FIELD_NAME: u8 = 1;
 const FIELD_ADDRESS: u8 = 2;
 const FIELD_RELAY: u8 = 3;
+const FIELD_TEAM: u8 = 4;
 
 impl Invite {
     pub fn code(&self) -> String {
@@ -50,6 +61,9 @@ impl Invite {
         if let Some(relay) = &self.relay {
             let (key, port) = (relay.key().0, relay.port().to_be_bytes());
             add_field(FIELD_RELAY, &[&key[..], &port, relay.host().as_bytes()].concat());
+        }
+        if let Some(InviteTeam { id, name }) = &self.team {
+            add_field(FIELD_TEAM, &[&id.0[..], name.as_str().as_bytes()].concat());
         }
         Self::pack(bytes)
     }
@@ -93,6 +107,7 @@ impl Invite {
         let mut name = None;
         let mut addresses = Vec::new();
         let mut relay = None;
+        let mut team = None;
         while let [tag, length, rest @ ..] = fields
             && *tag != FIELD_END
         {
@@ -101,13 +116,14 @@ impl Invite {
                 FIELD_NAME => name = str::from_utf8(value).ok()?.parse().ok(),
                 FIELD_ADDRESS => addresses.push(decode_address(value)?),
                 FIELD_RELAY => relay = Some(decode_relay(value)?),
+                FIELD_TEAM => team = Some(decode_team(value)?),
                 _ => {}
             }
             fields = rest;
         }
         addresses.truncate(MAX_ADDRESSES);
         let (key, secret) = (PublicKey(Bytes(*key)), InviteSecret(Bytes(*secret)));
-        Some(Self { key, secret, name: name?, addresses, relay })
+        Some(Self { key, secret, name: name?, addresses, relay, team })
     }
 }
 
@@ -125,6 +141,11 @@ fn decode_relay(value: &[u8]) -> Option<RelayAddress> {
     let (port, host) = rest.split_first_chunk()?;
     let (key, port) = (drawbridge_relay_types::Key(*key), u16::from_be_bytes(*port));
     RelayAddress::new(key, str::from_utf8(host).ok()?, port).ok()
+}
+
+fn decode_team(value: &[u8]) -> Option<InviteTeam> {
+    let (id, name) = value.split_first_chunk()?;
+    Some(InviteTeam { id: Bytes(*id), name: str::from_utf8(name).ok()?.parse().ok()? })
 }
 
 impl InviteSecret {
@@ -162,6 +183,7 @@ mod tests {
             name: "Alice-2".parse().unwrap(),
             addresses: vec!["192.168.1.5:47800".parse().unwrap(), "[fd00::5]:9".parse().unwrap()],
             relay: None,
+            team: Some(InviteTeam { id: Bytes([5; 16]), name: "core".parse().unwrap() }),
         }
     }
 

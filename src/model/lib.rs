@@ -28,6 +28,7 @@ mod request_details;
 mod rules;
 mod run;
 mod settings;
+pub mod team;
 mod text;
 mod time;
 mod waking;
@@ -41,7 +42,7 @@ pub use files::{
     TransferFault, is_dependency_folder,
 };
 pub use identity::{Identity, PublicKey, Signature};
-pub use invite::{Invite, InviteSecret};
+pub use invite::{Invite, InviteSecret, InviteTeam};
 pub use manifest::{ManifestChecker, ManifestEntry, ManifestSummary, PathTracker};
 pub use name::Name;
 pub use patch::{IgnoredFiles, Patch, PatchRevision, RewrittenFile, TaskChanges, patch_file_name};

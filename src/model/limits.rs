@@ -30,6 +30,13 @@ pub const MAX_OPEN_INVITES: usize = 20;
 /// two happened.
 pub const MAX_SPENT_INVITES: usize = 100;
 
+/// The teams of one computer, and those among them that its person has not joined.
+pub const MAX_TEAMS: usize = 20;
+pub const MAX_UNJOINED_TEAMS: usize = 5;
+pub const MAX_TEAM_MEMBERS: usize = 200;
+/// Every change in a team's life. With one more for each member's removal, they fit one frame.
+pub const MAX_ROSTER_ENTRIES: usize = 2_000;
+
 /// Unfinished requests with one peer, in each direction.
 pub const MAX_OPEN_PER_PEER: usize = 100;
 /// Results kept for `check_inbox`. Older ones can still be read with `get_reply`.

@@ -7,6 +7,8 @@ use super::limits::{
     MAX_PROJECTS_PER_PEER, MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_SEARCH_RESULTS,
     MAX_TASK_NOTE_BYTES, MAX_TASK_QUESTION_BYTES,
 };
+use super::team::{MemberLocation, Roster, TeamId};
+use super::Digest;
 use super::wire::{BrainPage, Progress, Revision, TransferOutcome};
 use super::{ObservedWork, RecordedDecision, RequestId, Text};
 use crate::{
@@ -156,6 +158,19 @@ pub enum Message {
     BrainWithdrawn {
         id: RequestId,
     },
+    /// A team's whole roster, as the sender has it.
+    Roster {
+        id: RequestId,
+        roster: Roster,
+        locations: Vec<MemberLocation>,
+    },
+    /// Asks for the receiver's roster, unless that has this digest.
+    RosterDigest {
+        id: RequestId,
+        team: TeamId,
+        /// `None` if the sender does not know the team.
+        digest: Option<Digest>,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -212,7 +227,7 @@ impl Message {
     pub fn revision(&self) -> Revision {
         let has_details =
             self.details().is_some_and(|details| *details != RequestDetails::default());
-        if has_details || self.kind() == MessageKind::Projects {
+        if has_details || matches!(self, Self::Projects { .. } | Self::Roster { .. } | Self::RosterDigest { .. }) {
             Revision::PROJECTS
         } else {
             Revision::default()
@@ -233,6 +248,8 @@ impl Message {
             | Self::Listing { id, .. }
             | Self::Limit { id, .. }
             | Self::Projects { id, .. }
+            | Self::Roster { id, .. }
+            | Self::RosterDigest { id, .. }
             | Self::Task { id, .. }
             | Self::TaskNote { id, .. }
             | Self::TaskQuestion { id, .. }
@@ -272,12 +289,12 @@ impl Message {
         )
     }
 
-    /// Closed enums and numbers, which need no clearing unless a denial has a note.
+    /// Closed enums, numbers and signed rosters, which need no clearing unless a denial has a note.
     pub fn is_notice(&self) -> bool {
         use Message::*;
         matches!(
             self,
-            Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } | BrainWithdrawn { .. }
+            Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } | BrainWithdrawn { .. } | Roster { .. } | RosterDigest { .. }
         )
     }
 
@@ -340,11 +357,13 @@ impl Message {
                     && page.removed.len() <= MAX_REMOVED_PER_PAGE
                     && sound(&page.decisions)
             }
+            Self::Roster { roster, locations, .. } => roster.is_within_limits(locations),
             Self::Progress { note, .. } => fits(note.as_ref(), MAX_NOTE_BYTES),
             Self::BrainWithdrawn { .. }
             | Self::Cancel { .. }
             | Self::Ended { .. }
             | Self::Limit { .. }
+            | Self::RosterDigest { .. }
             | Self::Unknown => true,
         }
     }
@@ -396,6 +415,8 @@ impl Message {
             | Self::Cancel { .. }
             | Self::Ended { .. }
             | Self::Limit { .. }
+            | Self::Roster { .. }
+            | Self::RosterDigest { .. }
             | Self::Unknown => Vec::new(),
         };
         texts.into_iter().map(Text::as_str).collect()

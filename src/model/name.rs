@@ -19,6 +19,15 @@ impl Name {
         Self(format!("unpaired-{}", &key.to_string()[..8]))
     }
 
+    /// This name, and then the same with -2, -3 and so on, shortened to fit.
+    pub fn and_numbered(&self) -> impl Iterator<Item = Self> {
+        let numbered = (2..).map(|number| {
+            let suffix = format!("-{number}");
+            Self(self.0[..self.0.len().min(MAX_NAME_CHARS - suffix.len())].to_owned() + &suffix)
+        });
+        [self.clone()].into_iter().chain(numbered)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

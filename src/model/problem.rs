@@ -200,6 +200,13 @@ pub enum Problem {
     )]
     TooManyInvites,
 
+    #[error("{0}")]
+    BadTeam(String),
+    #[error("This computer is in no team of that name. `drawbridge team list` shows its teams.")]
+    UnknownTeam,
+    #[error("No open invite has that id. `drawbridge invite --list` shows them.")]
+    UnknownInvite,
+
     #[error("Nothing to change: {0}")]
     RelayUnchanged(&'static str),
 

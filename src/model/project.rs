@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_PROJECT_DESCRIPTION_BYTES, MAX_PROJECT_NAME_BYTES};
+use super::team::TeamId;
 use super::{Bytes, PublicKey, Text};
 
 pub type ProjectId = Bytes<8>;
@@ -30,13 +31,20 @@ pub struct Project {
     pub internet: Internet,
     /// For a folder inside a larger repository: a task's copy has the whole repository.
     pub reads_repository: bool,
-    /// A peer that is not listed has no access.
+    /// What is set for single computers. It overrides what is set for their teams.
     pub peers: BTreeMap<PublicKey, ProjectAccess>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub teams: BTreeMap<TeamId, ProjectAccess>,
+    /// What `teams` comes to for each member that the person has approved. Only the checkpoint sets it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub through_teams: BTreeMap<PublicKey, ProjectAccess>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProjectAccess {
+    /// For one member of a team that has access.
+    NotShared,
     Read,
     ReadAndTasks,
     /// The peer cannot ask for its files, and is not told its name.
@@ -78,18 +86,26 @@ impl Project {
             internet: Internet::Off,
             reads_repository: false,
             peers: BTreeMap::new(),
+            teams: BTreeMap::new(),
+            through_teams: BTreeMap::new(),
         }
     }
 
+    pub fn access_of(&self, peer: PublicKey) -> ProjectAccess {
+        let access = self.peers.get(&peer).or(self.through_teams.get(&peer));
+        access.copied().unwrap_or(ProjectAccess::NotShared)
+    }
+
+    pub fn takes_tasks(&self) -> bool {
+        self.peers.values().chain(self.teams.values()).any(|access| access.allows_tasks())
+    }
+
     pub fn is_readable_by(&self, peer: PublicKey) -> bool {
-        matches!(self.peers.get(&peer), Some(ProjectAccess::Read | ProjectAccess::ReadAndTasks))
+        self.access_of(peer).allows_reading()
     }
 
     pub fn takes_tasks_from(&self, peer: PublicKey) -> bool {
-        matches!(
-            self.peers.get(&peer),
-            Some(ProjectAccess::ReadAndTasks | ProjectAccess::TasksOnly)
-        )
+        self.access_of(peer).allows_tasks()
     }
 
     pub fn as_offered(&self, tasks: bool) -> OfferedProject {
@@ -97,6 +113,26 @@ impl Project {
             name: Text::from_unchecked(self.name.clone()),
             description: Text::from_unchecked(self.description.clone()),
             tasks,
+        }
+    }
+}
+
+impl ProjectAccess {
+    pub fn allows_reading(self) -> bool {
+        matches!(self, Self::Read | Self::ReadAndTasks)
+    }
+
+    pub fn allows_tasks(self) -> bool {
+        matches!(self, Self::ReadAndTasks | Self::TasksOnly)
+    }
+
+    /// Whatever either of the two allows.
+    pub fn with(self, other: Self) -> Self {
+        match (self.allows_reading() || other.allows_reading(), self.allows_tasks() || other.allows_tasks()) {
+            (false, false) => Self::NotShared,
+            (true, false) => Self::Read,
+            (true, true) => Self::ReadAndTasks,
+            (false, true) => Self::TasksOnly,
         }
     }
 }

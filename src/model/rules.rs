@@ -53,6 +53,17 @@ impl Rules {
         Self { questions: automatic, sending: automatic, brain: automatic, ..Self::default() }
     }
 
+    /// The stricter of the two, for each topic.
+    pub fn strictest(self, other: Self) -> Self {
+        Self {
+            questions: self.questions.max(other.questions),
+            sending: self.sending.max(other.sending),
+            files: self.files.max(other.files),
+            tasks: self.tasks.max(other.tasks),
+            brain: self.brain.max(other.brain),
+        }
+    }
+
     pub fn get(&self, topic: Topic) -> Rule {
         match topic {
             Topic::Questions => self.questions,

@@ -46,7 +46,7 @@ pub struct Presence {
 pub struct Revision(u32);
 
 impl Revision {
-    /// Projects, bases, attachments and follow-ups.
+    /// Projects, bases, attachments, follow-ups and teams.
     pub const PROJECTS: Self = Self(1);
     pub const CURRENT: Self = Self::PROJECTS;
 }

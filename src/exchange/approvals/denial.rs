@@ -10,7 +10,7 @@ use crate::requests::archive::HistoryItem;
 use crate::requests::stage::{Ending, Stage};
 use crate::requests::wording::Situation;
 use crate::requests::{Direction, archive, clearing, lifecycle, task};
-use crate::{State, Transaction, brain, notices, relay_change};
+use crate::{State, Transaction, brain, notices, relay_change, teams};
 
 /// Who reads a denial's note: whoever made the request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -22,7 +22,7 @@ pub enum NoteReader {
 
 /// Returns what to tell the person.
 pub(crate) fn deny(tx: &mut Transaction, id: RequestId) -> Result<String, Problem> {
-    if let Some(message) = task::deny_note(tx, id).or_else(|| brain::deny_sharing(tx, id)) {
+    if let Some(message) = task::deny_note(tx, id).or_else(|| brain::deny_sharing(tx, id)).or_else(|| teams::deny(tx, id)) {
         return Ok(message);
     }
     let request = match archive::find_item(tx, id)?.ok_or(Problem::UnknownRequest)? {

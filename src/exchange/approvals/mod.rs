@@ -18,7 +18,7 @@ use crate::requests::stage::Ending;
 use crate::requests::wording::Situation;
 use crate::requests::{clearing, lifecycle, patch, typed_reply};
 use crate::runs::AgentJobs;
-use crate::{Transaction, pairing, projects, relay_change};
+use crate::{Transaction, pairing, projects, relay_change, teams};
 
 pub struct TouchResult {
     /// What happens next, for the person.
@@ -74,7 +74,11 @@ impl ApprovalRouter<'_> {
                 self.agent_jobs.allow_patch(id, cleared);
             }
             Approved::Join(id, name) => pairing::begin_dialing(tx, id, name),
-            Approved::Paired(key) => pairing::after_pairing(tx, key),
+            Approved::Paired(key, added) => {
+                pairing::after_pairing(tx, key);
+                teams::carry_out(tx, added, None);
+            }
+            Approved::Team(effects) => teams::carry_out(tx, effects, None),
             Approved::Rules(key) => {
                 clearing::enforce_rules(tx, key);
                 mirrors::offer_copy(tx, key);
@@ -116,6 +120,7 @@ pub(crate) fn expire_cards_and_grants(tx: &mut Transaction) {
     let expired = tx.checkpoint.cards().filter(|card| tx.now >= tx.expiry_of(card));
     for id in expired.map(|card| card.id).collect::<Vec<_>>() {
         // Some cards, such as that of a task's note, belong to no request.
+        tx.checkpoint.pass_over_introduction(id);
         tx.checkpoint.withdraw(id);
         lifecycle::end(tx, id, Ending::ExpiredHere);
         relay_change::end(tx, id, Ending::ExpiredHere);

@@ -88,7 +88,8 @@ impl OutboxItem {
     /// The request that cannot go on unless the peer gets this. A task goes on without a note.
     pub fn request_at_stake(&self) -> Option<RequestId> {
         let message = self.message();
-        message.request().filter(|_| !message.is_note() && message.kind() != MessageKind::Projects)
+        let is_about_no_request = matches!(message.kind(), MessageKind::Projects | MessageKind::Roster | MessageKind::RosterDigest);
+        message.request().filter(|_| !message.is_note() && !is_about_no_request)
     }
 
     pub fn is_brain_page(&self) -> bool {

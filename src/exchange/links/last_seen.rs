@@ -1,16 +1,18 @@
 //! Where each computer was last known to be.
 
+use std::cell::LazyCell;
 use std::net::SocketAddr;
 
 use drawbridge_model::limits::MAX_ADDRESSES;
 use drawbridge_model::network::PipeRoute;
+use drawbridge_model::team::MemberLocation;
 use drawbridge_model::wire::RelayUse;
 use drawbridge_model::{Digest, PublicKey, RelayAddress};
 use drawbridge_store::Row;
 use serde::{Deserialize, Serialize};
 
 use super::{Greeting, Links};
-use crate::{State, Transaction};
+use crate::{State, Transaction, teams};
 
 const ADDRESS_CHANGES_PER_MINUTE: usize = 10;
 
@@ -41,11 +43,26 @@ pub(super) fn of(state: &State, key: PublicKey) -> LastSeen {
     state.addresses.get(key.record_id()).cloned().unwrap_or_else(never)
 }
 
-/// Forgets the computers that are neither paired nor waiting to be.
+pub(crate) fn location_of(state: &State, key: PublicKey) -> Option<MemberLocation> {
+    let LastSeen { addresses, relay_use, .. } = state.addresses.get(key.record_id())?.clone();
+    Some(MemberLocation { key, addresses, relay_use })
+}
+
+/// For a member of a team that has never linked, from what another member says.
+pub(crate) fn note_location(tx: &mut Transaction, MemberLocation { key, addresses, relay_use }: MemberLocation) {
+    let known = of(tx, key);
+    let seen = LastSeen { addresses, relay_use, ..known.clone() };
+    if seen != known {
+        tx.addresses.insert(seen);
+    }
+}
+
+/// Forgets the computers that are neither paired, nor waiting to be, nor in a roster.
 pub(crate) fn forget_strangers(tx: &mut Transaction) {
     let checkpoint = &tx.checkpoint;
+    let listed = LazyCell::new(|| teams::listed_computers(tx));
     for key in tx.addresses.keys_where(|seen| {
-        checkpoint.peer(seen.key).is_none() && !checkpoint.cards().any(|card| card.peer == seen.key)
+        checkpoint.peer(seen.key).is_none() && !checkpoint.cards().any(|card| card.peer == seen.key) && !listed.contains(&seen.key)
     }) {
         tx.addresses.remove(key);
     }

@@ -19,7 +19,7 @@ use drawbridge_model::wire::{
 use drawbridge_model::{
     Bytes, Digest, InviteSecret, Name, Problem, PublicKey, RelayChoice, RequestId, Timestamp,
 };
-pub(crate) use last_seen::{LastSeen, forget_strangers};
+pub(crate) use last_seen::{LastSeen, forget_strangers, location_of, note_location};
 use pipes::{Link, Phase, Pipes};
 pub use problems::{ConnectionProblem, RelaySession, RelayStatus};
 
@@ -29,7 +29,7 @@ use crate::rate_limit::RateLimiter;
 use crate::requests::lifecycle;
 use crate::requests::stage::Ending;
 use crate::state::StateStore;
-use crate::{State, delivery, pairing, projects};
+use crate::{State, delivery, pairing, projects, teams};
 
 pub type PipeId = Bytes<8>;
 
@@ -383,6 +383,9 @@ impl Links {
                 && store.checkpoint.projects_readable_by(peer).next().is_some()
             {
                 store.change(|tx| projects::announce(tx, peer)).ok();
+            }
+            if teams::is_teammate(store, peer) {
+                store.change(|tx| teams::handle_link(tx, peer)).ok();
             }
             let open = reconcile::relying_on(store, peer);
             if !open.is_empty() {

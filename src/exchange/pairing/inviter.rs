@@ -1,6 +1,6 @@
 //! The computer that made an invite, and how it treats a computer that dials it.
 
-use drawbridge_checkpoint::{CardKind, Subject};
+use drawbridge_checkpoint::CardKind;
 use drawbridge_model::wire::{Admission, Intent};
 use drawbridge_model::{Digest, Name, Problem, PublicKey, RequestId};
 
@@ -60,13 +60,14 @@ fn use_invite(
     Ok(match invite.used {
         None if invite.is_open(tx.now) && key != tx.own_key => {
             let id = pair_card_for(tx, key).unwrap_or_else(RequestId::random);
+            let team = invite.team;
             tx.invites.insert(invite.used_by(key, id));
             if tx.checkpoint.peer(key).is_some() {
                 // It joins afresh, so it has unpaired this computer and no longer updates the copy.
                 tx.copies.withdraw(key);
             } else if tx.checkpoint.card(id).is_none() {
                 lifecycle::create(tx, id, Direction::Incoming, key, Body::Pairing(Pairing));
-                tx.checkpoint.propose(id, key, Subject::Pair(name), tx.now);
+                tx.checkpoint.propose_pairing(id, key, name, team, tx.now);
             }
             DialerStatus::Waiting(id)
         }

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::net::SocketAddr;
 
 use drawbridge_model::limits::{MAX_OPEN_INVITES, MAX_SPENT_INVITES};
+use drawbridge_model::team::TeamId;
 use drawbridge_model::{
-    Bytes, Digest, Invite, InviteSecret, Problem, PublicKey, RequestId, Timestamp,
+    Bytes, Digest, Invite, InviteSecret, InviteTeam, Name, Problem, PublicKey, RequestId, Timestamp,
 };
 use drawbridge_store::{AuditEvent, Row};
 use schemars::JsonSchema;
@@ -19,20 +20,32 @@ pub struct NewInvite {
     pub expires: Timestamp,
 }
 
+pub type InviteId = Bytes<8>;
+
+/// An invite that can still be used. Its code is not kept.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct OpenInvite {
+    pub id: InviteId,
+    pub expires: Timestamp,
+    pub team: Option<Name>,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct IssuedInvite {
-    id: Bytes<8>,
+    id: InviteId,
     pub secret: InviteSecret,
     pub expires: Timestamp,
     /// Who used it, and the pairing request that came of that.
     pub used: Option<(PublicKey, RequestId)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<TeamId>,
 }
 
 impl Row for IssuedInvite {
-    type Key = Bytes<8>;
+    type Key = InviteId;
     const TABLE: &str = "invites";
 
-    fn key(&self) -> Bytes<8> {
+    fn key(&self) -> InviteId {
         self.id
     }
 }
@@ -51,7 +64,9 @@ impl IssuedInvite {
 pub fn create_invite(
     tx: &mut Transaction,
     addresses: Vec<SocketAddr>,
+    team: Option<TeamId>,
 ) -> Result<NewInvite, Problem> {
+    team.map_or(Ok(()), |team| tx.checkpoint.check_can_invite(team))?;
     make_room(tx);
     let secret = InviteSecret::random();
     let expires = tx.now + tx.limits.invite_seconds.duration();
@@ -60,6 +75,7 @@ pub fn create_invite(
         secret: secret.clone(),
         expires,
         used: None,
+        team,
     });
     tx.checkpoint.log(AuditEvent::new("invite_created"));
     let invite = Invite {
@@ -68,8 +84,29 @@ pub fn create_invite(
         name: tx.own_name().clone(),
         addresses: if tx.is_hiding() { Vec::new() } else { addresses },
         relay: tx.checkpoint.relay().map(|choice| choice.address.clone()),
+        team: team.and_then(|id| Some(InviteTeam { id, name: tx.checkpoint.team(id)?.name().clone() })),
     };
     Ok(NewInvite { code: invite.code(), expires })
+}
+
+/// Oldest first.
+pub fn open_invites(state: &State) -> Vec<OpenInvite> {
+    let open = state.invites.iter().filter(|invite| invite.is_open(state.now)).map(|invite| OpenInvite {
+        id: invite.id,
+        expires: invite.expires,
+        team: invite.team.and_then(|id| state.checkpoint.team(id)).map(|team| team.name().clone()),
+    });
+    let mut open: Vec<_> = open.collect();
+    open.sort_by_key(|invite| invite.expires);
+    open
+}
+
+/// It only restricts, so it needs no touch. Whoever has the invite is told that it has expired.
+pub fn withdraw_invite(tx: &mut Transaction, id: InviteId) -> Result<String, Problem> {
+    let invite = tx.invites.get(id).filter(|invite| invite.is_open(tx.now)).ok_or(Problem::UnknownInvite)?;
+    tx.invites.insert(IssuedInvite { expires: tx.now, ..invite.clone() });
+    tx.checkpoint.log(AuditEvent::new("invite_withdrawn"));
+    Ok("Withdrawn. That invite no longer works.".to_owned())
 }
 
 /// A proof is good for only one handshake, so the time that the comparison takes reveals nothing.

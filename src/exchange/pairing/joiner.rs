@@ -18,7 +18,14 @@ pub fn join(tx: &mut Transaction, pasted: &str) -> Result<(RequestId, String), P
         return Err(Problem::InviteOwn);
     }
     if let Some(peer) = tx.checkpoint.peer(key) {
-        return Err(Problem::AlreadyPaired(peer.name.clone()));
+        let name = peer.name.clone();
+        return Err(match invite.team.filter(|team| tx.checkpoint.team(team.id).is_none()) {
+            Some(_) => Problem::BadTeam(format!(
+                "This computer is already paired with {name}, so it needs no invite. Ask the person there \
+                 to add it to the team on their Computers page."
+            )),
+            None => Problem::AlreadyPaired(name),
+        });
     }
     let safety_number = tx.own_key.safety_number(&key);
     let joins = tx.requests.keys_where(|request| {

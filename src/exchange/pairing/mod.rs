@@ -10,7 +10,7 @@ use drawbridge_checkpoint::Peer;
 use drawbridge_model::wire::MessageKind;
 use drawbridge_model::{PublicKey, RequestId, RequestState};
 pub(crate) use inviter::{DialerStatus, classify_dialer, refusal_after};
-pub use invites::{NewInvite, create_invite};
+pub use invites::{InviteId, NewInvite, OpenInvite, create_invite, open_invites, withdraw_invite};
 pub use joiner::join;
 pub(crate) use joiner::{begin_dialing, hear_from_inviter};
 use serde::{Deserialize, Serialize};
@@ -60,10 +60,15 @@ pub(crate) fn after_pairing(tx: &mut Transaction, key: PublicKey) {
     }
     size_limit::apply_own_limit(tx);
     mirrors::offer_copy(tx, key);
+    tx.checkpoint.refresh_introductions(tx.now);
 }
 
-/// The peer has said that it is no longer paired with this computer.
+/// The peer has said that it is not paired with this computer. One that was introduced and has never
+/// linked may simply not have approved it yet.
 pub(crate) fn unpaired_by(tx: &mut Transaction, key: PublicKey) {
+    if tx.checkpoint.peer(key).is_some_and(|peer| peer.team_ties.is_unconfirmed) {
+        return;
+    }
     if let Some(peer) = tx.checkpoint.remove_peer(key, tx.now) {
         after_unpairing(tx, &peer, Ending::UnpairedThere);
     }
@@ -81,6 +86,7 @@ pub(crate) fn after_unpairing(tx: &mut Transaction, peer: &Peer, ending: Ending)
     tx.mirrors.remove(peer.key.record_id());
     tx.copies.withdraw(peer.key);
     tx.conversations.review_all();
+    tx.checkpoint.refresh_introductions(tx.now);
 
     let id = RequestId::random();
     let direction =

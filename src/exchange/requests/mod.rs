@@ -36,7 +36,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::requests::files::size_limit;
 use crate::requests::kind::RequestKind;
-use crate::{Transaction, approvals, brain, pairing, projects};
+use crate::{Transaction, approvals, brain, pairing, projects, teams};
 
 /// What the page and the tools call a request, or another entry in History.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -207,6 +207,8 @@ pub(crate) fn receive(
             Ok(status)
         }
         Message::Cancel { id } => Ok(progress::receive_cancel(tx, peer, id)),
+        Message::Roster { roster, locations, .. } => Ok(teams::receive_roster(tx, peer, &roster, locations)),
+        Message::RosterDigest { team, digest, .. } => Ok(teams::receive_digest(tx, peer, team, digest)),
         Message::Unknown => Ok(AckStatus::Unsupported),
     }
 }

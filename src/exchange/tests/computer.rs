@@ -169,7 +169,7 @@ impl Computer {
     }
 
     pub fn invite(&mut self) -> String {
-        self.transact(|tx| pairing::create_invite(tx, Vec::new())).unwrap().code
+        self.transact(|tx| pairing::create_invite(tx, Vec::new(), None)).unwrap().code
     }
 }
 

@@ -17,6 +17,7 @@ use crate::approvals::NoteReader;
 use crate::requests::files::{FilesView, UnsendableView};
 use crate::requests::request::Request;
 use crate::requests::{Direction, archive, typed_reply};
+use crate::teams::{self, TeamCardView};
 use crate::{Exchange, State, approvals, brain, projects};
 
 /// Where each marked part of a text starts and ends, in the UTF-16 units that the page counts in.
@@ -106,6 +107,7 @@ pub struct CardDetails {
     #[schemars(with = "Option<String>")]
     pub invite_relay: Option<RelayAddress>,
 
+    pub team: Option<TeamCardView>,
     pub patch: Option<TaskPatch>,
     pub action: Option<HeldAction>,
     pub relay: Option<RelayChangeView>,
@@ -152,13 +154,13 @@ impl CardDetails {
         let id = card.subject.marked_message().and_then(Message::request).unwrap_or(card.id);
         let request = state.requests.get(id);
         let safety_number = || Some(state.own_key.safety_number(&card.peer));
-        let mut details = Self::default();
+        let mut details = Self { team: teams::card_view(state, card), ..Self::default() };
         match &card.subject {
             Subject::ToPeer(message) | Subject::ToAgent(message) => {
                 details.add_text(state, card, message, request, text_bytes);
                 details.add_request_details(exchange, card, message, request);
             }
-            Subject::FromDisk(..) | Subject::Patch(_) => {}
+            Subject::FromDisk(..) | Subject::Patch(_) | Subject::Introduction(_) | Subject::TeamChange(_) => {}
             Subject::Decision(decision) => {
                 details.decisions = Some(vec![(**decision).clone()]);
                 details.recipients = brain::peers_awaiting(state, decision.id);

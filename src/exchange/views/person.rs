@@ -14,6 +14,8 @@ use crate::requests::request::Request;
 use crate::requests::stage::Stage;
 use crate::requests::wording::Situation;
 use crate::requests::{files, task, typed_reply};
+use crate::pairing::{self, OpenInvite};
+use crate::teams::{self, TeamView};
 use crate::runs::WakingView;
 use crate::views::history::Summary;
 use crate::views::{CardView, InboxCounts, PeerStatus};
@@ -44,6 +46,8 @@ pub struct PageState {
     pub notices: Vec<Notice>,
     pub peers: Vec<PeerView>,
     pub projects: Vec<Project>,
+    pub teams: Vec<TeamView>,
+    pub invites: Vec<OpenInvite>,
     #[serde(flatten)]
     pub counts: InboxCounts,
     /// What those counts stand for, oldest first.
@@ -143,6 +147,8 @@ impl<'a> PersonView<'a> {
             notices: state.notices.iter().cloned().collect(),
             peers: checkpoint.peers().iter().map(|peer| self.peer_view(peer)).collect(),
             projects: checkpoint.projects().to_vec(),
+            teams: teams::views(state),
+            invites: pairing::open_invites(state),
             counts: InboxCounts::of(state),
             for_agent: self.items_for_agent(),
             transfers: files::transfer_views(self.situation(), &exchange.transfer_jobs),

@@ -110,6 +110,7 @@ impl<'a> Line<'a> {
     }
 
     /// What shows, on this pipe, that the dialer holds the invite.
+    #[cfg(target_os = "linux")]
     pub fn proof_of(&self, invite: &Invite) -> Digest {
         invite.secret.proof(&self.handshake)
     }

@@ -29,7 +29,7 @@ fn resolve(typed: Project, saved: Option<Project>, data_folder: &Path) -> Result
         Some(saved) => saved.folder,
         None => resolve_folder(&typed.folder)?,
     };
-    if typed.peers.keys().any(|&peer| typed.takes_tasks_from(peer)) {
+    if typed.takes_tasks() {
         check_fit_for_tasks(&folder, data_folder)?;
     }
     let name = match typed.name.trim() {
