@@ -127,7 +127,16 @@ impl Authority {
 impl Peer {
     pub(super) fn new(key: PublicKey, name: Name, rules: Rules, paired_at: Timestamp) -> Self {
         let access = Access::default();
-        Self { key, name, rules, paired_at, access, narrowed_at: None, grants: Vec::new(), team_ties: TeamTies::default() }
+        Self {
+            key,
+            name,
+            rules,
+            paired_at,
+            access,
+            narrowed_at: None,
+            grants: Vec::new(),
+            team_ties: TeamTies::default(),
+        }
     }
 }
 
@@ -214,7 +223,8 @@ impl Checkpoint {
             return false;
         };
         let invited_to = invite.team.map(|team| team.id);
-        let team_ties = TeamTies { is_through_team: invited_to.is_some(), invited_to, ..TeamTies::default() };
+        let team_ties =
+            TeamTies { is_through_team: invited_to.is_some(), invited_to, ..TeamTies::default() };
         self.add_peer(Peer { team_ties, ..Peer::new(key, name, rules, now) });
         true
     }

@@ -85,12 +85,22 @@ impl Card {
     ) -> Self {
         let content = serde_json::to_vec(&(id, peer, &subject, &flags, created));
         let digest = Digest::of(&content.expect("a card serialises"));
-        let card = Self { id, peer, subject, flags, created, digest, can_remove_secrets: false, team: None };
+        let card = Self {
+            id,
+            peer,
+            subject,
+            flags,
+            created,
+            digest,
+            can_remove_secrets: false,
+            team: None,
+        };
         Self { can_remove_secrets: card.without_secrets().is_some(), ..card }
     }
 
     pub(super) fn for_team(self, team: Option<TeamId>) -> Self {
-        let digest = team.map_or(self.digest, |team| Digest::of(&[&self.digest.0[..], &team.0].concat()));
+        let digest =
+            team.map_or(self.digest, |team| Digest::of(&[&self.digest.0[..], &team.0].concat()));
         Self { team, digest, ..self }
     }
 

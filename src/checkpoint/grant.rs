@@ -50,8 +50,21 @@ pub(crate) enum GrantUse {
 }
 
 impl Grant {
-    pub(super) fn for_member(team: TeamId, TeamGrant { whose, until, count }: TeamGrant, from: Timestamp) -> Self {
-        Self { id: GrantId::random(), whose, from, until, count, left: count, covered: Vec::new(), team: Some(team) }
+    pub(super) fn for_member(
+        team: TeamId,
+        TeamGrant { whose, until, count }: TeamGrant,
+        from: Timestamp,
+    ) -> Self {
+        Self {
+            id: GrantId::random(),
+            whose,
+            from,
+            until,
+            count,
+            left: count,
+            covered: Vec::new(),
+            team: Some(team),
+        }
     }
 
     /// A grant for questions whose answers could not leave would be of no use.

@@ -103,7 +103,14 @@ impl Checkpoint {
     }
 
     /// Asks the person about a computer that has used an invite, which may be one for a team.
-    pub fn propose_pairing(&mut self, id: RequestId, key: PublicKey, name: Name, team: Option<TeamId>, now: Timestamp) {
+    pub fn propose_pairing(
+        &mut self,
+        id: RequestId,
+        key: PublicKey,
+        name: Name,
+        team: Option<TeamId>,
+        now: Timestamp,
+    ) {
         self.raise(Card::new(id, key, Subject::Pair(name), Vec::new(), now).for_team(team));
     }
 

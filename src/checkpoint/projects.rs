@@ -52,10 +52,14 @@ impl Checkpoint {
         }
         check_texts(project)?;
         for id in project.teams.keys() {
-            let team = self.team(*id).filter(|team| team.is_joined).ok_or(Problem::UnknownTeam)?.name();
-            let clashes = |other: &Project| other.name == project.name || other.folder == project.folder;
+            let team =
+                self.team(*id).filter(|team| team.is_joined).ok_or(Problem::UnknownTeam)?.name();
+            let clashes =
+                |other: &Project| other.name == project.name || other.folder == project.folder;
             if others().any(|other| other.teams.contains_key(id) && clashes(other)) {
-                return refuse(format!("The team {team} already has a project with that name or that folder."));
+                return refuse(format!(
+                    "The team {team} already has a project with that name or that folder."
+                ));
             }
         }
         for (&key, &access) in &project.peers {
@@ -63,7 +67,8 @@ impl Checkpoint {
             if access == ProjectAccess::NotShared {
                 continue;
             }
-            let shared: Vec<_> = others().filter(|other| other.access_of(key) != ProjectAccess::NotShared).collect();
+            let shared: Vec<_> =
+                others().filter(|other| other.access_of(key) != ProjectAccess::NotShared).collect();
             let has_same_name = |other: &&Project| {
                 other.name == project.name
                     && other.is_readable_by(key)
@@ -120,13 +125,18 @@ impl Checkpoint {
         for peer in &mut self.authority_mut().peers {
             let key = peer.key;
             let readable_folder = |project: &Option<Project>| {
-                project.as_ref().filter(|project| project.is_readable_by(key)).map(|project| project.folder.clone())
+                project
+                    .as_ref()
+                    .filter(|project| project.is_readable_by(key))
+                    .map(|project| project.folder.clone())
             };
             if readable_folder(&old).is_some() && readable_folder(&old) != readable_folder(&new) {
                 peer.narrowed_at = Some(now);
             }
             let has_access = |project: &Project| project.access_of(key) != ProjectAccess::NotShared;
-            peers.extend((old.iter().chain(&new).any(has_access) && !peers.contains(&key)).then_some(key));
+            peers.extend(
+                (old.iter().chain(&new).any(has_access) && !peers.contains(&key)).then_some(key),
+            );
         }
         Approved::Project { peers, is_removed }
     }

@@ -17,10 +17,10 @@ use super::{
 };
 use crate::clearance::Basis;
 use crate::item::CheckedItem;
-use crate::teams::{TeamChange, TeamTies};
 use crate::passkey::{
     CeremonyId, EnrolmentAuthority, PublicKeyCredential, TouchChallenge, VerifiedTouch,
 };
+use crate::teams::{TeamChange, TeamTies};
 
 impl Checkpoint {
     pub fn start_touch(
@@ -407,7 +407,9 @@ impl Checkpoint {
                 Ok(Approved::Action(id, Cleared::new(*held, Basis::Touch)))
             }
             Subject::Decision(decision) => self.share_decision(decision.id),
-            Subject::Introduction(introduction) => self.approve_introduction(*introduction, now).map(Approved::Team),
+            Subject::Introduction(introduction) => {
+                self.approve_introduction(*introduction, now).map(Approved::Team)
+            }
             Subject::TeamChange(change) => self.change_team(change, now).map(Approved::Team),
             // Pairing has an action of its own, and the three kinds of message are handled above.
             Subject::Join(_)

@@ -3,14 +3,16 @@
 use drawbridge_checkpoint::{ClearanceRecord, Cleared, StoredClearance, ToAgent};
 use drawbridge_files::{SharedFolder, SharedFolders};
 use drawbridge_model::wire::{AckStatus, Message, MessageKind};
-use drawbridge_model::{Digest, OfferedProject, Problem, Project, PublicKey, RequestId, Text};
+use drawbridge_model::{
+    Digest, Name, OfferedProject, Problem, Project, PublicKey, RequestId, Text,
+};
 use drawbridge_store::{FromVault, Load, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::notices::Notice;
 use crate::requests::Kind;
 use crate::requests::request::Request;
-use crate::{State, Transaction};
+use crate::{Exchange, State, Transaction};
 
 /// The projects that a peer shares with this computer, as it last listed them.
 #[derive(Clone, Serialize)]
@@ -85,6 +87,31 @@ pub(crate) fn offered_by(state: &State, peer: PublicKey) -> Vec<OfferedProject> 
     let list = state.peer_projects.get(peer.record_id());
     let cleared = list.and_then(|list| state.checkpoint.revalidate(&list.0));
     cleared.as_ref().map(Cleared::item).map(listed_in).unwrap_or_default().to_vec()
+}
+
+/// Who a request goes to that names a project and no peer: whoever offers it, and of several, one that
+/// is online. `None` with only one peer, whose own checks say more.
+pub fn whoever_offers(
+    exchange: &Exchange,
+    typed: &str,
+    kind: Kind,
+) -> Result<Option<Name>, Problem> {
+    let state = exchange.state();
+    let peers = state.checkpoint.peers();
+    if peers.len() < 2 {
+        return Ok(None);
+    }
+    let typed = typed.trim().to_lowercase();
+    let is_wanted = |project: &OfferedProject| {
+        project.name.as_str().to_lowercase() == typed && (project.tasks || kind != Kind::Task)
+    };
+    let offering = peers.iter().filter(|peer| offered_by(state, peer.key).iter().any(is_wanted));
+    let chosen = offering.min_by_key(|peer| exchange.links.path_to(peer.key).is_none());
+    let purpose = if kind == Kind::Task { " for tasks" } else { "" };
+    let cause = format!(
+        "No paired computer offers a project of that name{purpose}. whoami lists who offers what."
+    );
+    chosen.map(|peer| Some(peer.name.clone())).ok_or(Problem::UnknownProject(cause))
 }
 
 pub(crate) fn offers_none(state: &State, peer: PublicKey) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use drawbridge_checkpoint::{Card, Checkpoint, Subject};
+use drawbridge_checkpoint::{Card, Checkpoint, Cleared, Subject, ToPeer};
 use drawbridge_model::gate::GateSettings;
 use drawbridge_model::limits::TASK_KEPT;
 use drawbridge_model::{
@@ -76,6 +76,8 @@ pub struct State {
     pub(crate) notices: Notices,
     pub(crate) leases: Leases,
     pub(crate) conversations: Conversations,
+    /// The last message for each computer that has just been unpaired.
+    pub(crate) farewells: Vec<Cleared<ToPeer>>,
 }
 
 /// `&mut Transaction` is the state while an event changes it. Only [`Exchange::transact`] and the
@@ -156,7 +158,9 @@ impl State {
         match card.subject {
             // A patch is finished work, so it waits for as long as its files are kept. New teammates
             // are in no hurry either.
-            Subject::Patch(_) | Subject::Introduction(_) => self.uptime.deadline(card.created, TASK_KEPT),
+            Subject::Patch(_) | Subject::Introduction(_) => {
+                self.uptime.deadline(card.created, TASK_KEPT)
+            }
             Subject::Action(_) => card.created + self.limits.hold_seconds.duration(),
             _ => self.uptime.deadline(card.created, self.limits.waiting_seconds.duration()),
         }
@@ -200,6 +204,7 @@ impl StateStore {
             records: Batch::default(),
             notices: Notices::default(),
             leases: Leases::default(),
+            farewells: Vec::new(),
             conversations: Conversations::on_disk(&setup.home),
             own_key: vault.identity().public_key(),
             vault,
@@ -263,6 +268,10 @@ impl StateStore {
 
     pub fn conversations_mut(&mut self) -> &mut Conversations {
         &mut self.state.conversations
+    }
+
+    pub fn take_farewells(&mut self) -> Vec<Cleared<ToPeer>> {
+        std::mem::take(&mut self.state.farewells)
     }
 
     pub fn notices_mut(&mut self) -> &mut Notices {

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Digest;
 use super::limits::{
     BRAIN_PAGE_BYTES, MAX_DECISION_BYTES, MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES,
     MAX_PROJECTS_PER_PEER, MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_SEARCH_RESULTS,
     MAX_TASK_NOTE_BYTES, MAX_TASK_QUESTION_BYTES,
 };
 use super::team::{MemberLocation, Roster, TeamId};
-use super::Digest;
 use super::wire::{BrainPage, Progress, Revision, TransferOutcome};
 use super::{ObservedWork, RecordedDecision, RequestId, Text};
 use crate::{
@@ -227,7 +227,12 @@ impl Message {
     pub fn revision(&self) -> Revision {
         let has_details =
             self.details().is_some_and(|details| *details != RequestDetails::default());
-        if has_details || matches!(self, Self::Projects { .. } | Self::Roster { .. } | Self::RosterDigest { .. }) {
+        if has_details
+            || matches!(
+                self,
+                Self::Projects { .. } | Self::Roster { .. } | Self::RosterDigest { .. }
+            )
+        {
             Revision::PROJECTS
         } else {
             Revision::default()
@@ -294,7 +299,13 @@ impl Message {
         use Message::*;
         matches!(
             self,
-            Progress { .. } | Cancel { .. } | Ended { .. } | Limit { .. } | BrainWithdrawn { .. } | Roster { .. } | RosterDigest { .. }
+            Progress { .. }
+                | Cancel { .. }
+                | Ended { .. }
+                | Limit { .. }
+                | BrainWithdrawn { .. }
+                | Roster { .. }
+                | RosterDigest { .. }
         )
     }
 

@@ -128,7 +128,10 @@ impl ProjectAccess {
 
     /// Whatever either of the two allows.
     pub fn with(self, other: Self) -> Self {
-        match (self.allows_reading() || other.allows_reading(), self.allows_tasks() || other.allows_tasks()) {
+        match (
+            self.allows_reading() || other.allows_reading(),
+            self.allows_tasks() || other.allows_tasks(),
+        ) {
             (false, false) => Self::NotShared,
             (true, false) => Self::Read,
             (true, true) => Self::ReadAndTasks,

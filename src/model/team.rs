@@ -46,11 +46,19 @@ pub enum RosterChange {
     /// Its label is the team's name, and its signer the first admin.
     Found,
     /// Its label is the member's name.
-    Add { key: PublicKey },
+    Add {
+        key: PublicKey,
+    },
     /// Any member may sign its own removal.
-    Remove { key: PublicKey },
-    MakeAdmin { key: PublicKey },
-    SetRelay { relay: Option<RelayAddress> },
+    Remove {
+        key: PublicKey,
+    },
+    MakeAdmin {
+        key: PublicKey,
+    },
+    SetRelay {
+        relay: Option<RelayAddress>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -143,8 +151,16 @@ impl Roster {
         let members = self.entries.iter().filter_map(|entry| {
             let RosterChange::Add { key } = entry.change else { return None };
             let standing = standings.get(key);
-            let name = entry.label.as_ref().map_or_else(|| Name::unconfirmed(&key), |label| label.name.clone());
-            let member = Member { name, is_admin: standing.is_admin(), added_by: entry.by, since: entry.number };
+            let name = entry
+                .label
+                .as_ref()
+                .map_or_else(|| Name::unconfirmed(&key), |label| label.name.clone());
+            let member = Member {
+                name,
+                is_admin: standing.is_admin(),
+                added_by: entry.by,
+                since: entry.number,
+            };
             (standing.is_member() && standing.added == entry.number).then_some((key, member))
         });
         members.collect()
@@ -173,7 +189,10 @@ impl Roster {
     /// For one from a peer, which must have every name that was signed, and no other.
     pub fn is_within_limits(&self, locations: &[MemberLocation]) -> bool {
         self.entries.len() <= MAX_ROSTER_ENTRIES + MAX_TEAM_MEMBERS
-            && self.entries.iter().all(|entry| entry.label.as_ref().map(Label::digest) == entry.label_sha256)
+            && self
+                .entries
+                .iter()
+                .all(|entry| entry.label.as_ref().map(Label::digest) == entry.label_sha256)
             && locations.len() <= MAX_TEAM_MEMBERS
             && locations.iter().all(|location| location.addresses.len() <= MAX_ADDRESSES)
     }
@@ -186,14 +205,18 @@ impl Roster {
                 let id = entry.label_sha256.map(|label| team_id(entry.by, label));
                 self.entries.is_empty() && id == Some(self.id)
             }
-            RosterChange::Add { .. } => signer.is_admin() && has_room && standings.count() < MAX_TEAM_MEMBERS,
+            RosterChange::Add { .. } => {
+                signer.is_admin() && has_room && standings.count() < MAX_TEAM_MEMBERS
+            }
             // A full roster must still let every member be removed.
             RosterChange::Remove { key } => {
                 let removed = standings.get(key);
                 (signer.is_admin() || (key == entry.by && signer.is_member()))
                     && (has_room || (removed.is_member() && entry.number >= removed.added))
             }
-            RosterChange::MakeAdmin { .. } | RosterChange::SetRelay { .. } => signer.is_admin() && has_room,
+            RosterChange::MakeAdmin { .. } | RosterChange::SetRelay { .. } => {
+                signer.is_admin() && has_room
+            }
         };
         is_permitted && (1..=standings.highest + MAX_NUMBER_STEP).contains(&entry.number)
     }
@@ -256,11 +279,16 @@ impl Standings {
         raise(&mut self.highest);
         match entry.change {
             RosterChange::Found => {
-                self.of.insert(entry.by, Standing { added: entry.number, removed: 0, made_admin: entry.number });
+                self.of.insert(
+                    entry.by,
+                    Standing { added: entry.number, removed: 0, made_admin: entry.number },
+                );
             }
             RosterChange::Add { key } => raise(&mut self.of.entry(key).or_default().added),
             RosterChange::Remove { key } => raise(&mut self.of.entry(key).or_default().removed),
-            RosterChange::MakeAdmin { key } => raise(&mut self.of.entry(key).or_default().made_admin),
+            RosterChange::MakeAdmin { key } => {
+                raise(&mut self.of.entry(key).or_default().made_admin)
+            }
             RosterChange::SetRelay { .. } => {}
         }
     }
@@ -285,7 +313,8 @@ mod tests {
     }
 
     fn names(roster: &Roster) -> Vec<String> {
-        let mut names: Vec<_> = roster.members().into_values().map(|member| member.name.to_string()).collect();
+        let mut names: Vec<_> =
+            roster.members().into_values().map(|member| member.name.to_string()).collect();
         names.sort();
         names
     }
@@ -295,7 +324,10 @@ mod tests {
         let all = [1, 2, 3, 4].map(|seed| Identity::from_seed(&Bytes([seed; 32])));
         let [ann, ben, cy, _] = &all;
         let mut roster = Roster::found(ann, name("core"), name("ann"));
-        assert!(add(&mut roster, ann, ben, "ben") && roster.sign(ann, MakeAdmin { key: ben.public_key() }, None));
+        assert!(
+            add(&mut roster, ann, ben, "ben")
+                && roster.sign(ann, MakeAdmin { key: ben.public_key() }, None)
+        );
         assert!(add(&mut roster, ben, cy, "cy"));
         (roster, all)
     }
@@ -320,12 +352,22 @@ mod tests {
     fn only_a_present_admin_changes_the_roster_but_anyone_may_leave() {
         let (mut roster, [ann, ben, cy, dee]) = team();
         let mut forked = roster.clone();
-        assert!(!add(&mut roster, &cy, &dee, "dee") && !roster.sign(&cy, Remove { key: ann.public_key() }, None));
-        assert!(!roster.sign(&cy, MakeAdmin { key: cy.public_key() }, None) && !roster.sign(&dee, Found, Some(name("mine"))));
+        assert!(
+            !add(&mut roster, &cy, &dee, "dee")
+                && !roster.sign(&cy, Remove { key: ann.public_key() }, None)
+        );
+        assert!(
+            !roster.sign(&cy, MakeAdmin { key: cy.public_key() }, None)
+                && !roster.sign(&dee, Found, Some(name("mine")))
+        );
         roster.sign(&ann, Remove { key: ben.public_key() }, None);
-        assert!(forked.sign(&ben, Remove { key: ann.public_key() }, None) && !roster.merge(&forked));
+        assert!(
+            forked.sign(&ben, Remove { key: ann.public_key() }, None) && !roster.merge(&forked)
+        );
 
-        assert!(add(&mut roster, &ann, &ben, "ben") && !roster.members()[&ben.public_key()].is_admin);
+        assert!(
+            add(&mut roster, &ann, &ben, "ben") && !roster.members()[&ben.public_key()].is_admin
+        );
         assert!(roster.sign(&cy, Remove { key: cy.public_key() }, None));
         assert_eq!(names(&roster), ["ann", "ben"]);
     }
@@ -357,7 +399,8 @@ mod tests {
     #[test]
     fn an_admin_cannot_take_a_number_that_no_removal_could_follow() {
         let (mut roster, [_, ben, ..]) = team();
-        let mut entry = Entry { number: u64::MAX, by: ben.public_key(), ..roster.entries[2].clone() };
+        let mut entry =
+            Entry { number: u64::MAX, by: ben.public_key(), ..roster.entries[2].clone() };
         entry.signature = ben.sign(&entry.to_sign(roster.id));
         assert!(!roster.merge(&Roster { id: roster.id, entries: vec![entry] }));
     }

@@ -94,10 +94,11 @@ export class Harness {
  * Pairs two computers through their pages, and waits until each sees the other online.
  * @param {Computer} inviter
  * @param {Computer} joiner
- * @param {{trusted?: boolean}} [options] Whether both choose "Trusted teammate".
+ * @param {{trusted?: boolean, team?: string}} [options] Whether both choose "Trusted teammate", and the
+ *   team that the invite is for.
  */
 export async function pair(inviter, joiner, options) {
-  const { code } = await inviter.agent.call("create_invite");
+  const { code } = await inviter.agent.call("create_invite", { team: options?.team });
   await joiner.agent.call("join_with_invite", { code });
   await joiner.person.acceptPairing("Join", options);
   await inviter.person.acceptPairing("Pair", options);

@@ -2,56 +2,20 @@
 
 import { actionRunner } from "../shared/action-runner.js";
 import { diagnosisNote } from "../shared/diagnosis.js";
-import { button, el, field, form, idOf, renderOnChange, setText } from "../shared/dom.js";
+import { button, el, form, idOf, renderOnChange, setText } from "../shared/dom.js";
 import { describeLimit, plural } from "../shared/format.js";
 import { touch } from "../shared/passkey.js";
 import { safetyNumber } from "../shared/safety-number.js";
 import { exactTime, relativeTime } from "../shared/time.js";
 import { grantList } from "./grant-list.js";
 import { peerProjects } from "./peer-projects.js";
+import { RULES, selectsEditor } from "./rule-selects.js";
 
 /** @import { ActionRunner } from "../shared/action-runner.js" */
-/** @import { Access, Component, PeerView, Project, Rule, Rules, WakeSettings } from "../shared/types.js" */
-
-/**
- * @template Key
- * @typedef {{key: Key, label: string, hint: string, choices: Record<string, string>}} SelectDefinition
- */
+/** @import { SelectDefinition } from "./rule-selects.js" */
+/** @import { Access, Component, PeerView, Project, WakeSettings } from "../shared/types.js" */
 
 /** @typedef {{peer: PeerView, wake: WakeSettings | null, projects: Project[]}} Computer */
-
-const NEVER_AUTOMATIC = { ask: "Ask me", never: "Never" };
-/** @type {Record<Rule, string>} */
-const ANY_RULE = { automatic: "Automatic", ...NEVER_AUTOMATIC };
-
-/** @type {SelectDefinition<keyof Rules>[]} */
-const RULES = [
-  { key: "questions", label: "Questions", hint: "Their agent asks yours something.", choices: ANY_RULE },
-  {
-    key: "sending",
-    label: "Sending",
-    hint: "Your agent sends them a question, an answer, a request or a file.",
-    choices: ANY_RULE,
-  },
-  {
-    key: "files",
-    label: "Files",
-    hint: "They list the projects that you share, or ask for a file.",
-    choices: ANY_RULE,
-  },
-  {
-    key: "tasks",
-    label: "Tasks",
-    hint: "They ask your agent to do work. Never automatic.",
-    choices: NEVER_AUTOMATIC,
-  },
-  {
-    key: "brain",
-    label: "Brain",
-    hint: "They search the decisions you share. On Automatic, they keep a copy.",
-    choices: ANY_RULE,
-  },
-];
 
 /** @type {SelectDefinition<keyof Access>[]} */
 const ACCESS = [
@@ -186,45 +150,6 @@ function describeCopy({ name, copy }) {
   if (!copy) return [`No copy of ${name}’s decisions is kept here, so each search goes to that computer.`];
   const size = plural(copy.decisions, "shared decision");
   return [`A copy of ${name}’s ${size} is kept here. It was up to date `, relativeTime(copy.confirmed), "."];
-}
-
-/**
- * @template {Record<keyof Values, string>} Values
- * @param {SelectDefinition<keyof Values>[]} definitions
- * @param {Values} initial
- */
-function selectsEditor(definitions, initial) {
-  let saved = initial;
-  const rows = definitions.map((row) => {
-    const options = Object.entries(row.choices).map(([value, text]) =>
-      el("option", { value, selected: value === initial[row.key] }, text),
-    );
-    return { ...row, select: el("select", {}, ...options) };
-  });
-  const element = el("div", { class: "rules" }, ...rows.map((row) => field(row.label, row.select, row.hint)));
-
-  function markEdits() {
-    for (const { key, select } of rows) select.classList.toggle("edited", select.value !== saved[key]);
-  }
-  element.addEventListener("input", markEdits);
-
-  return {
-    element,
-    readForm: () =>
-      /** @type {Values} */ (Object.fromEntries(rows.map((row) => [row.key, row.select.value]))),
-
-    /**
-     * Shows the node's current values, except in a select that the person has changed.
-     * @param {Values} current
-     */
-    update(current) {
-      for (const { key, select } of rows) {
-        if (select.value === saved[key] && current[key] !== saved[key]) select.value = String(current[key]);
-      }
-      saved = current;
-      markEdits();
-    },
-  };
 }
 
 /**

@@ -1,8 +1,9 @@
-// The Computers view: paired computers, ways to pair another, and this computer.
+// The Computers view: teams, paired computers, ways to pair another, and this computer.
 
 import { diagnosisNote } from "../shared/diagnosis.js";
 import { el, setText, viewHeading } from "../shared/dom.js";
 import { liveList } from "../shared/live-list.js";
+import { newTeamPanel, teamPanel } from "../teams/team-panel.js";
 import { computerPanel } from "./computer-panel.js";
 import { invitePanel } from "./invites.js";
 
@@ -15,6 +16,8 @@ export function computersView() {
     create: computerPanel,
     appendOnly: true,
   });
+  const teams = liveList(el("div", { class: "stack" }), { key: ({ team }) => team.id, create: teamPanel });
+  const invites = invitePanel();
   const relayProblem = diagnosisNote("The relay is not working");
   const name = el("dd");
   const key = el("dd", { class: "key" });
@@ -23,8 +26,10 @@ export function computersView() {
     { class: "view" },
     viewHeading("Computers"),
     relayProblem.element,
+    teams.element,
     peers.element,
-    invitePanel(),
+    invites.element,
+    newTeamPanel(),
     el(
       "section",
       { class: "panel" },
@@ -37,6 +42,10 @@ export function computersView() {
   function update(state) {
     relayProblem.update(state.relay?.problem);
     peers.update(state.peers.map((peer) => ({ peer, wake: state.wake, projects: state.projects })));
+    teams.update(
+      state.teams.map((team) => ({ team, peers: state.peers, relay: state.relay?.address ?? null })),
+    );
+    invites.update(state.invites);
     setText(name, state.name);
     setText(key, state.key);
   }

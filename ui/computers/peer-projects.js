@@ -1,6 +1,6 @@
 // The projects that this computer and a peer share with each other.
 
-import { ACCESS_LABELS } from "../projects/access.js";
+import { ACCESS_LABELS, accessOf } from "../projects/access.js";
 import { el, fact, renderOnChange } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
 
@@ -22,9 +22,9 @@ export function peerProjects() {
   return {
     element,
     update({ peer, projects }) {
-      const mine = projects.flatMap(({ name, peers }) => {
-        const access = peers[peer.key];
-        return access ? { name, access: ACCESS_LABELS[access] } : [];
+      const mine = projects.flatMap((project) => {
+        const access = accessOf(project, peer.key);
+        return access === "not_shared" ? [] : { name: project.name, access: ACCESS_LABELS[access] };
       });
       show({ name: peer.name, outdated: !!peer.outdated, theirs: peer.projects, mine });
     },

@@ -4,6 +4,7 @@ import { BRAIN_CARDS, isBrainKind } from "../brain/brain-card.js";
 import { actionCard } from "../guard/action-card.js";
 import { el } from "../shared/dom.js";
 import { liveList, preventMisclicks, removeRow } from "../shared/live-list.js";
+import { teamCard } from "../teams/team-cards.js";
 import { messageCard } from "./card.js";
 import { fileCard, isFileKind } from "./file-card.js";
 import { pairingCard } from "./pairing-card.js";
@@ -12,7 +13,7 @@ import { relayCard } from "./relay-card.js";
 
 /**
  * @import {
- *   CardView, Component, HeldAction, RelayChangeView, StateReply, TaskPatch
+ *   CardView, Component, HeldAction, RelayChangeView, StateReply, TaskPatch, TeamCardView
  * } from "../shared/types.js"
  */
 
@@ -83,6 +84,8 @@ export function cardList() {
 function buildCard(card) {
   const { kind } = card;
   if (kind === "join" || kind === "pair") return pairingCard(card);
+  if (kind === "introduction" || kind === "team_change")
+    return teamCard(card, /** @type {TeamCardView} */ (card.team));
   if (kind === "relay") return { element: relayCard(card, /** @type {RelayChangeView} */ (card.relay)) };
   if (kind === "action") return { element: actionCard(card, /** @type {HeldAction} */ (card.action)) };
   if (kind === "patch") return { element: patchCard(card, /** @type {TaskPatch} */ (card.patch)) };

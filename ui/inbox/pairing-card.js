@@ -4,6 +4,7 @@ import { choice, el, field, form } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { OPERATOR_NOTICE, splitAddress } from "../shared/relay.js";
 import { safetyNumber } from "../shared/safety-number.js";
+import { liveSettings } from "../teams/team-cards.js";
 import { cardFrame } from "./card.js";
 
 /** @import { CardView, StateReply } from "../shared/types.js" */
@@ -11,6 +12,7 @@ import { cardFrame } from "./card.js";
 const JOIN = {
   title: "Join {peer}’s computer?",
   intro: "No computer has been contacted yet. Continue only if you know who sent this invite.",
+  team: "This also joins the team {team}, whose members learn this computer’s name, key and address. You then approve them on one card.",
   button: "Join",
   effect: "Joining contacts that computer. Its person then compares this number with you.",
 };
@@ -19,6 +21,7 @@ const PAIR = {
   title: "A computer calling itself “{peer}” used your invite",
   intro:
     "Anyone who saw the invite could use it, under any name. Compare this number in person or on a call.",
+  team: "Pairing also adds it to the team {team}, and vouches for it to every member.",
   button: "Pair",
   effect: "Pairing lets the two agents send each other requests, under the rules you chose.",
 };
@@ -62,16 +65,21 @@ export function pairingCard(card) {
       safety_number_checked: compared.checked,
     });
 
+  const teamSettings = liveSettings(card);
   const gone = el("p", { class: "caution", hidden: true }, GONE);
 
   /** @param {StateReply} state */
-  function update({ cards }) {
-    gone.hidden = card.kind !== "pair" || cards.find(({ id }) => id === card.id)?.is_connected !== false;
+  function update(state) {
+    teamSettings.update(state);
+    gone.hidden =
+      card.kind !== "pair" || state.cards.find(({ id }) => id === card.id)?.is_connected !== false;
   }
 
   const element = frame.complete(
     el("p", {}, wording.intro),
     gone,
+    card.team && el("p", {}, el("strong", {}, wording.team.replace("{team}", card.team.name))),
+    teamSettings.element,
     card.invite_relay ? relayNote(card.invite_relay) : null,
     safetyNumber(card.safety_number ?? ""),
     form(
@@ -94,8 +102,10 @@ export function pairingCard(card) {
         el("legend", {}, "Rules to start with"),
         presetTile(
           el("input", { type: "radio", name: "preset", checked: true }),
-          "Ask me each time",
-          "Every incoming and outgoing request waits for your approval.",
+          card.team?.settings ? "The team’s rules" : "Ask me each time",
+          card.team
+            ? "It follows the rules that you set for the team, which start as Ask me."
+            : "Every incoming and outgoing request waits for your approval.",
         ),
         presetTile(
           trusted,

@@ -2,16 +2,15 @@
 
 import { actionRunner, coalescedLoader } from "../shared/action-runner.js";
 import { post } from "../shared/api.js";
-import { button, el, field, form, idOf, setText } from "../shared/dom.js";
+import { button, el, field, form, idOf } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { liveList } from "../shared/live-list.js";
 import { touch } from "../shared/passkey.js";
-import { ACCESS_LABELS } from "./access.js";
 import { folderBrowser } from "./folder-browser.js";
+import { sharingSelects } from "./sharing-selects.js";
 import { taskSwitches } from "./task-switches.js";
 import { testTrial } from "./test-trial.js";
 
-/** @import { Component, PeerView, Project, ProjectAccess, StateReply, SuggestionReply } from "../shared/types.js" */
+/** @import { Component, Project, StateReply, SuggestionReply } from "../shared/types.js" */
 
 const TYPING_PAUSE_MS = 250;
 const CODE_INPUT = { type: "text", class: "monospace", autocomplete: "off", spellcheck: "false" };
@@ -87,7 +86,7 @@ export function projectEditor(saved, onClose) {
     name: name.element.value,
     description: description.element.value,
     test_command: testCommand.element.value.trim() || null,
-    peers: sharing.readForm(),
+    ...sharing.readForm(),
     ...switches.readForm(),
   });
 
@@ -138,7 +137,7 @@ export function projectEditor(saved, onClose) {
   );
   inspect();
 
-  return { element, update: ({ peers }) => sharing.update(peers) };
+  return { element, update: sharing.update };
 }
 
 /**
@@ -176,46 +175,6 @@ function suggestedInput(attributes, saved) {
     /** @param {boolean} value Whether to ignore suggestions for now. */
     hold(value) {
       isHeld = value;
-    },
-  };
-}
-
-/** @param {Project | null} saved */
-function sharingSelects(saved) {
-  const selects = liveList(el("div", { class: "rules" }), {
-    key: (/** @type {PeerView} */ { key }) => key,
-    create({ key, name }) {
-      const current = saved?.peers[key];
-      const choices = Object.entries({ "": "Not shared", ...ACCESS_LABELS });
-      // "Tasks only" keeps the reach of a wake folder from before projects, and cannot be newly chosen.
-      const offered = choices.filter(([value]) => value !== "tasks_only" || value === current);
-      const options = offered.map(([value, label]) =>
-        el("option", { value, selected: value === current }, label),
-      );
-      return { element: field(name, el("select", { "data-peer": key }, ...options)) };
-    },
-  });
-  const hint = el("p", { class: "hint" });
-
-  return {
-    element: el("fieldset", { class: "sharing" }, el("legend", {}, "Share with"), hint, selects.element),
-
-    /** @returns {Record<string, ProjectAccess>} */
-    readForm() {
-      const chosen = [...selects.element.querySelectorAll("select")].filter(({ value }) => value !== "");
-      return Object.fromEntries(chosen.map(({ dataset, value }) => [dataset.peer, value]));
-    },
-
-    /** @param {PeerView[]} peers */
-    update(peers) {
-      selects.update(peers);
-      selects.element.hidden = peers.length === 0;
-      setText(
-        hint,
-        peers.length === 0
-          ? "No computer is paired yet. You can share this project later."
-          : "With Read, they see its name and description, and can ask about it and for its files. Your rules for them still apply.",
-      );
     },
   };
 }

@@ -15,6 +15,7 @@ import { ACCESS_LABELS, takesTasksFrom } from "./access.js";
  * @typedef {object} ProjectRow
  * @property {Project} project
  * @property {{key: string, name: string}[]} peers
+ * @property {{key: string, name: string}[]} teams
  * @property {boolean} wakes Whether waking is on.
  * @property {boolean} isMissing
  */
@@ -55,11 +56,14 @@ export function projectPanel(first, edit) {
 }
 
 /** @param {ProjectRow} row */
-function describe({ project, peers, wakes, isMissing }) {
-  const shares = peers.flatMap(({ key, name }) => {
-    const access = project.peers[key];
-    return access ? `${name} (${ACCESS_LABELS[access].toLowerCase()})` : [];
-  });
+function describe({ project, peers, teams, wakes, isMissing }) {
+  const chosen = [
+    ...teams.map(({ key, name }) => ({ name: `the team ${name}`, access: project.teams?.[key] })),
+    ...peers.map(({ key, name }) => ({ name, access: project.peers[key] })),
+  ];
+  const shares = chosen.flatMap(({ name, access }) =>
+    access ? `${name} (${ACCESS_LABELS[access].toLowerCase()})` : [],
+  );
   const takesTasks = peers.some(({ key }) => takesTasksFrom(project, key));
   return [
     project.description !== "" && el("p", {}, inlineText(project.description)),

@@ -60,13 +60,14 @@ export function projectsView() {
 
   function render() {
     if (!latest) return;
-    const { projects, peers, wake } = latest;
+    const { projects, peers, teams, wake } = latest;
     const isMissing = (/** @type {Project} */ { id }) =>
       folders.some(({ project, is_missing }) => project === id && is_missing);
     panels.update(
       projects.map((project) => ({
         project,
         peers: peers.map(({ key, name }) => ({ key, name })),
+        teams: teams.map(({ id, name }) => ({ key: id, name })),
         wakes: !!wake?.wakes,
         isMissing: isMissing(project),
       })),

@@ -7,7 +7,8 @@ export * from "../../tests/generated/api.js";
 export type WithinTaskKind = Extract<CardKind, `${string}task_${string}`>;
 export type BrainKind = Extract<CardKind, `${string}brain${string}` | "share_decision">;
 export type FileKind = Extract<CardKind, `${string}${"file" | "list" | "fault"}${string}`>;
-export type MessageKind = Exclude<CardKind, FileKind | BrainKind | "patch" | "join" | "pair" | "relay" | "action">;
+export type TeamKind = "introduction" | "team_change";
+export type MessageKind = Exclude<CardKind, FileKind | BrainKind | "patch" | "join" | "pair" | "relay" | "action" | TeamKind>;
 
 /** Where a marked part of a text starts and ends. */
 export type Mark = [start: number, end: number];

@@ -222,7 +222,7 @@ impl Node {
 
     pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
         let addresses = self.0.network.addresses();
-        self.transact(|tx| pairing::create_invite(tx, addresses)).await
+        self.transact(|tx| pairing::create_invite(tx, addresses, None)).await
     }
 
     /// Returns once the exchange is gone and the vault is closed.

@@ -31,7 +31,11 @@ pub struct Newcomer {
 impl Checkpoint {
     /// Denies the card of an introduction, or lets it expire. This does nothing for any other card.
     pub fn pass_over_introduction(&mut self, card: RequestId) {
-        let Some(Subject::Introduction(introduction)) = self.card(card).map(|card| card.subject.clone()) else { return };
+        let Some(Subject::Introduction(introduction)) =
+            self.card(card).map(|card| card.subject.clone())
+        else {
+            return;
+        };
         self.cards.remove(card);
         let own_key = self.own_key;
         if let Some(team) = self.team_mut(introduction.team) {
@@ -55,7 +59,11 @@ impl Checkpoint {
         (current.as_ref() == Some(introduction)).then_some(()).ok_or(Problem::CardChanged)
     }
 
-    pub(crate) fn approve_introduction(&mut self, introduction: Introduction, now: Timestamp) -> Result<TeamEffects, Problem> {
+    pub(crate) fn approve_introduction(
+        &mut self,
+        introduction: Introduction,
+        now: Timestamp,
+    ) -> Result<TeamEffects, Problem> {
         self.check_introduction(&introduction)?;
         let id = introduction.team;
         let team = self.team_mut(id).ok_or(Problem::UnknownTeam)?;
@@ -64,7 +72,8 @@ impl Checkpoint {
         let mut effects = TeamEffects { team: Some(id), ..TeamEffects::default() };
         for Newcomer { key, name, is_paired, .. } in introduction.newcomers {
             if !is_paired {
-                let team_ties = TeamTies { is_through_team: true, is_unconfirmed: true, ..TeamTies::default() };
+                let team_ties =
+                    TeamTies { is_through_team: true, is_unconfirmed: true, ..TeamTies::default() };
                 self.add_peer(Peer { team_ties, ..Peer::new(key, name, Rules::default(), now) });
                 effects.paired.push(key);
             }
@@ -74,7 +83,11 @@ impl Checkpoint {
             0 => format!("Approved. They now get what is set for the team {name}."),
             _ => "Paired. Each new teammate comes online once its person has approved this computer too.".to_owned(),
         });
-        self.record_change(AuditEvent::new("members_approved").detail(id), format!("Approved members of the team {name}"), now);
+        self.record_change(
+            AuditEvent::new("members_approved").detail(id),
+            format!("Approved members of the team {name}"),
+            now,
+        );
         self.follow_roster(id, &mut effects, now);
         Ok(effects)
     }
@@ -82,7 +95,8 @@ impl Checkpoint {
     /// Gives each team the card that it needs now. A changed card has a new digest, so a touch for the
     /// earlier one approves nobody.
     pub fn refresh_introductions(&mut self, now: Timestamp) {
-        let mut wanted: Vec<_> = self.teams().iter().filter_map(|team| self.introduction_for(team)).collect();
+        let mut wanted: Vec<_> =
+            self.teams().iter().filter_map(|team| self.introduction_for(team)).collect();
         let shown = self.cards().filter_map(|card| match &card.subject {
             Subject::Introduction(shown) => Some((card.id, (**shown).clone())),
             _ => None,
@@ -99,32 +113,53 @@ impl Checkpoint {
         for introduction in wanted {
             let earlier = ids.iter().find(|(team, _)| *team == introduction.team);
             let id = earlier.map_or_else(RequestId::random, |&(_, id)| id);
-            self.raise(Card::new(id, self.own_key, Subject::Introduction(introduction.into()), Vec::new(), now));
+            self.raise(Card::new(
+                id,
+                self.own_key,
+                Subject::Introduction(introduction.into()),
+                Vec::new(),
+                now,
+            ));
         }
     }
 
     fn introduction_for(&self, team: &Team) -> Option<Introduction> {
         let members = team.roster.members();
-        let is_passed_over = |key| members.get(key).is_none_or(|member| team.passed_over.get(key) == Some(&member.since));
+        let is_passed_over = |key| {
+            members.get(key).is_none_or(|member| team.passed_over.get(key) == Some(&member.since))
+        };
         if !team.is_joined && is_passed_over(&self.own_key) {
             return None;
         }
-        let mut new: Vec<_> = members.iter().filter(|(key, _)| **key != self.own_key && !team.approved.contains(key) && !is_passed_over(key)).collect();
+        let mut new: Vec<_> = members
+            .iter()
+            .filter(|(key, _)| {
+                **key != self.own_key && !team.approved.contains(key) && !is_passed_over(key)
+            })
+            .collect();
         new.sort_by_key(|(_, member)| member.since);
         let mut newcomers = Vec::<Newcomer>::new();
         for (&key, member) in new {
             let peer = self.peer(key);
             let is_free = |name: &Name| {
                 let mut taken = newcomers.iter().map(|other| &other.name).chain([self.own_name()]);
-                self.check_name(name, key).is_ok() && !taken.any(|taken| taken.matches(name.as_str()))
+                self.check_name(name, key).is_ok()
+                    && !taken.any(|taken| taken.matches(name.as_str()))
             };
-            let name = peer.map(|peer| peer.name.clone()).or_else(|| member.name.and_numbered().find(is_free))?;
+            let name = peer
+                .map(|peer| peer.name.clone())
+                .or_else(|| member.name.and_numbered().find(is_free))?;
             // The name must be one that this card or an earlier touch has tied to that key.
             let on_this_card = newcomers.iter().find(|other| other.key == member.added_by);
-            let voucher = on_this_card.map_or_else(|| self.name_of(member.added_by), |other| other.name.clone());
+            let voucher = on_this_card
+                .map_or_else(|| self.name_of(member.added_by), |other| other.name.clone());
             let vouched_for_by = (member.added_by != key).then_some(voucher);
             newcomers.push(Newcomer { key, name, vouched_for_by, is_paired: peer.is_some() });
         }
-        (!newcomers.is_empty()).then(|| Introduction { team: team.id(), joins: !team.is_joined, newcomers })
+        (!newcomers.is_empty()).then(|| Introduction {
+            team: team.id(),
+            joins: !team.is_joined,
+            newcomers,
+        })
     }
 }

@@ -126,17 +126,25 @@ impl Checkpoint {
 
     /// Among the teams that the person has joined.
     pub fn team_named(&self, typed: &str) -> Result<&Team, Problem> {
-        let mut named = self.teams().iter().filter(|team| team.is_joined && team.name().matches(typed));
+        let mut named =
+            self.teams().iter().filter(|team| team.is_joined && team.name().matches(typed));
         match (named.next(), named.next()) {
             (Some(team), None) => Ok(team),
             (None, _) => Err(Problem::UnknownTeam),
-            (Some(_), Some(_)) => Err(Problem::BadTeam("Two teams have that name. Use the Computers page instead.".to_owned())),
+            (Some(_), Some(_)) => Err(Problem::BadTeam(
+                "Two teams have that name. Use the Computers page instead.".to_owned(),
+            )),
         }
     }
 
     /// Takes in a roster from a paired peer. This needs no touch, because it can only raise a card or
     /// take something away.
-    pub fn merge_roster(&mut self, from: PublicKey, roster: &Roster, now: Timestamp) -> TeamEffects {
+    pub fn merge_roster(
+        &mut self,
+        from: PublicKey,
+        roster: &Roster,
+        now: Timestamp,
+    ) -> TeamEffects {
         let id = roster.id;
         let known = self.team(id).map(|team| team.roster.clone());
         let mut merged = known.clone().unwrap_or_else(|| Roster::empty(id));
@@ -157,13 +165,19 @@ impl Checkpoint {
             self.team_mut(id).into_iter().for_each(|team| team.is_joined = true);
             self.approve_member(id, from, now);
         }
-        effects.is_urgent = known.is_some_and(|known| known.members().keys().any(|key| !members.contains_key(key)));
+        effects.is_urgent =
+            known.is_some_and(|known| known.members().keys().any(|key| !members.contains_key(key)));
         self.follow_roster(id, &mut effects, now);
         effects
     }
 
     /// A roster goes only to a member that the person has approved.
-    pub fn roster_for(&self, id: TeamId, peer: PublicKey, locations: Vec<MemberLocation>) -> Option<Cleared<ToPeer>> {
+    pub fn roster_for(
+        &self,
+        id: TeamId,
+        peer: PublicKey,
+        locations: Vec<MemberLocation>,
+    ) -> Option<Cleared<ToPeer>> {
         let roster = self.team(id).filter(|team| team.approved.contains(&peer))?.roster.clone();
         let message = Message::Roster { id: RequestId::random(), roster, locations };
         Some(Cleared::new(ToPeer::new(peer, message), Basis::Touch))
@@ -179,7 +193,11 @@ impl Checkpoint {
     /// The team's relay, the first time that it is asked for after it has changed.
     pub fn take_relay_to_offer(&mut self, id: TeamId) -> Option<RelayAddress> {
         let team = self.team(id).filter(|team| team.is_joined)?;
-        let relay = team.roster.relay().filter(|&relay| Some(relay) != team.relay_offered.as_ref())?.clone();
+        let relay = team
+            .roster
+            .relay()
+            .filter(|&relay| Some(relay) != team.relay_offered.as_ref())?
+            .clone();
         self.team_mut(id)?.relay_offered = Some(relay.clone());
         Some(relay)
     }
@@ -216,8 +234,14 @@ impl Checkpoint {
         let (name, was_joined) = (team.name().clone(), team.is_joined);
         let members = team.roster.members();
         let is_member = members.contains_key(&self.own_key);
-        let gone: Vec<_> = team.approved.iter().copied().filter(|key| !is_member || !members.contains_key(key)).collect();
-        effects.farewells = gone.iter().filter_map(|&key| self.roster_for(id, key, Vec::new())).collect();
+        let gone: Vec<_> = team
+            .approved
+            .iter()
+            .copied()
+            .filter(|key| !is_member || !members.contains_key(key))
+            .collect();
+        effects.farewells =
+            gone.iter().filter_map(|&key| self.roster_for(id, key, Vec::new())).collect();
         effects.affected.extend(&gone);
         let teams = &mut self.authority_mut().teams;
         teams.retain(|team| is_member || team.id() != id);
@@ -226,11 +250,15 @@ impl Checkpoint {
             team.passed_over.retain(|key, _| members.contains_key(key));
         }
         if !is_member && was_joined {
-            self.record_change(AuditEvent::new("team_left").detail(id), format!("Left the team {name}"), now);
+            self.record_change(
+                AuditEvent::new("team_left").detail(id),
+                format!("Left the team {name}"),
+                now,
+            );
             effects.news.push(format!("This computer is no longer in the team {name}."));
         }
         for key in gone {
-            self.end_membership(key, &name, is_member, effects, now);
+            self.end_membership(key, &name, is_member, members.contains_key(&key), effects, now);
         }
         effects.affected.extend(self.apply_team_settings(now));
         self.refresh_introductions(now);
@@ -238,12 +266,25 @@ impl Checkpoint {
 
     /// When this computer is the one that has gone, the others unpair it once they have the roster,
     /// which it may still have to send them.
-    fn end_membership(&mut self, key: PublicKey, team: &Name, stays: bool, effects: &mut TeamEffects, now: Timestamp) {
+    fn end_membership(
+        &mut self,
+        key: PublicKey,
+        team: &Name,
+        stays: bool,
+        other_stays: bool,
+        effects: &mut TeamEffects,
+        now: Timestamp,
+    ) {
         let Some(Peer { name, team_ties, .. }) = self.peer(key).cloned() else { return };
         let shares_another = self.teams().iter().any(|team| team.approved.contains(&key));
-        if team_ties.is_through_team && !shares_another && (stays || team_ties.is_unconfirmed) {
+        if team_ties.is_through_team
+            && !shares_another
+            && (!other_stays || team_ties.is_unconfirmed)
+        {
             effects.unpaired.extend(self.remove_peer(key, now));
-            effects.news.extend(stays.then(|| format!("{name} is no longer in the team {team}, and is unpaired.")));
+            effects.news.extend(
+                stays.then(|| format!("{name} is no longer in the team {team}, and is unpaired.")),
+            );
         } else if stays {
             effects.news.push(format!(
                 "{name} is no longer in the team {team}, and has lost what that gave it. It is still paired, \

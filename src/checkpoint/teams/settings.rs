@@ -23,12 +23,21 @@ pub struct TeamGrant {
 
 impl Checkpoint {
     /// It only restricts, so it needs no touch. Returns the peers whose items must be checked again.
-    pub fn revoke_team_grant(&mut self, id: TeamId, now: Timestamp) -> Result<Vec<PublicKey>, Problem> {
+    pub fn revoke_team_grant(
+        &mut self,
+        id: TeamId,
+        now: Timestamp,
+    ) -> Result<Vec<PublicKey>, Problem> {
         self.team(id).and_then(|team| team.grant).ok_or(Problem::UnknownGrant)?;
         Ok(self.set_team_grant(id, None, now))
     }
 
-    pub(super) fn set_team_grant(&mut self, id: TeamId, grant: Option<TeamGrant>, now: Timestamp) -> Vec<PublicKey> {
+    pub(super) fn set_team_grant(
+        &mut self,
+        id: TeamId,
+        grant: Option<TeamGrant>,
+        now: Timestamp,
+    ) -> Vec<PublicKey> {
         let affected = self.end_grants("revoked", |grant| grant.team == Some(id));
         let Some(team) = self.team_mut(id) else { return affected };
         team.grant = grant;
@@ -44,10 +53,12 @@ impl Checkpoint {
         let team_rules = team.rules;
         team.passed_over.remove(&key);
         let is_new = team.approved.insert(key);
-        let is_in_another = self.teams().iter().any(|team| team.id() != id && team.approved.contains(&key));
+        let is_in_another =
+            self.teams().iter().any(|team| team.id() != id && team.approved.contains(&key));
         if let Some(peer) = self.peer_mut(key) {
             peer.team_ties.invited_to.take_if(|team| *team == id);
-            peer.team_ties.follows_rules |= is_new && !is_in_another && [Rules::default(), team_rules].contains(&peer.rules);
+            peer.team_ties.follows_rules |=
+                is_new && !is_in_another && [Rules::default(), team_rules].contains(&peer.rules);
         }
         if is_new {
             self.apply_team_rules(key);
@@ -64,22 +75,31 @@ impl Checkpoint {
     /// Returns the peers whose rules, grants or projects this has changed.
     pub(crate) fn apply_team_settings(&mut self, now: Timestamp) -> Vec<PublicKey> {
         let keys: Vec<_> = self.peers().iter().map(|peer| peer.key).collect();
-        let mut changed: Vec<_> = keys.into_iter().filter(|&key| self.apply_team_rules(key) | self.apply_team_projects(key, now)).collect();
-        let approved: BTreeMap<_, _> = self.teams().iter().map(|team| (team.id(), team.approved.clone())).collect();
+        let mut changed: Vec<_> = keys
+            .into_iter()
+            .filter(|&key| self.apply_team_rules(key) | self.apply_team_projects(key, now))
+            .collect();
+        let approved: BTreeMap<_, _> =
+            self.teams().iter().map(|team| (team.id(), team.approved.clone())).collect();
         let authority = self.authority_mut();
         for peer in &mut authority.peers {
             let before = peer.grants.len();
-            let is_member = |team| approved.get(&team).is_some_and(|members| members.contains(&peer.key));
+            let is_member =
+                |team| approved.get(&team).is_some_and(|members| members.contains(&peer.key));
             peer.grants.retain(|grant| grant.team.is_none_or(is_member));
             changed.extend((peer.grants.len() < before).then_some(peer.key));
         }
-        authority.projects.iter_mut().for_each(|project| project.teams.retain(|team, _| approved.contains_key(team)));
+        authority
+            .projects
+            .iter_mut()
+            .for_each(|project| project.teams.retain(|team, _| approved.contains_key(team)));
         changed
     }
 
     fn apply_team_rules(&mut self, key: PublicKey) -> bool {
         let rules = self.team_rules_for(key).unwrap_or_default();
-        let is_due = self.peer(key).is_some_and(|peer| peer.team_ties.follows_rules && peer.rules != rules);
+        let is_due =
+            self.peer(key).is_some_and(|peer| peer.team_ties.follows_rules && peer.rules != rules);
         let Some(peer) = self.peer_mut(key).filter(|_| is_due) else { return false };
         peer.rules = rules;
         peer.grants.retain(|grant| grant.survives(rules));
@@ -92,13 +112,17 @@ impl Checkpoint {
     fn apply_team_projects(&mut self, key: PublicKey, now: Timestamp) -> bool {
         let teams = self.teams().iter().filter(|team| team.approved.contains(&key));
         let teams: Vec<_> = teams.map(|team| team.id()).collect();
-        let is_own = |project: &&Project| project.peers.get(&key).is_some_and(|&access| access != ProjectAccess::NotShared);
+        let is_own = |project: &&Project| {
+            project.peers.get(&key).is_some_and(|&access| access != ProjectAccess::NotShared)
+        };
         let mut shared: Vec<_> = self.projects().iter().filter(is_own).collect();
         let mut wanted = Vec::new();
         for project in self.projects() {
             let given = teams.iter().filter_map(|team| project.teams.get(team));
             let access = given.fold(ProjectAccess::NotShared, |all, &access| all.with(access));
-            let clashes = shared.iter().any(|other| other.name == project.name || other.folder == project.folder);
+            let clashes = shared
+                .iter()
+                .any(|other| other.name == project.name || other.folder == project.folder);
             let is_given = access != ProjectAccess::NotShared
                 && !project.peers.contains_key(&key)
                 && !clashes
@@ -121,9 +145,16 @@ impl Checkpoint {
     }
 
     fn give_team_grant(&mut self, id: TeamId, key: PublicKey, now: Timestamp) {
-        let Some(terms) = self.team(id).and_then(|team| team.grant).filter(|grant| now < grant.until) else { return };
+        let Some(terms) =
+            self.team(id).and_then(|team| team.grant).filter(|grant| now < grant.until)
+        else {
+            return;
+        };
         let grant = Grant::for_member(id, terms, now);
-        if let Some(peer) = self.peer_mut(key).filter(|peer| grant.survives(peer.rules) && peer.grants.len() < MAX_GRANTS_PER_PEER) {
+        if let Some(peer) = self
+            .peer_mut(key)
+            .filter(|peer| grant.survives(peer.rules) && peer.grants.len() < MAX_GRANTS_PER_PEER)
+        {
             peer.grants.push(grant);
         }
     }

@@ -22,7 +22,10 @@ pub enum NoteReader {
 
 /// Returns what to tell the person.
 pub(crate) fn deny(tx: &mut Transaction, id: RequestId) -> Result<String, Problem> {
-    if let Some(message) = task::deny_note(tx, id).or_else(|| brain::deny_sharing(tx, id)).or_else(|| teams::deny(tx, id)) {
+    if let Some(message) = task::deny_note(tx, id)
+        .or_else(|| brain::deny_sharing(tx, id))
+        .or_else(|| teams::deny(tx, id))
+    {
         return Ok(message);
     }
     let request = match archive::find_item(tx, id)?.ok_or(Problem::UnknownRequest)? {

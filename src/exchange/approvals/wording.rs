@@ -60,9 +60,14 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
             "Contacting {name}. Compare the safety number with the person there, who then clicks Pair."
         ),
         Approved::Paired(key, added) if added.team.is_some() => {
-            format!("Paired with {}, and added it to the team. Each member now gets a card for it.", name(*key))
+            format!(
+                "Paired with {}, and added it to the team. Each member now gets a card for it.",
+                name(*key)
+            )
         }
-        Approved::Team(effects) if effects.news.is_empty() => "Saved the change to the team.".to_owned(),
+        Approved::Team(effects) if effects.news.is_empty() => {
+            "Saved the change to the team.".to_owned()
+        }
         Approved::Team(effects) => effects.news.join(" "),
         Approved::Paired(key, _) => {
             format!("Paired with {0}. Try telling your agent to ask {0} something.", name(*key))

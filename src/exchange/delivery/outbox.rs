@@ -88,7 +88,10 @@ impl OutboxItem {
     /// The request that cannot go on unless the peer gets this. A task goes on without a note.
     pub fn request_at_stake(&self) -> Option<RequestId> {
         let message = self.message();
-        let is_about_no_request = matches!(message.kind(), MessageKind::Projects | MessageKind::Roster | MessageKind::RosterDigest);
+        let is_about_no_request = matches!(
+            message.kind(),
+            MessageKind::Projects | MessageKind::Roster | MessageKind::RosterDigest
+        );
         message.request().filter(|_| !message.is_note() && !is_about_no_request)
     }
 

@@ -49,7 +49,10 @@ pub(crate) fn location_of(state: &State, key: PublicKey) -> Option<MemberLocatio
 }
 
 /// For a member of a team that has never linked, from what another member says.
-pub(crate) fn note_location(tx: &mut Transaction, MemberLocation { key, addresses, relay_use }: MemberLocation) {
+pub(crate) fn note_location(
+    tx: &mut Transaction,
+    MemberLocation { key, addresses, relay_use }: MemberLocation,
+) {
     let known = of(tx, key);
     let seen = LastSeen { addresses, relay_use, ..known.clone() };
     if seen != known {
@@ -62,7 +65,9 @@ pub(crate) fn forget_strangers(tx: &mut Transaction) {
     let checkpoint = &tx.checkpoint;
     let listed = LazyCell::new(|| teams::listed_computers(tx));
     for key in tx.addresses.keys_where(|seen| {
-        checkpoint.peer(seen.key).is_none() && !checkpoint.cards().any(|card| card.peer == seen.key) && !listed.contains(&seen.key)
+        checkpoint.peer(seen.key).is_none()
+            && !checkpoint.cards().any(|card| card.peer == seen.key)
+            && !listed.contains(&seen.key)
     }) {
         tx.addresses.remove(key);
     }

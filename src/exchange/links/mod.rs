@@ -329,6 +329,7 @@ impl Links {
 
     /// Admits or closes the pipes of computers that have been paired, denied or unpaired.
     fn follow_pairings(&mut self, store: &mut StateStore) {
+        let mut farewells = store.take_farewells();
         for (pipe, key) in self.pipes.all() {
             let is_paired = store.checkpoint.peer(key).is_some();
             let approved_join = store.checkpoint.join_with(key).map(|join| join.id);
@@ -353,7 +354,14 @@ impl Links {
                 Some(Phase::Dialing { join: Some(_), .. }) if store.is_paused() => {
                     self.pipes.close(pipe, false, store.now);
                 }
-                Some(Phase::Open(_)) if !is_paired => self.pipes.close(pipe, true, store.now),
+                Some(Phase::Open(_)) if !is_paired => {
+                    for farewell in
+                        farewells.extract_if(.., |farewell| farewell.item().peer() == key)
+                    {
+                        self.pipes.send_once(pipe, farewell);
+                    }
+                    self.pipes.close(pipe, true, store.now);
+                }
                 _ => {}
             }
         }

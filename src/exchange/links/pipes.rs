@@ -260,6 +260,11 @@ impl Pipes {
         }
     }
 
+    /// For a pipe that is about to close, so no acknowledgement is awaited.
+    pub fn send_once(&mut self, pipe: PipeId, cleared: Cleared<ToPeer>) {
+        self.effects.push(Effect::Send(pipe, u64::MAX, cleared));
+    }
+
     pub fn close(&mut self, pipe: PipeId, unpaired: bool, now: Timestamp) {
         self.forget(pipe, now);
         self.effects.push(Effect::Close { pipe, unpaired });

@@ -55,6 +55,7 @@ pub(super) enum Cause {
     TheirRelayUnreachable,
     NoSharedRelay,
     InviteLacksRelay,
+    NotApprovedThere,
 }
 
 const USE_A_RELAY: &str = "run `drawbridge use-relay RELAY --fallback` on either computer \
@@ -63,7 +64,9 @@ const USE_A_RELAY: &str = "run `drawbridge use-relay RELAY --fallback` on either
 impl ConnectionProblem {
     /// Whether there is something to fix. A peer that is switched off is not a fault.
     pub fn is_fault(&self) -> bool {
-        ![Cause::Searching, Cause::NotSeen, Cause::Loopback].iter().any(|&cause| self.is(cause))
+        ![Cause::Searching, Cause::NotSeen, Cause::Loopback, Cause::NotApprovedThere]
+            .iter()
+            .any(|&cause| self.is(cause))
     }
 
     /// The search for the peer has only just begun.
@@ -123,6 +126,9 @@ impl Links {
     }
 
     fn cause(&self, state: &State, peer: PublicKey) -> Cause {
+        if state.checkpoint.peer(peer).is_some_and(|peer| peer.team_ties.is_unconfirmed) {
+            return Cause::NotApprovedThere;
+        }
         let discovery = self.conditions.peers.get(&peer).cloned().unwrap_or_default();
         let theirs = Whereabouts::of(state, peer).relay_use;
         let has_relay = theirs.relay.is_some() || discovery.discovered.relay.is_some();
@@ -249,6 +255,10 @@ fn wording(cause: Cause, peer: &Name, own_key: PublicKey) -> (String, String) {
         Cause::InviteLacksRelay => (
             format!("Only a relay can reach {peer}, and its invite names none."),
             "Cancel this, and send an invite from this computer instead.".to_owned(),
+        ),
+        Cause::NotApprovedThere => (
+            format!("{peer} was introduced through a team, and has not linked yet."),
+            format!("The person on {peer} must approve this computer on their page, and both must then be on."),
         ),
     }
 }

@@ -84,18 +84,23 @@ pub fn create_invite(
         name: tx.own_name().clone(),
         addresses: if tx.is_hiding() { Vec::new() } else { addresses },
         relay: tx.checkpoint.relay().map(|choice| choice.address.clone()),
-        team: team.and_then(|id| Some(InviteTeam { id, name: tx.checkpoint.team(id)?.name().clone() })),
+        team: team
+            .and_then(|id| Some(InviteTeam { id, name: tx.checkpoint.team(id)?.name().clone() })),
     };
     Ok(NewInvite { code: invite.code(), expires })
 }
 
 /// Oldest first.
 pub fn open_invites(state: &State) -> Vec<OpenInvite> {
-    let open = state.invites.iter().filter(|invite| invite.is_open(state.now)).map(|invite| OpenInvite {
-        id: invite.id,
-        expires: invite.expires,
-        team: invite.team.and_then(|id| state.checkpoint.team(id)).map(|team| team.name().clone()),
-    });
+    let open =
+        state.invites.iter().filter(|invite| invite.is_open(state.now)).map(|invite| OpenInvite {
+            id: invite.id,
+            expires: invite.expires,
+            team: invite
+                .team
+                .and_then(|id| state.checkpoint.team(id))
+                .map(|team| team.name().clone()),
+        });
     let mut open: Vec<_> = open.collect();
     open.sort_by_key(|invite| invite.expires);
     open
@@ -103,7 +108,8 @@ pub fn open_invites(state: &State) -> Vec<OpenInvite> {
 
 /// It only restricts, so it needs no touch. Whoever has the invite is told that it has expired.
 pub fn withdraw_invite(tx: &mut Transaction, id: InviteId) -> Result<String, Problem> {
-    let invite = tx.invites.get(id).filter(|invite| invite.is_open(tx.now)).ok_or(Problem::UnknownInvite)?;
+    let invite =
+        tx.invites.get(id).filter(|invite| invite.is_open(tx.now)).ok_or(Problem::UnknownInvite)?;
     tx.invites.insert(IssuedInvite { expires: tx.now, ..invite.clone() });
     tx.checkpoint.log(AuditEvent::new("invite_withdrawn"));
     Ok("Withdrawn. That invite no longer works.".to_owned())

@@ -207,8 +207,12 @@ pub(crate) fn receive(
             Ok(status)
         }
         Message::Cancel { id } => Ok(progress::receive_cancel(tx, peer, id)),
-        Message::Roster { roster, locations, .. } => Ok(teams::receive_roster(tx, peer, &roster, locations)),
-        Message::RosterDigest { team, digest, .. } => Ok(teams::receive_digest(tx, peer, team, digest)),
+        Message::Roster { roster, locations, .. } => {
+            Ok(teams::receive_roster(tx, peer, &roster, locations))
+        }
+        Message::RosterDigest { team, digest, .. } => {
+            Ok(teams::receive_digest(tx, peer, team, digest))
+        }
         Message::Unknown => Ok(AckStatus::Unsupported),
     }
 }

@@ -25,9 +25,14 @@ pub fn propose_creating(tx: &mut Transaction, name: Name) -> Result<RequestId, P
 }
 
 /// Raises a card, and returns its id. With this computer's own name, the card is for leaving the team.
-pub fn propose_removing(tx: &mut Transaction, team: &str, member: &str) -> Result<RequestId, Problem> {
+pub fn propose_removing(
+    tx: &mut Transaction,
+    team: &str,
+    member: &str,
+) -> Result<RequestId, Problem> {
     let team = tx.checkpoint.team_named(team)?;
-    let key = team.roster.members().into_keys().find(|&key| tx.checkpoint.name_of(key).matches(member));
+    let key =
+        team.roster.members().into_keys().find(|&key| tx.checkpoint.name_of(key).matches(member));
     let cause = "That team has no member of that name. `drawbridge team list` shows them.";
     let key = key.ok_or_else(|| Problem::BadTeam(cause.to_owned()))?;
     tx.checkpoint.propose_team_change(TeamChange::Remove { team: team.id(), key }, tx.now)
@@ -52,7 +57,9 @@ pub fn revoke_grant(tx: &mut Transaction, team: TeamId) -> Result<String, Proble
 /// `None` if that is not the card of a team.
 pub(crate) fn deny(tx: &mut Transaction, id: RequestId) -> Option<String> {
     let message = match tx.checkpoint.card(id)?.subject {
-        Subject::Introduction(_) => "Denied. Nobody was paired. The Computers page can ask you again.",
+        Subject::Introduction(_) => {
+            "Denied. Nobody was paired. The Computers page can ask you again."
+        }
         Subject::TeamChange(_) => "Denied. No team was changed.",
         _ => return None,
     };
@@ -77,7 +84,8 @@ pub(crate) fn carry_out(tx: &mut Transaction, effects: TeamEffects, source: Opti
             projects::announce(tx, key);
         }
     }
-    for farewell in farewells.into_iter().filter(|farewell| Some(farewell.item().peer()) != source) {
+    for farewell in farewells.into_iter().filter(|farewell| Some(farewell.item().peer()) != source)
+    {
         queue_roster(tx, farewell);
     }
     let Some(team) = team.and_then(|id| tx.checkpoint.team(id)) else { return };
@@ -111,12 +119,22 @@ pub(crate) fn listed_computers(state: &State) -> Vec<PublicKey> {
     state.checkpoint.teams().iter().flat_map(|team| team.roster.members().into_keys()).collect()
 }
 
-pub(crate) fn receive_roster(tx: &mut Transaction, peer: PublicKey, roster: &Roster, locations: Vec<MemberLocation>) -> AckStatus {
+pub(crate) fn receive_roster(
+    tx: &mut Transaction,
+    peer: PublicKey,
+    roster: &Roster,
+    locations: Vec<MemberLocation>,
+) -> AckStatus {
     let mut effects = tx.checkpoint.merge_roster(peer, roster, tx.now);
-    let members = tx.checkpoint.team(roster.id).map(|team| team.roster.members()).unwrap_or_default();
-    for location in locations.into_iter().filter(|location| members.contains_key(&peer) && members.contains_key(&location.key)) {
+    let members =
+        tx.checkpoint.team(roster.id).map(|team| team.roster.members()).unwrap_or_default();
+    for location in locations
+        .into_iter()
+        .filter(|location| members.contains_key(&peer) && members.contains_key(&location.key))
+    {
         // A computer that has linked says for itself where it is.
-        let has_linked = tx.checkpoint.peer(location.key).is_some_and(|known| !known.team_ties.is_unconfirmed);
+        let has_linked =
+            tx.checkpoint.peer(location.key).is_some_and(|known| !known.team_ties.is_unconfirmed);
         if !has_linked && location.key != tx.own_key {
             links::note_location(tx, location);
         }
@@ -129,7 +147,12 @@ pub(crate) fn receive_roster(tx: &mut Transaction, peer: PublicKey, roster: &Ros
 }
 
 /// Only a digest is answered with a roster, and only news in a roster with a digest, so this ends.
-pub(crate) fn receive_digest(tx: &mut Transaction, peer: PublicKey, id: TeamId, digest: Option<Digest>) -> AckStatus {
+pub(crate) fn receive_digest(
+    tx: &mut Transaction,
+    peer: PublicKey,
+    id: TeamId,
+    digest: Option<Digest>,
+) -> AckStatus {
     match tx.checkpoint.team(id) {
         Some(team) if Some(team.roster.digest()) != digest => send_roster(tx, id, peer),
         None if digest.is_some() => queue_digest(tx, id, peer, None),
@@ -139,8 +162,10 @@ pub(crate) fn receive_digest(tx: &mut Transaction, peer: PublicKey, id: TeamId, 
 }
 
 fn send_roster(tx: &mut Transaction, id: TeamId, peer: PublicKey) {
-    let members = tx.checkpoint.team(id).into_iter().flat_map(|team| team.roster.members().into_keys());
-    let locations = members.filter(|&key| key != peer).filter_map(|key| links::location_of(tx, key));
+    let members =
+        tx.checkpoint.team(id).into_iter().flat_map(|team| team.roster.members().into_keys());
+    let locations =
+        members.filter(|&key| key != peer).filter_map(|key| links::location_of(tx, key));
     if let Some(roster) = tx.checkpoint.roster_for(id, peer, locations.collect()) {
         queue_roster(tx, roster);
     }
@@ -152,6 +177,8 @@ fn queue_roster(tx: &mut Transaction, cleared: Cleared<ToPeer>) {
     if tx.checkpoint.peer(peer).is_some() {
         tx.outbox.remove_where(|item| item.peer() == peer && matches!(item.message(), Message::Roster { roster: older, .. } if older.id == roster.id));
         tx.outbox.push_urgent(cleared, tx.now);
+    } else {
+        tx.farewells.push(cleared);
     }
 }
 
@@ -166,5 +193,9 @@ fn queue_digest(tx: &mut Transaction, team: TeamId, peer: PublicKey, digest: Opt
         item.peer() == peer
             && matches!(*item.message(), Message::RosterDigest { team: older, digest: known, .. } if older == team || (known, digest) == (None, None))
     });
-    delivery::send_notice(tx, peer, Message::RosterDigest { id: RequestId::random(), team, digest });
+    delivery::send_notice(
+        tx,
+        peer,
+        Message::RosterDigest { id: RequestId::random(), team, digest },
+    );
 }

@@ -96,7 +96,12 @@ pub(crate) fn views(state: &State) -> Vec<TeamView> {
 }
 
 pub(crate) fn card_view(state: &State, card: &Card) -> Option<TeamCardView> {
-    let named = |name: &Name| TeamCardView { name: name.clone(), settings: None, introduction: None, removes: None };
+    let named = |name: &Name| TeamCardView {
+        name: name.clone(),
+        settings: None,
+        introduction: None,
+        removes: None,
+    };
     let giving = |id| {
         let team = state.checkpoint.team(id)?;
         Some(TeamCardView { settings: Some(TeamSettings::of(state, team)), ..named(team.name()) })
@@ -104,7 +109,10 @@ pub(crate) fn card_view(state: &State, card: &Card) -> Option<TeamCardView> {
     match &card.subject {
         Subject::Join(Invite { team, .. }) => Some(named(&team.as_ref()?.name)),
         Subject::Pair(_) => giving(card.team?),
-        Subject::Introduction(introduction) => Some(TeamCardView { introduction: Some((**introduction).clone()), ..giving(introduction.team)? }),
+        Subject::Introduction(introduction) => Some(TeamCardView {
+            introduction: Some((**introduction).clone()),
+            ..giving(introduction.team)?
+        }),
         Subject::TeamChange(TeamChange::Create { name }) => Some(named(name)),
         &Subject::TeamChange(TeamChange::Remove { team, key }) => {
             let removes = Some(state.checkpoint.name_of(key));
@@ -151,9 +159,16 @@ impl TeamView {
 impl TeamSettings {
     fn of(state: &State, team: &Team) -> Self {
         let projects = state.projects().iter().filter_map(|project| {
-            let access = *project.teams.get(&team.id()).filter(|&&access| access != ProjectAccess::NotShared)?;
+            let access = *project
+                .teams
+                .get(&team.id())
+                .filter(|&&access| access != ProjectAccess::NotShared)?;
             Some(TeamProject { name: project.name.clone(), access })
         });
-        Self { rules: team.rules_view(), grant: team.grant.filter(|grant| state.now < grant.until), projects: projects.collect() }
+        Self {
+            rules: team.rules_view(),
+            grant: team.grant.filter(|grant| state.now < grant.until),
+            projects: projects.collect(),
+        }
     }
 }

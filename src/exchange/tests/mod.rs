@@ -26,6 +26,7 @@ mod relay;
 mod removal;
 mod runs;
 mod tasks;
+mod teams;
 mod threads;
 mod typed_replies;
 mod uptime;

@@ -78,7 +78,8 @@ fn hiding_ends_the_direct_link_tells_the_peer_and_admits_no_direct_pipe() {
     assert!(matches!(world[ALICE].poll_effects()[..], [Effect::Close { .. }]));
 
     let addresses = vec!["192.0.2.1:1".parse().unwrap()];
-    let code = world[ALICE].transact(|tx| pairing::create_invite(tx, addresses)).unwrap().code;
+    let code =
+        world[ALICE].transact(|tx| pairing::create_invite(tx, addresses, None)).unwrap().code;
     let invite = Invite::find(&code).unwrap();
     assert_eq!((invite.addresses, invite.relay), (vec![], relay(false).map(|it| it.address)));
 

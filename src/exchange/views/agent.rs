@@ -375,6 +375,10 @@ impl RequestView {
         self.from_peer.has_saved_files()
     }
 
+    pub(super) fn into_content(self) -> PeerContent {
+        self.from_peer
+    }
+
     fn new(Summary { id, kind, direction, peer, state, message }: Summary) -> Self {
         Self {
             id,

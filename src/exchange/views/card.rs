@@ -160,7 +160,10 @@ impl CardDetails {
                 details.add_text(state, card, message, request, text_bytes);
                 details.add_request_details(exchange, card, message, request);
             }
-            Subject::FromDisk(..) | Subject::Patch(_) | Subject::Introduction(_) | Subject::TeamChange(_) => {}
+            Subject::FromDisk(..)
+            | Subject::Patch(_)
+            | Subject::Introduction(_)
+            | Subject::TeamChange(_) => {}
             Subject::Decision(decision) => {
                 details.decisions = Some(vec![(**decision).clone()]);
                 details.recipients = brain::peers_awaiting(state, decision.id);

@@ -6,7 +6,7 @@
 use drawbridge_checkpoint::{Cleared, ToAgent};
 use drawbridge_files::SavedFiles;
 use drawbridge_model::wire::Message;
-use drawbridge_model::{Digest, TaskReceipt, TestRun, Text};
+use drawbridge_model::{Digest, Name, TaskReceipt, TestRun, Text};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -82,6 +82,22 @@ impl PeerContent {
 
     pub fn has_saved_files(&self) -> bool {
         self.saved.is_some()
+    }
+
+    pub fn length_of(&self, list: &str) -> usize {
+        self.untrusted_from_other_agent.get(list).and_then(Value::as_array).map_or(0, Vec::len)
+    }
+
+    /// Moves the entries of a list from another request's content to this one, each with `peer` in it.
+    pub fn append_list(&mut self, list: &str, mut other: Self, peer: &Name) {
+        let Some(Value::Array(mut entries)) = other.untrusted_from_other_agent.remove(list) else {
+            return;
+        };
+        for entry in entries.iter_mut().filter_map(Value::as_object_mut) {
+            entry.shift_insert(0, "peer".to_owned(), peer.as_str().into());
+        }
+        let all = self.untrusted_from_other_agent.entry(list).or_insert(Value::Array(Vec::new()));
+        all.as_array_mut().into_iter().for_each(|all| all.append(&mut entries));
     }
 }
 

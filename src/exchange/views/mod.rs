@@ -5,6 +5,7 @@ mod agent;
 pub(crate) mod budget;
 pub(crate) mod card;
 pub(crate) mod content;
+mod copies;
 pub(crate) mod history;
 mod inbox;
 pub mod nudges;
@@ -15,6 +16,7 @@ pub use agent::{
 };
 pub use budget::{RESULT_BUDGET, ResultBudget};
 pub use card::CardView;
+pub use copies::CopySearch;
 pub use history::{HistoryDetail, HistoryFilter, HistoryPage};
 pub use inbox::Inbox;
 pub use person::{PageState, PersonView};

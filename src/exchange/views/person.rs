@@ -9,14 +9,14 @@ use serde::Serialize;
 
 use crate::brain::CopyStatus;
 use crate::notices::Notice;
+use crate::pairing::{self, OpenInvite};
 use crate::requests::files::{LargestFile, TransferView, size_limit};
 use crate::requests::request::Request;
 use crate::requests::stage::Stage;
 use crate::requests::wording::Situation;
 use crate::requests::{files, task, typed_reply};
-use crate::pairing::{self, OpenInvite};
-use crate::teams::{self, TeamView};
 use crate::runs::WakingView;
+use crate::teams::{self, TeamView};
 use crate::views::history::Summary;
 use crate::views::{CardView, InboxCounts, PeerStatus};
 use crate::{Exchange, RelayStatus, State};

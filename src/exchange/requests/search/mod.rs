@@ -57,6 +57,26 @@ pub fn ask(tx: &mut Transaction, peer: Option<&str>, query: Text) -> Result<Requ
     Ok(id)
 }
 
+/// Searches the copy of each peer's brain that this computer has, and returns those searches. A copy
+/// with no match gets none, where a rule would have let the agent know that anyway.
+pub fn ask_every_copy(tx: &mut Transaction, query: &Text) -> Result<Vec<RequestId>, Problem> {
+    let message = Message::BrainSearch { id: RequestId::random(), query: query.clone() };
+    if !message.is_within_limits() {
+        return Err(Problem::BadQuery);
+    } else if tx.is_paused() {
+        return Err(Problem::Paused);
+    }
+    let is_worth_asking = |key| {
+        let is_automatic =
+            || tx.checkpoint.clear_by_rule(ToPeer::new(key, message.clone())).is_ok();
+        tx.copies.status(key).is_some()
+            && !(tx.copies.search(key, query).is_empty() && is_automatic())
+    };
+    let peers = tx.checkpoint.peers().iter().filter(|peer| is_worth_asking(peer.key));
+    let names: Vec<_> = peers.map(|peer| peer.name.clone()).collect();
+    names.iter().map(|name| ask(tx, Some(name.as_str()), query.clone())).collect()
+}
+
 pub(crate) fn receive(
     tx: &mut Transaction,
     peer: PublicKey,

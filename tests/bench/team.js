@@ -1,0 +1,87 @@
+// Real nodes form a team on their pages, and then idle. docs/benchmarks.md describes the method.
+
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Harness, pair } from "../support/harness.js";
+import { approveNewcomers, createTeam, hasPeersOnline, teamPanel } from "../support/team.js";
+import { Cleanup } from "./cleanup.js";
+import { checkMachine, describeMachine } from "./machine.js";
+import { memoryOf } from "./memory.js";
+import { table } from "./report.js";
+import { quantile } from "./samples.js";
+
+const SIZES = (process.env.BENCH_TEAM_SIZES ?? "5,50").split(",").map(Number);
+const SETTLE_MS = 10_000;
+const IDLE_SECONDS = 30;
+
+checkMachine();
+const rows = [];
+for (const size of SIZES) {
+  const cleanup = new Cleanup();
+  try {
+    rows.push(await measure(size, cleanup));
+  } finally {
+    await cleanup.run();
+  }
+}
+console.log(describeMachine());
+console.log(
+  table([["Members", "Memory of a node", "A node sends, when idle", "A removal reaches all"], ...rows]).join(
+    "\n",
+  ),
+);
+
+/**
+ * @param {number} size
+ * @param {Cleanup} cleanup
+ */
+async function measure(size, cleanup) {
+  const harness = new Harness();
+  cleanup.add(() => harness.close());
+  const all = [];
+  for (let index = 0; index < size; index++) {
+    const computer = await harness.computer(`m${index}`);
+    all.push(computer);
+    if (index === 0) await createTeam(computer, "all");
+    else await pair(all[0], computer, { team: "all" });
+    // An open page would redraw with every change, and take most of the processor.
+    await computer.person.page.goto(new URL("/ui/icon.svg", computer.node.url).href);
+  }
+  for (const member of all.slice(1)) {
+    await member.person.page.goto(member.node.url);
+    await approveNewcomers(member, size - 2);
+    await member.person.close();
+  }
+  for (const member of all) await hasPeersOnline(member, size - 1);
+
+  await sleep(SETTLE_MS);
+  const before = loopbackBytes();
+  await sleep(IDLE_SECONDS * 1000);
+  const sent = (loopbackBytes() - before) / IDLE_SECONDS / size;
+  const memory = quantile(
+    all.map(({ node }) => memoryOf(node.program.pid, "VmRSS")),
+    0.5,
+  );
+
+  const [admin, ...others] = all;
+  const removed = others.pop();
+  await admin.person.page.goto(admin.node.url);
+  const row = (await teamPanel(admin, "all"))
+    .getByRole("listitem")
+    .filter({ has: admin.person.page.getByText(removed.name, { exact: true }) });
+  const start = performance.now();
+  await admin.person.press("Remove", row);
+  await Promise.all(others.map((member) => hasPeersOnline(member, size - 2)));
+  const seconds = (performance.now() - start) / 1000;
+  return [
+    String(size),
+    `${memory.toFixed(0)} MiB`,
+    `${sent.toFixed(0)} bytes a second`,
+    `${seconds.toFixed(1)} s`,
+  ];
+}
+
+/** With IP and UDP headers. */
+function loopbackBytes() {
+  return Number(readFileSync("/proc/self/net/dev", "utf8").match(/lo:\s*(\d+)/)[1]);
+}
