@@ -4,15 +4,16 @@
 use std::time::Duration;
 
 use drawbridge_exchange::Check;
+use drawbridge_exchange::pairing::InviteId;
 use drawbridge_guard::{HoldOutcome, HookAnswer, HookEvent, ProofClaim};
 use drawbridge_model::guard::HeldAction;
 use drawbridge_model::limits::MAX_HOLD;
-use drawbridge_model::{RelayChoice, TaskReceipt};
+use drawbridge_model::{Name, RelayChoice, TaskReceipt};
 use drawbridge_store::AuditReport;
 use serde::{Deserialize, Serialize};
 
 use crate::Call;
-use crate::results::{Confirmation, Empty, PatchToApply, PendingCards, ProposedRelay};
+use crate::results::{Confirmation, Empty, InviteList, PatchToApply, PendingCards, ProposedChange};
 
 /// The auditor may take its time before the hold begins.
 const HOLD_TIMEOUT: Duration = MAX_HOLD.saturating_add(Duration::from_secs(11 * 60));
@@ -47,6 +48,27 @@ pub struct CheckAuditLog;
 #[derive(Serialize, Deserialize)]
 pub struct UseRelay {
     pub choice: Option<RelayChoice>,
+}
+
+/// It only raises a card.
+#[derive(Serialize, Deserialize)]
+pub struct CreateTeam {
+    pub name: Name,
+}
+
+/// It only raises a card.
+#[derive(Serialize, Deserialize)]
+pub struct RemoveMember {
+    pub team: String,
+    pub member: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ListInvites;
+
+#[derive(Serialize, Deserialize)]
+pub struct WithdrawInvite {
+    pub id: InviteId,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,7 +123,27 @@ impl Call for CheckAuditLog {
 
 impl Call for UseRelay {
     const NAME: &str = "use_relay";
-    type Output = ProposedRelay;
+    type Output = ProposedChange;
+}
+
+impl Call for CreateTeam {
+    const NAME: &str = "create_team";
+    type Output = ProposedChange;
+}
+
+impl Call for RemoveMember {
+    const NAME: &str = "remove_member";
+    type Output = ProposedChange;
+}
+
+impl Call for ListInvites {
+    const NAME: &str = "list_invites";
+    type Output = InviteList;
+}
+
+impl Call for WithdrawInvite {
+    const NAME: &str = "withdraw_invite";
+    type Output = Confirmation;
 }
 
 impl Call for Checkup {

@@ -10,7 +10,7 @@ const AUTOMATIC = { Questions: "Automatic", Sending: "Automatic", Brain: "Automa
 
 describe("a team of five", () => {
   const harness = new Harness();
-  let all;
+  const all = [];
   let alice;
   let bob;
   let carol;
@@ -18,7 +18,7 @@ describe("a team of five", () => {
   let erin;
 
   before(async () => {
-    all = await Promise.all(NAMES.map((name) => harness.computer(name)));
+    for (const name of NAMES) all.push(await harness.computer(name));
     [alice, bob, carol, dave, erin] = all;
   });
   afterEach(() => harness.assertPagesClean());

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use clap::Command;
 
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Set up", &["start", "demo", "guide", "invite", "join", "service", "uninstall"]),
+    ("Set up", &["start", "demo", "guide", "invite", "join", "team", "service", "uninstall"]),
     (
         "Ask and answer",
         &["ask", "task", "get", "send", "wait", "inbox", "reply", "apply", "receipt", "brain"],

@@ -26,6 +26,7 @@ mod screen;
 mod service;
 mod start;
 mod status;
+mod team;
 mod uninstall;
 mod vault;
 
@@ -75,6 +76,9 @@ enum Command {
     Guide,
     #[command(flatten)]
     Request(requests::Command),
+    /// Create a team, list your teams, or remove a member
+    #[command(subcommand)]
+    Team(team::Command),
     /// Print the address of the approval page
     Ui,
     /// Print this computer's public key
@@ -201,6 +205,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Demo(options) => demo::run(options).await?,
         Command::Guide => say!("{}", GUIDE.trim_end()),
         Command::Request(command) => return requests::run(home()?, command).await,
+        Command::Team(command) => team::run(home()?, command).await?,
         Command::Ui => inspect::ui(&home()?).await?,
         Command::Id => inspect::id(&home()?).await?,
         Command::Status(format) => status::run(&home()?, format).await?,

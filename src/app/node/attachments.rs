@@ -5,7 +5,7 @@ use drawbridge_api::tools::Details;
 use drawbridge_api::{optional_id, optional_text};
 use drawbridge_exchange::requests::attachments::PreparedAttachment;
 use drawbridge_exchange::requests::context::{self, NewDetails};
-use drawbridge_exchange::requests::files;
+use drawbridge_exchange::requests::{Kind, files};
 use drawbridge_exchange::{Transaction, projects};
 use drawbridge_files::{FolderChoices, Preparation, Workspace, secret_paths};
 use drawbridge_model::limits::MAX_ATTACHMENTS;
@@ -19,6 +19,7 @@ impl Node {
     /// is a request that decides the peer, besides the one that is followed up.
     pub(super) async fn send_with_details(
         &self,
+        kind: Kind,
         peer: Option<String>,
         earlier: Option<RequestId>,
         typed: Details,
@@ -31,6 +32,15 @@ impl Node {
             project: optional_text(typed.project)?,
             follow_up,
             ..NewDetails::default()
+        };
+        let peer = match (peer.filter(|peer| !peer.trim().is_empty()), details.project.clone()) {
+            (None, Some(project)) if earlier.or(follow_up).is_none() => {
+                let owner = self.run(move |exchange| {
+                    projects::whoever_offers(exchange, project.as_str(), kind)
+                });
+                owner.await?.map(|name| name.to_string())
+            }
+            (peer, _) => peer,
         };
         let paths: Vec<_> = typed
             .attachments

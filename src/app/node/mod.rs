@@ -38,6 +38,7 @@ pub use calls::{Agent, EncodedResult, IncomingCall, RunAgent, ServeRun, Session}
 use drawbridge_exchange::pairing::{self, NewInvite};
 use drawbridge_exchange::views::{HistoryFilter, HistoryPage, PersonView};
 use drawbridge_exchange::{Exchange, Setup, State, Transaction};
+use drawbridge_model::team::TeamId;
 use drawbridge_model::wire::BootId;
 use drawbridge_model::{Identity, Problem, Timestamp};
 use drawbridge_net::{Network, NetworkSetup};
@@ -220,9 +221,9 @@ impl Node {
         .await
     }
 
-    pub async fn create_invite(&self) -> Result<NewInvite, Problem> {
+    pub async fn create_invite(&self, team: Option<TeamId>) -> Result<NewInvite, Problem> {
         let addresses = self.0.network.addresses();
-        self.transact(|tx| pairing::create_invite(tx, addresses, None)).await
+        self.transact(move |tx| pairing::create_invite(tx, addresses, team)).await
     }
 
     /// Returns once the exchange is gone and the vault is closed.

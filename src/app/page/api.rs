@@ -14,7 +14,7 @@ use drawbridge_api::page::{
 use drawbridge_api::results::{Confirmation, Empty};
 use drawbridge_exchange::approvals;
 use drawbridge_exchange::brain::{self, DecisionView, DecisionsPage};
-use drawbridge_exchange::pairing::{self, NewInvite};
+use drawbridge_exchange::pairing;
 use drawbridge_exchange::requests::{self, files};
 use drawbridge_exchange::views::{HistoryDetail, HistoryFilter, HistoryPage, PersonView};
 use drawbridge_model::limits::MAX_WAIT;
@@ -31,6 +31,7 @@ pub fn routes(node: Node) -> Router {
         .route("/cards/{id}", get(card))
         .merge(super::touches::routes())
         .merge(super::projects::routes())
+        .merge(super::teams::routes())
         .route("/deny", post(deny))
         .route("/seen", post(mark_seen))
         .route("/pause", post(pause))
@@ -47,7 +48,6 @@ pub fn routes(node: Node) -> Router {
         .route("/patch/send", post(send_patch))
         .route("/patch/include", post(include_in_patch))
         .route("/patch/{id}", get(patch))
-        .route("/invites", post(create_invite))
         .route("/join", post(join))
         .route("/history", get(history))
         .route("/history/{id}", get(history_detail))
@@ -202,10 +202,6 @@ async fn include_in_patch(State(node): State<Node>, Body(body): Body<ChoosePath>
 async fn send_patch(State(node): State<Node>, Body(body): Body<OneItem>) -> Reply<Empty> {
     node.send_patch(body.id).await?;
     Ok(Json(Empty {}))
-}
-
-async fn create_invite(State(node): State<Node>) -> Reply<NewInvite> {
-    Ok(Json(node.create_invite().await?))
 }
 
 async fn join(State(node): State<Node>, Body(body): Body<JoinWithCode>) -> Reply<JoinReply> {

@@ -5,6 +5,7 @@ mod clients;
 mod json;
 mod origin_check;
 mod projects;
+mod teams;
 mod touches;
 
 use std::io::{self, ErrorKind};

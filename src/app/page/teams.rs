@@ -29,7 +29,10 @@ async fn invite_to_team(State(node): State<Node>, Path(team): Path<TeamId>) -> R
     Ok(Json(node.create_invite(Some(team)).await?))
 }
 
-async fn withdraw_invite(State(node): State<Node>, Body(body): Body<WithdrawInvite>) -> Reply<Confirmation> {
+async fn withdraw_invite(
+    State(node): State<Node>,
+    Body(body): Body<WithdrawInvite>,
+) -> Reply<Confirmation> {
     let message = node.transact(move |tx| pairing::withdraw_invite(tx, body.id)).await?;
     Ok(Json(Confirmation { message }))
 }

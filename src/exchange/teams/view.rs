@@ -12,6 +12,7 @@ use crate::State;
 /// For an agent. It has only names that the person has confirmed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TeamSummary {
+    pub id: TeamId,
     pub name: Name,
     /// This computer first, and then the approved members.
     pub members: Vec<Name>,
@@ -83,6 +84,7 @@ pub fn summaries(state: &State) -> Vec<TeamSummary> {
         let keys = || [state.own_key].into_iter().chain(team.approved.iter().copied());
         let admins = keys().filter(|key| members.get(key).is_some_and(|member| member.is_admin));
         TeamSummary {
+            id: team.id(),
             name: team.name().clone(),
             members: keys().map(|key| state.checkpoint.name_of(key)).collect(),
             admins: admins.map(|key| state.checkpoint.name_of(key)).collect(),

@@ -75,7 +75,7 @@ async fn tour(you: &Node, sam: &mut Teammate, home: &Home, scratch: &Path) -> Re
 
     say!("\n2. Your agent made an invite, and sam joined with it.");
     loop {
-        let code = you.create_invite().await?.code;
+        let code = you.create_invite(None).await?.code;
         let JoinResult { result, safety_number } =
             sam.node.agent().join_with_invite(JoinWithInvite { code }).await?;
         say!("   sam reads you this safety number: {safety_number}");

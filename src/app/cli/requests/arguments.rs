@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use drawbridge_api::tools::Details;
+use drawbridge_exchange::pairing::InviteId;
 use drawbridge_model::limits::MAX_TEXT_BYTES;
 use drawbridge_model::{Problem, ProblemReport};
 
@@ -94,6 +95,8 @@ pub enum Command {
     /// Print a code that pairs one other computer with this one
     Invite {
         #[command(flatten)]
+        invite: InviteOptions,
+        #[command(flatten)]
         format: Format,
     },
     /// Start pairing with the computer that made an invite
@@ -138,9 +141,23 @@ impl Command {
             | Self::Inbox { options }
             | Self::Reply { options, .. }
             | Self::Join { options, .. } => options,
-            Self::Invite { format } => RequestOptions { wait: Duration::ZERO, format },
+            Self::Invite { format, .. } => RequestOptions { wait: Duration::ZERO, format },
         }
     }
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub struct InviteOptions {
+    /// Also add that computer to this team, of which you must be an admin
+    #[arg(long, value_name = "NAME")]
+    pub team: Option<String>,
+    /// List the open invites instead
+    #[arg(long)]
+    pub list: bool,
+    /// Withdraw an open invite instead
+    #[arg(long, value_name = "ID")]
+    pub withdraw: Option<InviteId>,
 }
 
 impl TryFrom<DetailOptions> for Details {

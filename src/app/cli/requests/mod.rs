@@ -10,7 +10,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 pub use arguments::Command;
-use arguments::{RequestOptions, text_or_standard_input};
+use arguments::{InviteOptions, RequestOptions, text_or_standard_input};
+use drawbridge_api::commands::{ListInvites, WithdrawInvite};
 use drawbridge_api::tools::{
     AskPeer, CheckInbox, CreateInvite, GetReply, JoinWithInvite, OfferFile, ReplyToPeer,
     ReplyToTask, RequestFile, RequestTask, Whoami,
@@ -95,11 +96,7 @@ impl Caller {
                 self.request(JoinWithInvite { code: text_or_standard_input(code)? }, MAX_WAIT).await
             }
             Command::Inbox { .. } => self.inbox().await,
-            Command::Invite { .. } => {
-                let invite = self.node.call_tool(CreateInvite::NAME, &json!({})).await?;
-                self.print(&invite, output::print_invite);
-                Ok(ExitCode::SUCCESS)
-            }
+            Command::Invite { invite, .. } => self.invite(invite).await,
         }
     }
 
@@ -122,6 +119,24 @@ impl Caller {
             Some(state) if state.is_final() && state != RequestState::Done => ExitCode::FAILURE,
             _ => ExitCode::from(EXIT_OPEN),
         })
+    }
+
+    async fn invite(
+        &self,
+        InviteOptions { team, list, withdraw }: InviteOptions,
+    ) -> anyhow::Result<ExitCode> {
+        match withdraw {
+            Some(id) => self
+                .print(&json!(self.node.call(WithdrawInvite { id }).await?), output::print_message),
+            None if list => {
+                self.print(&json!(self.node.call(ListInvites).await?), output::print_invites)
+            }
+            None => self.print(
+                &self.node.call_tool(CreateInvite::NAME, &json!(CreateInvite { team })).await?,
+                output::print_invite,
+            ),
+        }
+        Ok(ExitCode::SUCCESS)
     }
 
     async fn inbox(&self) -> anyhow::Result<ExitCode> {

@@ -3,6 +3,7 @@
 
 use std::io::Write;
 
+use drawbridge_exchange::pairing::OpenInvite;
 use drawbridge_model::{RequestState, SourceCheck};
 use serde::Deserialize;
 use serde_json::Value;
@@ -61,6 +62,23 @@ pub fn print_inbox(inbox: &Value) {
 pub fn print_invite(invite: &Value) {
     say!("{}", text(&invite["code"]));
     note(text(&invite["message"]));
+}
+
+pub fn print_invites(list: &Value) {
+    let invites = Vec::<OpenInvite>::deserialize(&list["invites"]).unwrap_or_default();
+    if invites.is_empty() {
+        note("No invite is open.");
+    }
+    for OpenInvite { id, expires, team } in invites {
+        say!(
+            "{id}  expires {expires}{}",
+            team.map(|team| format!("  team {team}")).unwrap_or_default()
+        );
+    }
+}
+
+pub fn print_message(result: &Value) {
+    say!("{}", text(&result["message"]));
 }
 
 pub fn print_safety_number(request: &Value) {

@@ -4,12 +4,14 @@
 use std::time::Duration;
 
 use drawbridge_api::commands::{
-    ApprovalPage, CheckAuditLog, Checkup, Deny, FindPatch, Hold, Pending, Receipt, UseRelay,
+    ApprovalPage, CheckAuditLog, Checkup, CreateTeam, Deny, FindPatch, Hold, ListInvites, Pending,
+    Receipt, RemoveMember, UseRelay, WithdrawInvite,
 };
 use drawbridge_api::nudges::{AwaitNudge, DescribeSession, ReportTurnEvent};
 use drawbridge_api::results::{
-    Confirmation, DecisionList, DecisionResult, InboxResult, JoinResult, NoteResult, PatchToApply,
-    PendingCards, ProposedRelay, ReceivedFileList, RequestList, RequestResult, Status,
+    BrainSearchResult, Confirmation, DecisionList, DecisionResult, InboxResult, JoinResult,
+    NoteResult, PatchToApply, PendingCards, ProposedChange, ReceivedFileList, RequestList,
+    RequestResult, Status,
 };
 use drawbridge_api::tools::{
     AskPeer, AskPeerBrain, CancelRequest, CheckInbox, CompleteTask, CreateInvite, GetFile,
@@ -21,13 +23,15 @@ use drawbridge_api::{Call, Wait, optional_id, optional_text, parse_id};
 use drawbridge_exchange::requests::context::NewDetails;
 use drawbridge_exchange::requests::files::{self, NewOffer};
 use drawbridge_exchange::requests::question::{self, NewQuestion};
-use drawbridge_exchange::requests::{self, SessionId, search, task};
+use drawbridge_exchange::requests::{self, Kind, SessionId, search, task};
 use drawbridge_exchange::runs::Speaker;
 use drawbridge_exchange::views::InboxCounts;
-use drawbridge_exchange::{Check, Exchange, Transaction, brain, pairing, projects, relay_change};
+use drawbridge_exchange::{
+    Check, Exchange, Transaction, brain, pairing, projects, relay_change, teams,
+};
 use drawbridge_files::list_received;
 use drawbridge_model::guard::HeldAction;
-use drawbridge_model::{Problem, RequestId, TaskReceipt};
+use drawbridge_model::{Problem, RequestId, TaskReceipt, Text};
 
 use super::{EncodedResult, IncomingCall};
 use crate::node::Node;
@@ -81,7 +85,11 @@ impl Agent {
         let node = &self.node;
         route!(call, {
             Whoami => async |_| Ok(self.status().await?.into()),
-            CreateInvite => async |_| Ok(node.create_invite().await?.into()),
+            CreateInvite => |call| self.create_invite(call),
+            ListInvites => |_| self.list_invites(),
+            WithdrawInvite => |call| self.withdraw_invite(call),
+            CreateTeam => |call| self.create_team(call),
+            RemoveMember => |call| self.remove_member(call),
             JoinWithInvite => |call| self.join_with_invite(call),
 
             AskPeer => |call| self.ask_peer(call),
@@ -146,7 +154,10 @@ impl Agent {
             let question = NewQuestion { text, about_task, session: Some(session), details };
             question::ask(tx, peer, question).inspect(|&id| tx.keep_outcome_for(session, id))
         };
-        let id = self.node.send_with_details(call.peer, about_task, call.details, ask).await?;
+        let id = self
+            .node
+            .send_with_details(Kind::Question, call.peer, about_task, call.details, ask)
+            .await?;
         self.report_after(call.wait, id).await
     }
 
@@ -238,7 +249,8 @@ impl Agent {
             task::request(tx, peer, text, NewDetails { base, ..details })
                 .inspect(|&id| tx.keep_outcome_for(session, id))
         };
-        let id = self.node.send_with_details(call.peer, None, call.details, request).await?;
+        let id =
+            self.node.send_with_details(Kind::Task, call.peer, None, call.details, request).await?;
         self.report_after(call.wait, id).await
     }
 
@@ -286,9 +298,19 @@ impl Agent {
             .into())
     }
 
-    async fn ask_peer_brain(&self, call: AskPeerBrain) -> Result<RequestResult, Problem> {
-        let query = call.query.try_into()?;
-        self.send(call.wait, move |tx| search::ask(tx, call.peer.as_deref(), query)).await
+    async fn ask_peer_brain(&self, call: AskPeerBrain) -> Result<BrainSearchResult, Problem> {
+        let query: Text = call.query.try_into()?;
+        let typed = query.clone();
+        match self.send(call.wait, move |tx| search::ask(tx, call.peer.as_deref(), typed)).await {
+            Err(Problem::PeerNeeded(_)) => {
+                let search = move |exchange: &mut Exchange| {
+                    let ids = exchange.transact(|tx| search::ask_every_copy(tx, &query))?;
+                    exchange.for_agent().report_searches(&ids)
+                };
+                Ok(self.node.run(search).await?.into())
+            }
+            one => Ok(BrainSearchResult::OnePeer(one?.into())),
+        }
     }
 
     async fn list_requests(&self, call: ListRequests) -> Result<RequestList, Problem> {
@@ -315,9 +337,9 @@ impl Agent {
         Ok(Confirmation { message: self.node.run(move |exchange| exchange.deny(id)).await? })
     }
 
-    async fn use_relay(&self, call: UseRelay) -> Result<ProposedRelay, Problem> {
+    async fn use_relay(&self, call: UseRelay) -> Result<ProposedChange, Problem> {
         let id = self.node.transact(|tx| relay_change::propose(tx, call.choice)).await?;
-        Ok(ProposedRelay::new(id, self.approval_page()))
+        Ok(ProposedChange::new(id, self.approval_page()))
     }
 
     async fn checkup(&self) -> Result<Vec<Check>, Problem> {
@@ -344,6 +366,7 @@ impl Agent {
                 name: exchange.state().own_name().clone(),
                 key,
                 peers: exchange.for_agent().peers(),
+                teams: teams::summaries(exchange.state()),
                 approval_page,
                 has_passkey: exchange.state().has_passkey(),
                 waiting: exchange.for_agent().waiting_cards().len(),
@@ -358,7 +381,7 @@ impl Agent {
     }
 
     /// The address at which the person's browser finds the page.
-    fn approval_page(&self) -> &str {
+    pub(super) fn approval_page(&self) -> &str {
         self.node.0.tunnel.as_ref().unwrap_or(self.node.page()).as_str()
     }
 

@@ -3,6 +3,7 @@
 mod agent;
 mod nudges;
 mod run_agent;
+mod teams;
 mod waiting;
 
 use std::fmt::Display;
