@@ -163,6 +163,8 @@ pub enum Message {
         id: RequestId,
         roster: Roster,
         locations: Vec<MemberLocation>,
+        /// The receiver sends its own roster back, if that has entries that this one lacks.
+        wants_reply: bool,
     },
     /// Asks for the receiver's roster, unless that has this digest.
     RosterDigest {

@@ -177,9 +177,10 @@ impl Checkpoint {
         id: TeamId,
         peer: PublicKey,
         locations: Vec<MemberLocation>,
+        wants_reply: bool,
     ) -> Option<Cleared<ToPeer>> {
         let roster = self.team(id).filter(|team| team.approved.contains(&peer))?.roster.clone();
-        let message = Message::Roster { id: RequestId::random(), roster, locations };
+        let message = Message::Roster { id: RequestId::random(), roster, locations, wants_reply };
         Some(Cleared::new(ToPeer::new(peer, message), Basis::Touch))
     }
 
@@ -241,7 +242,7 @@ impl Checkpoint {
             .filter(|key| !is_member || !members.contains_key(key))
             .collect();
         effects.farewells =
-            gone.iter().filter_map(|&key| self.roster_for(id, key, Vec::new())).collect();
+            gone.iter().filter_map(|&key| self.roster_for(id, key, Vec::new(), false)).collect();
         effects.affected.extend(&gone);
         let teams = &mut self.authority_mut().teams;
         teams.retain(|team| is_member || team.id() != id);

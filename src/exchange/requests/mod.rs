@@ -207,8 +207,8 @@ pub(crate) fn receive(
             Ok(status)
         }
         Message::Cancel { id } => Ok(progress::receive_cancel(tx, peer, id)),
-        Message::Roster { roster, locations, .. } => {
-            Ok(teams::receive_roster(tx, peer, &roster, locations))
+        Message::Roster { roster, locations, wants_reply, .. } => {
+            Ok(teams::receive_roster(tx, peer, &roster, locations, wants_reply))
         }
         Message::RosterDigest { team, digest, .. } => {
             Ok(teams::receive_digest(tx, peer, team, digest))

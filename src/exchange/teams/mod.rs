@@ -91,7 +91,7 @@ pub(crate) fn carry_out(tx: &mut Transaction, effects: TeamEffects, source: Opti
     let Some(team) = team.and_then(|id| tx.checkpoint.team(id)) else { return };
     let id = team.id();
     for key in team.approved.clone().into_iter().filter(|&key| Some(key) != source) {
-        if is_urgent { send_roster(tx, id, key) } else { send_digest(tx, id, key) }
+        if is_urgent { send_roster(tx, id, key, false) } else { send_digest(tx, id, key) }
     }
     if let Some(address) = tx.checkpoint.take_relay_to_offer(id)
         && tx.checkpoint.relay().is_none()
@@ -124,6 +124,7 @@ pub(crate) fn receive_roster(
     peer: PublicKey,
     roster: &Roster,
     locations: Vec<MemberLocation>,
+    wants_reply: bool,
 ) -> AckStatus {
     let mut effects = tx.checkpoint.merge_roster(peer, roster, tx.now);
     let members =
@@ -143,10 +144,15 @@ pub(crate) fn receive_roster(
         tx.notices.push(Notice::warning(peer, text, tx.now));
     }
     carry_out(tx, effects, Some(peer));
+    if wants_reply
+        && tx.checkpoint.team(roster.id).is_some_and(|team| team.roster.digest() != roster.digest())
+    {
+        send_roster(tx, roster.id, peer, false);
+    }
     AckStatus::STORED
 }
 
-/// Only a digest is answered with a roster, and only news in a roster with a digest, so this ends.
+/// A digest does not say which side is behind, so the roster that answers it asks for the other's.
 pub(crate) fn receive_digest(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -154,19 +160,19 @@ pub(crate) fn receive_digest(
     digest: Option<Digest>,
 ) -> AckStatus {
     match tx.checkpoint.team(id) {
-        Some(team) if Some(team.roster.digest()) != digest => send_roster(tx, id, peer),
+        Some(team) if Some(team.roster.digest()) != digest => send_roster(tx, id, peer, true),
         None if digest.is_some() => queue_digest(tx, id, peer, None),
         Some(_) | None => {}
     }
     AckStatus::STORED
 }
 
-fn send_roster(tx: &mut Transaction, id: TeamId, peer: PublicKey) {
+fn send_roster(tx: &mut Transaction, id: TeamId, peer: PublicKey, wants_reply: bool) {
     let members =
         tx.checkpoint.team(id).into_iter().flat_map(|team| team.roster.members().into_keys());
     let locations =
         members.filter(|&key| key != peer).filter_map(|key| links::location_of(tx, key));
-    if let Some(roster) = tx.checkpoint.roster_for(id, peer, locations.collect()) {
+    if let Some(roster) = tx.checkpoint.roster_for(id, peer, locations.collect(), wants_reply) {
         queue_roster(tx, roster);
     }
 }

@@ -66,7 +66,12 @@ impl World {
     }
 
     fn send_roster(&mut self, from: usize, to: usize, roster: Roster) {
-        let message = Message::Roster { id: RequestId::random(), roster, locations: Vec::new() };
+        let message = Message::Roster {
+            id: RequestId::random(),
+            roster,
+            locations: Vec::new(),
+            wants_reply: false,
+        };
         self.inject(from, to, Frame::Message { number: 1 << 40, message });
         self.settle();
     }

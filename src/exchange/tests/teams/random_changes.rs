@@ -54,7 +54,8 @@ fn nobody_is_paired_without_a_touch_or_after_hearing_of_a_removal() {
     ];
     let step = (prop::sample::select(steps.to_vec()), 0..SIZE, 0..SIZE);
     let (introductions, removals) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
-    let config = ProptestConfig { cases: 12, ..drawbridge_test_support::seeded() };
+    let config =
+        ProptestConfig { cases: 12, max_shrink_time: 30_000, ..drawbridge_test_support::seeded() };
     let outcome = TestRunner::new(config).run(&prop::collection::vec(step, 40..120), |steps| {
         let mut trial = Trial::new();
         for (step, who, other) in steps {
