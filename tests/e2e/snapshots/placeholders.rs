@@ -70,6 +70,12 @@ impl Placeholders {
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.apply(item)),
             Value::Object(fields) => {
+                // A patch's file is named after its task, whose id is random.
+                if fields.contains_key("part_of")
+                    && let Some(summary) = fields.get_mut("summary")
+                {
+                    summary["digest"] = "<digest>".into();
+                }
                 let is_summary = fields.contains_key("largest");
                 for (name, mut field) in std::mem::take(fields) {
                     // A hash of the test's own content is the same each time.
