@@ -36,7 +36,7 @@ pub struct PasskeyLabel {
     pub added: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String", inline)]
 pub struct PasskeyName(String);
@@ -127,7 +127,7 @@ impl Passkeys {
         }
     }
 
-    fn label(&self, id: PasskeyId) -> PasskeyLabel {
+    pub(super) fn label(&self, id: PasskeyId) -> PasskeyLabel {
         let unnamed =
             || PasskeyLabel { id, name: PasskeyName("First passkey".to_owned()), added: None };
         self.labels.get(&id).cloned().unwrap_or_else(unnamed)
@@ -145,6 +145,6 @@ impl TryFrom<String> for PasskeyName {
     }
 }
 
-fn id_of(key: &Passkey) -> PasskeyId {
+pub(super) fn id_of(key: &Passkey) -> PasskeyId {
     Digest::of(key.cred_id())
 }

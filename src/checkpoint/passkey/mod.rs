@@ -1,5 +1,6 @@
 //! Passkey enrolment, and one touch for one action.
 
+mod approver;
 mod keys;
 mod recovery;
 
@@ -14,6 +15,8 @@ use webauthn_rs::prelude::{
 };
 pub use webauthn_rs::prelude::{PublicKeyCredential, RegisterPublicKeyCredential, Url};
 
+pub use self::approver::OfferedPasskey;
+pub(crate) use self::approver::{ApproverCeremonies, ApproverKeys, TouchTerms};
 pub use self::keys::{PasskeyId, PasskeyLabel, PasskeyName, Passkeys};
 pub use self::recovery::RecoveryCode;
 
@@ -64,13 +67,7 @@ impl<A> VerifiedTouch<A> {
 impl<A> Ceremonies<A> {
     /// Accepts only what was signed for one of `origins`, port included.
     pub fn new(origins: &[&Url]) -> Self {
-        let (own, others) = origins.split_first().expect("the page has an origin");
-        let webauthn = WebauthnBuilder::new("localhost", own)
-            .map(|builder| {
-                others.iter().fold(builder, |builder, other| builder.append_allowed_origin(other))
-            })
-            .and_then(|builder| builder.rp_name("Drawbridge").timeout(CEREMONY_LIFETIME).build())
-            .expect("the page is served from localhost");
+        let webauthn = relying_party(origins).expect("the page is served from localhost");
         Self { webauthn, open: VecDeque::new() }
     }
 
@@ -168,6 +165,14 @@ impl<A> Ceremonies<A> {
         let (_, started, ceremony) = self.open.remove(position)?;
         now.is_within(CEREMONY_LIFETIME, started).then_some(ceremony)
     }
+}
+
+fn relying_party(origins: &[&Url]) -> Option<Webauthn> {
+    let (own, others) = origins.split_first()?;
+    let builder = WebauthnBuilder::new("localhost", own).ok()?;
+    let builder =
+        others.iter().fold(builder, |builder, other| builder.append_allowed_origin(other));
+    builder.rp_name("Drawbridge").timeout(CEREMONY_LIFETIME).build().ok()
 }
 
 fn rejected(error: WebauthnError) -> Problem {
