@@ -1,5 +1,5 @@
-//! A relay's folder, which contains its key, its allow list, and the lock and status files of a
-//! running relay.
+//! A relay's folder, which contains its key, its allow list, its mail, and the lock and status
+//! files of a running relay.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -11,7 +11,7 @@ use data_encoding::HEXLOWER;
 use drawbridge_relay_types::from_hex;
 use zeroize::Zeroizing;
 
-use crate::{Address, AllowList, Secret};
+use crate::{Address, AllowList, MailStore, Secret};
 
 /// `running` holds the lock briefly. Retrying keeps that from being mistaken for a second relay.
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(100);
@@ -85,6 +85,12 @@ impl Folder {
         let bytes = Zeroizing::new(fs::read(&path).map_err(unusable(&path))?);
         let seed = str::from_utf8(bytes.trim_ascii()).ok().and_then(from_hex).map(Zeroizing::new);
         seed.map(|seed| Secret::from_seed(&seed)).ok_or(FileError::DamagedKey(path))
+    }
+
+    /// Opens the mailboxes, first making their database if there is none.
+    pub fn mail(&self, _: &FolderLock) -> Result<MailStore, FileError> {
+        let path = self.0.join("mail.sqlite");
+        MailStore::open(&path).map_err(unusable(&path))
     }
 
     /// Records the address that the relay hands out, and that of its health check.

@@ -14,11 +14,18 @@ pub(crate) const LINGER: Duration = Duration::from_secs(30);
 pub(crate) const MAX_ADDRESSES: usize = 4;
 /// The most that is read from a socket, or copied between two, at a time.
 pub(crate) const BATCH_BYTES: usize = 128 * 1024;
+/// The most that a relay buffers for one connection, before and after its buffers are enlarged.
+const SMALL_BUFFER_BYTES: u64 = 160 * 1024;
+pub(crate) const LARGE_BUFFER_BYTES: usize = 4 * 1024 * 1024 + BATCH_BYTES;
+pub const DEFAULT_BUFFER_MIB: u32 = 4096;
+const MIB: u64 = 1024 * 1024;
 
 /// A relay's resource limits. "Address" means an IPv4 address or an IPv6 /64.
 #[derive(Clone, Debug)]
 pub struct Limits {
     pub(crate) connections: usize,
+    /// What the ceiling on all buffers leaves after the small buffers of every connection.
+    pub(crate) shared_buffer_bytes: u64,
     /// Connections that have not yet presented a key or a ticket.
     pub(crate) handshakes: usize,
     pub(crate) handshakes_per_address: usize,
@@ -45,14 +52,18 @@ pub(crate) struct Rate {
 const SPARE_DESCRIPTORS: u64 = 64;
 
 impl Limits {
-    /// Lowers the number of connections to what `descriptors` open files allow.
-    pub fn within(descriptors: u64) -> Self {
+    /// Lowers the number of connections to what `descriptors` open files allow, and to what
+    /// fits in five eighths of the ceiling on all buffers.
+    pub fn within(descriptors: u64, buffer_mib: u32) -> Self {
         let defaults = Self::default();
-        let available = usize::try_from(descriptors.saturating_sub(SPARE_DESCRIPTORS));
+        let ceiling = u64::from(buffer_mib) * MIB;
+        let available = descriptors.saturating_sub(SPARE_DESCRIPTORS);
+        let available = usize::try_from(available.min(ceiling / 8 * 5 / SMALL_BUFFER_BYTES));
         let connections = defaults.connections.min(available.unwrap_or(usize::MAX));
         let handshakes = defaults.handshakes.min(connections / 2);
         Self {
             connections,
+            shared_buffer_bytes: ceiling - connections as u64 * SMALL_BUFFER_BYTES,
             handshakes,
             handshakes_per_address: defaults.handshakes_per_address.min(handshakes / 2),
             // A pipe is two connections, so this leaves half of them to others.
@@ -71,6 +82,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             connections: 16_384,
+            shared_buffer_bytes: u64::from(DEFAULT_BUFFER_MIB) * MIB / 8 * 3,
             handshakes: 1024,
             handshakes_per_address: 128,
             handshake_timeout: Duration::from_secs(5),

@@ -29,6 +29,10 @@ pub enum Message {
     Incoming(DialId, Ticket, Transport),
     Decline(DialId, Error),
     Ping,
+    /// For each of a listener's peers, the mailbox from it and the mailbox to it.
+    Mailboxes(Vec<[TicketHash; 2]>),
+    MailWaiting(TicketHash),
+    Test(Proof),
     /// A message that is malformed, or of an unknown version or kind.
     Unknown,
 }
@@ -88,6 +92,11 @@ impl Message {
             }
             Self::Decline(id, reason) => frame(10, &[id, &[reason_code(*reason)]]),
             Self::Ping => frame(11, &[]),
+            Self::Mailboxes(pairs) => {
+                frame(12, &pairs.iter().flatten().map(|hash| hash.0.as_slice()).collect::<Vec<_>>())
+            }
+            Self::MailWaiting(hash) => frame(13, &[&hash.0]),
+            Self::Test(proof) => frame(14, &[&proof.key.0, &proof.signature]),
         }
     }
 
@@ -123,12 +132,20 @@ impl Decoder<'_> {
             9 => Message::Incoming(self.take()?, Ticket(self.take()?), self.transport()?),
             10 => Message::Decline(self.take()?, self.reason()?),
             11 => Message::Ping,
+            12 => Message::Mailboxes(std::iter::from_fn(|| self.hash_pair()).collect()),
+            13 => Message::MailWaiting(TicketHash(self.take()?)),
+            14 => Message::Test(self.proof()?),
             _ => return None,
         })
     }
 
     fn proof(&mut self) -> Option<Proof> {
         Some(Proof { key: Key(self.take()?), signature: self.take()? })
+    }
+
+    fn hash_pair(&mut self) -> Option<[TicketHash; 2]> {
+        let both: [u8; 64] = self.take()?;
+        Some([TicketHash(*both.first_chunk()?), TicketHash(*both.last_chunk()?)])
     }
 
     fn dial(&mut self) -> Option<Dial> {

@@ -44,3 +44,20 @@ pub enum Error {
     #[error("The relay cannot reach the other computer's relay. Check that it is running.")]
     OnwardUnreachable,
 }
+
+/// Why a mailbox could not be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum MailError {
+    #[error("The relay keeps no mail for these two computers.")]
+    NoMailbox,
+    #[error("The mailbox at the relay is full.")]
+    Full,
+    #[error(transparent)]
+    Relay(Error),
+}
+
+impl From<Error> for MailError {
+    fn from(error: Error) -> Self {
+        if error == Error::NotThere { Self::NoMailbox } else { Self::Relay(error) }
+    }
+}

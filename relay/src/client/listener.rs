@@ -18,7 +18,7 @@ use crate::key::random;
 use crate::limits::{DIAL_TIMEOUT, KEEP_ALIVE};
 use crate::link::Link;
 use crate::wire::{self, DialId, Message};
-use crate::{Address, Error, MAX_TICKETS, State, Ticket, Transport};
+use crate::{Address, Error, MAX_TICKETS, MailboxWatch, State, Ticket, Transport};
 
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(500);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
@@ -37,6 +37,7 @@ struct SessionLoop {
     client: Client,
     relay: Address,
     tickets: watch::Receiver<Vec<Ticket>>,
+    mail: Option<MailboxWatch>,
     pipes: mpsc::Sender<(Stream, Ticket)>,
     state: watch::Sender<State>,
     opening: JoinSet<()>,
@@ -47,13 +48,14 @@ impl Listener {
         client: Client,
         relay: Address,
         tickets: watch::Receiver<Vec<Ticket>>,
+        mail: Option<MailboxWatch>,
     ) -> Self {
         let (opened, pipes) = mpsc::channel(MAX_PENDING);
         let (report, state) = watch::channel(State::Connecting);
         let restart = Arc::new(Notify::new());
         let opening = JoinSet::new();
         let sessions =
-            SessionLoop { client, relay, tickets, pipes: opened, state: report, opening };
+            SessionLoop { client, relay, tickets, mail, pipes: opened, state: report, opening };
         let task = AbortOnDropHandle::new(tokio::spawn(sessions.run(restart.clone())));
         Self { pipes, state, restart, _task: task }
     }
@@ -139,6 +141,12 @@ impl SessionLoop {
         }));
         let ping_interval = KEEP_ALIVE.min(idle_timeout / 2);
         let mut next_ping = Instant::now() + ping_interval;
+        // Without mail, the sender of this channel is gone at once, so it never reports a change.
+        let mut mailboxes = watch::channel(Vec::new()).1;
+        if let Some(mail) = &self.mail {
+            mailboxes = mail.mailboxes.clone();
+            mailboxes.mark_changed();
+        }
         loop {
             let message = tokio::select! {
                 message = incoming.next() => match message? {
@@ -148,10 +156,21 @@ impl SessionLoop {
                             Err(reason) => Message::Decline(id, reason),
                         }
                     }
+                    Message::MailWaiting(hash) => {
+                        let pairs = mailboxes.borrow();
+                        let pair = pairs.iter().find(|pair| pair.incoming.hashed() == hash);
+                        self.mail.iter().zip(pair).for_each(|(mail, pair)| (mail.on_mail)(pair.peer));
+                        continue;
+                    }
                     Message::Refused(reason) => return Some(reason),
                     _ => continue,
                 },
                 Ok(()) = self.tickets.changed() => self.ticket_list(),
+                Ok(()) = mailboxes.changed() => {
+                    let pairs = mailboxes.borrow_and_update();
+                    let pairs = pairs.iter().take(MAX_TICKETS / 2);
+                    Message::Mailboxes(pairs.map(|pair| [pair.incoming.hashed(), pair.outgoing.hashed()]).collect())
+                }
                 () = sleep_until(next_ping) => {
                     next_ping = Instant::now() + ping_interval;
                     Message::Ping

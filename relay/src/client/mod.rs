@@ -20,7 +20,7 @@ use crate::key::Proof;
 use crate::limits::{DIAL_TIMEOUT, IDLE_TIMEOUT};
 use crate::link::Link;
 use crate::wire::{self, Dial, Message};
-use crate::{Address, Error, Key, Signer, Ticket, Transport};
+use crate::{Address, Error, Key, MailboxWatch, Signer, Ticket, Transport};
 
 /// Extra time for a dial through two relays, since the first may need all of `DIAL_TIMEOUT` to
 /// reach the second.
@@ -80,7 +80,17 @@ impl Client {
 
     /// Listens at `relay` for holders of `tickets` until dropped, and reconnects by itself.
     pub fn listen(&self, relay: Address, tickets: watch::Receiver<Vec<Ticket>>) -> Listener {
-        Listener::start(self.clone(), relay, tickets)
+        Listener::start(self.clone(), relay, tickets, None)
+    }
+
+    /// Like [`Self::listen`], and also keeps mailboxes there if the relay offers them.
+    pub fn listen_with_mail(
+        &self,
+        relay: Address,
+        tickets: watch::Receiver<Vec<Ticket>>,
+        mail: MailboxWatch,
+    ) -> Listener {
+        Listener::start(self.clone(), relay, tickets, Some(mail))
     }
 
     pub(crate) async fn connect(

@@ -99,11 +99,19 @@ impl Link {
         }
     }
 
-    /// Allows the larger buffers needed for full speed. Call this once the link is part of a pipe.
+    /// Lifts the limit on what a connection can send before it has presented a key or a ticket.
+    pub fn leave_handshake(&self) {
+        if let Self::Quic(quic::Stream { connection, .. }) = self {
+            connection.set_receive_window(quic::SMALL_WINDOW.into());
+        }
+    }
+
+    /// Allows the larger buffers needed for full speed.
     pub fn enlarge_buffers(&mut self) {
         match self {
             Self::Quic(quic::Stream { connection, .. }) => {
-                connection.set_receive_window(quic::PIPE_WINDOW.into())
+                connection.set_receive_window(quic::PIPE_WINDOW.into());
+                connection.set_send_window(quic::PIPE_WINDOW.into());
             }
             Self::Tcp(stream) => {
                 stream.get_mut().0.enlarge_buffers();

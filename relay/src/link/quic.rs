@@ -24,6 +24,8 @@ use crate::limits::{IDLE_TIMEOUT, KEEP_ALIVE};
 
 /// How much a connection can make the relay buffer before it is part of a pipe.
 const HANDSHAKE_WINDOW: u32 = 16 * 1024;
+/// The window in each direction until a connection's buffers are enlarged.
+pub const SMALL_WINDOW: u32 = 64 * 1024;
 /// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
 pub const PIPE_WINDOW: u32 = 2 * 1024 * 1024;
 /// The default buffers lose packets in a burst.
@@ -108,7 +110,8 @@ fn transport(bbr: bool) -> TransportConfig {
         .max_concurrent_uni_streams(0u8.into())
         .datagram_receive_buffer_size(None)
         .stream_receive_window(PIPE_WINDOW.into())
-        .send_window(PIPE_WINDOW.into());
+        .receive_window(SMALL_WINDOW.into())
+        .send_window(SMALL_WINDOW.into());
     if bbr {
         transport.congestion_controller_factory(Arc::new(BbrConfig::default()));
     }

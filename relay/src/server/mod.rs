@@ -1,7 +1,9 @@
 //! The relay server: its sockets, and the limits on accepting connections.
 
+mod buffers;
 mod counters;
 mod health;
+mod mailbox;
 pub(crate) mod onward;
 pub(crate) mod quota;
 mod registry;
@@ -15,6 +17,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use buffers::SharedBuffers;
 pub use counters::Counters;
 use counters::{Totals, count};
 pub use health::{Monitor, read_health};
@@ -30,7 +33,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::client::Connector;
 use crate::key::TicketHash;
 use crate::link::{Link, quic, tcp, tls};
-use crate::{AdmittedKeys, Key, Limits, Options, Secret, Signer};
+use crate::{AdmittedKeys, Key, Limits, MailStore, Options, Secret, Signer};
 
 /// How long a stopping relay waits for its closing frames to be sent.
 const STOP_TIME: Duration = Duration::from_millis(1500);
@@ -55,6 +58,8 @@ pub(crate) struct Relay {
     started: Instant,
     registry: ListenerRegistry,
     connector: Connector,
+    mail: Option<MailStore>,
+    buffers: SharedBuffers,
     totals: Totals,
     connection_slots: Arc<Semaphore>,
     all_handshakes: Quota<()>,
@@ -80,6 +85,7 @@ impl Server {
         secret: &Secret,
         admitted: AdmittedKeys,
         limits: Limits,
+        mail: Option<MailStore>,
     ) -> io::Result<Self> {
         let bind_both = || {
             let tcp = tcp::listen(listen, limits.handshakes)?;
@@ -101,6 +107,8 @@ impl Server {
             started: Instant::now(),
             registry: ListenerRegistry::default(),
             connector: Connector::new(onward),
+            mail,
+            buffers: SharedBuffers::new(limits.shared_buffer_bytes),
             totals: Totals::default(),
             connection_slots: Arc::new(Semaphore::new(limits.connections)),
             all_handshakes: Quota::default(),
@@ -129,6 +137,8 @@ impl Server {
     pub async fn run(mut self, stop: impl Future<Output = ()>) {
         let mut stop = pin!(stop);
         let mut sweeps = interval(SWEEP_INTERVAL);
+        let relay = self.relay.clone();
+        self.connections.spawn(async move { match relay.keep_expiring_mail().await {} });
         loop {
             tokio::select! {
                 () = &mut stop => break,

@@ -1,9 +1,9 @@
 //! Who listens for which tickets, and the dials that wait to be accepted.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio::sync::{Notify, OwnedSemaphorePermit, mpsc, oneshot};
 
 use super::lock;
 use crate::key::{TicketHash, random};
@@ -28,6 +28,14 @@ pub struct Registration<'a> {
     registry: &'a ListenerRegistry,
     key: Key,
     session: SessionId,
+    mail: Arc<UnannouncedMail>,
+}
+
+/// The mailboxes with mail that a listener has yet to be told about.
+#[derive(Default)]
+struct UnannouncedMail {
+    mailboxes: Mutex<HashSet<TicketHash>>,
+    added: Notify,
 }
 
 /// A dial that has been announced. It can be accepted until this is dropped.
@@ -44,6 +52,7 @@ struct Listening {
     transport: Transport,
     tickets: HashSet<TicketHash>,
     announce: mpsc::Sender<Message>,
+    mail: Arc<UnannouncedMail>,
 }
 
 struct Waiting {
@@ -62,8 +71,17 @@ impl ListenerRegistry {
         let (announce, announcements) = mpsc::channel(MAX_UNANNOUNCED);
         let session = random();
         let tickets = tickets.into_iter().collect();
-        lock(&self.listeners).insert(key, Listening { session, transport, tickets, announce });
-        (Registration { registry: self, key, session }, announcements)
+        let mail = Arc::<UnannouncedMail>::default();
+        let listening = Listening { session, transport, tickets, announce, mail: mail.clone() };
+        lock(&self.listeners).insert(key, listening);
+        (Registration { registry: self, key, session, mail }, announcements)
+    }
+
+    pub fn announce_mail(&self, recipient: Key, mailboxes: impl IntoIterator<Item = TicketHash>) {
+        if let Some(Listening { mail, .. }) = lock(&self.listeners).get(&recipient) {
+            lock(&mail.mailboxes).extend(mailboxes);
+            mail.added.notify_one();
+        }
     }
 
     pub fn expects(&self, listener: Key, ticket: TicketHash) -> bool {
@@ -101,6 +119,16 @@ impl ListenerRegistry {
 }
 
 impl Registration<'_> {
+    /// The next mailbox to announce. This is cancel-safe.
+    pub async fn next_mail(&self) -> TicketHash {
+        loop {
+            if let Some(mailbox) = lock(&self.mail.mailboxes).extract_if(|_| true).next() {
+                return mailbox;
+            }
+            self.mail.added.notified().await;
+        }
+    }
+
     pub fn set_tickets(&self, tickets: Vec<TicketHash>) {
         let mut listeners = lock(&self.registry.listeners);
         if let Some(entry) =

@@ -54,6 +54,14 @@ impl Relay {
         };
         match request {
             Message::Listen(proof) => self.listen(link, &proof, handshake_slot).await,
+            Message::Dial(dial) if dial.listener == self.key => {
+                Box::pin(self.open_mailbox(link, from, dial.ticket.hashed(), handshake_slot)).await;
+            }
+            Message::Test(proof) if !self.admits(&proof, &link) => {
+                self.refuse(link, Error::NotAdmitted).await;
+            }
+            Message::Test(_) if self.mail.is_some() => send_and_close(link, Message::Ready).await,
+            Message::Test(_) => send_and_close(link, Message::Refused(Error::NotThere)).await,
             Message::Dial(dial) => Box::pin(self.dial(link, from, dial, handshake_slot)).await,
             Message::Onward(proof, dial, relay) => {
                 Box::pin(self.dial_onward(link, from, &proof, dial, &relay, handshake_slot)).await;
@@ -82,18 +90,12 @@ impl Relay {
 
     async fn dial(&self, link: Link, from: IpAddr, dial: Dial, handshake_slot: HandshakeSlot) {
         let ticket = dial.ticket.hashed();
-        let now = Instant::now();
-        // The limit on failed dials applies only to unknown tickets, so other people's failures
-        // never lock out a valid ticket.
         if !self.registry.expects(dial.listener, ticket) {
-            let tolerated = self.failed_dials.try_acquire(from.into(), now);
-            return self.refuse(link, if tolerated { Error::NotThere } else { Error::Busy }).await;
+            return self.refuse_unknown_ticket(link, from).await;
         }
-        let pipe_permits = self.pipe_permits(from, dial.listener, ticket);
-        if pipe_permits.is_none() || !self.ticket_dials.try_acquire((dial.listener, ticket), now) {
-            drop(pipe_permits);
+        let Some(_permits) = self.permits_to_dial(from, dial.listener, ticket) else {
             return self.refuse(link, Error::Busy).await;
-        }
+        };
         drop(handshake_slot);
         let transport = link.transport();
         let far_end = async {
@@ -104,6 +106,29 @@ impl Relay {
             Ok(FarEnd { link, _permit: permit })
         };
         self.run_pipe(link, far_end, dial.listener).await;
+    }
+
+    async fn open_mailbox(
+        &self,
+        mut link: Link,
+        from: IpAddr,
+        ticket: TicketHash,
+        handshake_slot: HandshakeSlot,
+    ) {
+        let Some((store, owners, admitted_key)) = self.find_mailbox(ticket).await else {
+            return self.refuse_unknown_ticket(link, from).await;
+        };
+        let Some(_permits) = self.permits_to_dial(from, admitted_key, ticket) else {
+            return self.refuse(link, Error::Busy).await;
+        };
+        drop(handshake_slot);
+        link.leave_handshake();
+        if wire::send(&mut link, &Message::Ready).await.is_ok() {
+            tokio::select! {
+                _ = self.serve_mailbox(store, ticket, owners, &mut link) => {}
+                () = self.until_removed(admitted_key) => {}
+            }
+        }
     }
 
     async fn dial_onward(
@@ -152,7 +177,7 @@ impl Relay {
         count(&self.totals.pipes);
         let pipe = async {
             if wire::send(&mut link, &Message::Ready).await.is_ok() {
-                splice(link, far_end.link, &self.totals.bytes).await;
+                splice(link, far_end.link, &self.totals.bytes, &self.buffers).await;
             }
         };
         tokio::select! {
@@ -173,6 +198,16 @@ impl Relay {
         self.admitted.clone().wait_for(|keys| !keys.contains(&key)).await.ok();
     }
 
+    fn permits_to_dial(
+        &self,
+        from: IpAddr,
+        admitted_key: Key,
+        ticket: TicketHash,
+    ) -> Option<PipePermits> {
+        let permits = self.pipe_permits(from, admitted_key, ticket)?;
+        self.ticket_dials.try_acquire((admitted_key, ticket), Instant::now()).then_some(permits)
+    }
+
     fn pipe_permits(
         &self,
         from: IpAddr,
@@ -186,6 +221,13 @@ impl Relay {
                 .ticket_pipes
                 .take((admitted_key, ticket), self.limits.pipes_per_ticket)?,
         })
+    }
+
+    /// The limit on failed dials applies only to unknown tickets, so other people's failures never
+    /// lock out a valid ticket.
+    async fn refuse_unknown_ticket(&self, link: Link, from: IpAddr) {
+        let tolerated = self.failed_dials.try_acquire(from.into(), Instant::now());
+        self.refuse(link, if tolerated { Error::NotThere } else { Error::Busy }).await;
     }
 
     async fn refuse(&self, link: Link, reason: Error) {

@@ -36,7 +36,17 @@ pub async fn run_session(relay: &Relay, key: Key, link: &mut Link) -> Option<()>
         send(reply).await?;
         reply = tokio::select! {
             announcement = announcements.recv() => announcement?,
+            mailbox = registration.next_mail() => Message::MailWaiting(mailbox),
             message = incoming.next() => match message? {
+                Message::Mailboxes(pairs) => {
+                    let Some(store) = &relay.mail else {
+                        reply = Message::Unsupported;
+                        continue;
+                    };
+                    let with_mail = store.register(key, pairs).await;
+                    relay.registry.announce_mail(key, with_mail.into_iter().flatten());
+                    Message::Ready
+                }
                 Message::Tickets(tickets) => {
                     registration.set_tickets(tickets);
                     Message::Ready

@@ -161,6 +161,7 @@ fn ipv4_addresses_on_an_ipv6_socket_are_told_apart() {
 
 #[test]
 fn connections_stay_within_the_descriptors() {
-    let connections = [0, 1024, u64::MAX].map(|limit| Limits::within(limit).connections());
+    let connections =
+        [0, 1024, u64::MAX].map(|limit| Limits::within(limit, DEFAULT_BUFFER_MIB).connections());
     assert_eq!(connections, [0, 960, 16_384]);
 }

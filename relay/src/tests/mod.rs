@@ -4,6 +4,7 @@ mod admission;
 mod bounds;
 mod files;
 mod fuzz;
+mod mail;
 mod onward;
 mod parsing;
 mod pipes;

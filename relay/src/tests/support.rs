@@ -60,8 +60,17 @@ impl Relay {
     }
 
     pub fn start(listen: SocketAddr, secret: &Secret, limits: Limits) -> std::io::Result<Self> {
+        Self::start_with_mail(listen, secret, limits, None)
+    }
+
+    pub fn start_with_mail(
+        listen: SocketAddr,
+        secret: &Secret,
+        limits: Limits,
+        mail: Option<MailStore>,
+    ) -> std::io::Result<Self> {
         let (admitted, keys) = watch::channel(HashSet::new());
-        let server = Server::bind(listen, secret, keys, limits)?;
+        let server = Server::bind(listen, secret, keys, limits, mail)?;
         let (socket, monitor) = (server.local_address(), server.monitor());
         let (stop, stopped) = oneshot::channel();
         let task = AbortOnDropHandle::new(tokio::spawn(server.run(async { drop(stopped.await) })));

@@ -8,8 +8,8 @@ use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand};
 use drawbridge_platform::Home;
 use drawbridge_relay::{
-    Address, AdmittedKeys, AllowList, DEFAULT_PORT, Folder, Key, Label, Limits, Secret, Server,
-    Signer, read_health,
+    Address, AdmittedKeys, AllowList, DEFAULT_BUFFER_MIB, DEFAULT_PORT, Folder, Key, Label, Limits,
+    MailStore, Secret, Server, Signer, read_health,
 };
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -31,6 +31,12 @@ pub struct Options {
     /// Where to serve /health and /metrics, on loopback [default: a free port]
     #[arg(long, value_name = "ADDR", value_parser = parse_health)]
     health: Option<SocketAddr>,
+    /// Keep no mail for computers that are away
+    #[arg(long)]
+    no_mail: bool,
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(64..))]
+    #[arg(help = format!("The ceiling on all buffers together [default: {DEFAULT_BUFFER_MIB}]"))]
+    buffer_mib: Option<u32>,
     #[command(subcommand)]
     action: Option<Action>,
 }
@@ -68,11 +74,18 @@ const NOBODY_ADMITTED: &str =
 
 pub async fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     let folder = Folder::at(home.path().join("relay"));
-    let serving = options.listen.is_some() || options.address.is_some() || options.health.is_some();
+    let serving = options.listen.is_some()
+        || options.address.is_some()
+        || options.health.is_some()
+        || options.no_mail
+        || options.buffer_mib.is_some();
     match options.action {
         None => serve(home, &folder, options).await?,
         Some(_) if serving => {
-            bail!("--listen, --address and --health are for running the relay. Leave them out.")
+            bail!(
+                "--listen, --address, --health, --no-mail and --buffer-mib are for running the \
+                 relay. Leave them out."
+            )
         }
         Some(Action::Allow { key, label }) => allow(&folder.allow_list(), key, label)?,
         Some(Action::List(format)) => list(home, &folder.allow_list(), format)?,
@@ -97,7 +110,9 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
     let (admitted, following) = folder.allow_list().follow()?;
     let nobody = admitted.borrow().is_empty();
     let listen = options.listen.unwrap_or(Listen { ip: None, port: DEFAULT_PORT });
-    let server = bind(listen, &secret, admitted)?;
+    let mail = (!options.no_mail).then(|| folder.mail(&lock)).transpose()?;
+    let limits = limits(options.buffer_mib.unwrap_or(DEFAULT_BUFFER_MIB));
+    let server = bind(listen, &secret, admitted, limits, mail)?;
     let health = options.health.unwrap_or((Ipv4Addr::LOCALHOST, 0).into());
     let health = TcpListener::bind(health).await.map_err(|error| {
         anyhow!("Cannot serve the health check on {health}: {error}. Choose another --health.")
@@ -136,17 +151,28 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
     }
 }
 
-fn bind(listen: Listen, secret: &Secret, admitted: AdmittedKeys) -> anyhow::Result<Server> {
-    let limits = Limits::within(super::process::raise_descriptor_limit());
-    if limits.connections() < Limits::default().connections() {
+fn limits(buffer_mib: u32) -> Limits {
+    let limits = Limits::within(super::process::raise_descriptor_limit(), buffer_mib);
+    if limits.connections() < Limits::within(u64::MAX, buffer_mib).connections() {
         tracing::warn!(
             "The limit on open files leaves room for {} connections. Raise it (ulimit -n) for \
              more.",
             limits.connections()
         );
     }
-    let Listen { ip, port } = listen;
-    let on = |ip: IpAddr| Server::bind((ip, port).into(), secret, admitted.clone(), limits.clone());
+    limits
+}
+
+fn bind(
+    Listen { ip, port }: Listen,
+    secret: &Secret,
+    admitted: AdmittedKeys,
+    limits: Limits,
+    mail: Option<MailStore>,
+) -> anyhow::Result<Server> {
+    let on = |ip: IpAddr| {
+        Server::bind((ip, port).into(), secret, admitted.clone(), limits.clone(), mail.clone())
+    };
     let bound = match ip {
         Some(ip) => on(ip),
         None => on(Ipv6Addr::UNSPECIFIED.into()).or_else(|error| match error.kind() {
