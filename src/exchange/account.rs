@@ -11,7 +11,7 @@ use crate::brain::mirrors;
 use crate::requests::lifecycle;
 use crate::requests::request::Request;
 use crate::requests::stage::Ending;
-use crate::{Exchange, State, Transaction, pairing, relay_change};
+use crate::{Exchange, State, Transaction, mail, pairing, relay_change};
 
 /// Changes when the person starts a new audit log.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -93,6 +93,7 @@ pub fn after_restore(tx: &mut Transaction) -> Result<(), Problem> {
         tx.copies.withdraw(peer);
         mirrors::start_over(tx, peer);
         tx.peer_limits.remove(peer.record_id());
+        mail::wait_for_link(tx, peer);
     }
     tx.checkpoint.pause_after_restore(tx.now);
     Ok(())

@@ -13,6 +13,7 @@ mod delivery;
 mod exchange;
 mod holds;
 mod links;
+pub mod mail;
 mod notices;
 pub mod pairing;
 pub mod projects;

@@ -17,6 +17,7 @@ use crate::brain::copies::Copies;
 use crate::brain::mirrors::Mirror;
 use crate::delivery::Outbox;
 use crate::links::LastSeen;
+use crate::mail::Correspondent;
 use crate::notices::Notices;
 use crate::pairing::invites::IssuedInvite;
 use crate::projects::PeerProjects;
@@ -60,6 +61,7 @@ pub struct State {
     /// The requests that are open or unread. The rest are in History, which stays on disk.
     pub(crate) requests: Table<Request>,
     pub(crate) outbox: Outbox,
+    pub(crate) correspondents: Table<Correspondent>,
     pub(crate) relay_changes: Table<RelayChange>,
     pub(crate) invites: Table<IssuedInvite>,
     pub(crate) addresses: Table<LastSeen>,
@@ -166,12 +168,13 @@ impl State {
         }
     }
 
-    fn tables(&mut self) -> [&mut dyn Durable; 12] {
+    fn tables(&mut self) -> [&mut dyn Durable; 13] {
         [
             &mut self.checkpoint,
             &mut self.requests,
             &mut self.relay_changes,
             &mut self.outbox.items,
+            &mut self.correspondents,
             &mut self.invites,
             &mut self.addresses,
             &mut self.peer_limits,
@@ -193,6 +196,7 @@ impl StateStore {
             requests,
             relay_changes,
             outbox: Outbox::load(&vault)?,
+            correspondents: Table::load(&vault)?,
             invites: Table::load(&vault)?,
             addresses: Table::load(&vault)?,
             peer_limits: Table::load(&vault)?,

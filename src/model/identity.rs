@@ -32,6 +32,11 @@ impl Identity {
         Bytes(self.0.sign(message).to_bytes())
     }
 
+    /// The X25519 secret key that belongs to [`PublicKey::to_x25519`].
+    pub fn x25519_secret(&self) -> Zeroizing<[u8; 32]> {
+        Zeroizing::new(self.0.to_scalar_bytes())
+    }
+
     /// X25519 on the two keys' Montgomery forms, as libsodium and age use Ed25519 keys.
     pub(super) fn agree_with(&self, other: &PublicKey) -> Option<Zeroizing<Bytes<32>>> {
         let other = VerifyingKey::from_bytes(&other.0.0).ok().filter(|key| !key.is_weak())?;
@@ -41,6 +46,12 @@ impl Identity {
 }
 
 impl PublicKey {
+    /// The key's Montgomery form, or `None` if it is not a valid key.
+    pub fn to_x25519(&self) -> Option<[u8; 32]> {
+        let key = VerifyingKey::from_bytes(&self.0.0).ok().filter(|key| !key.is_weak())?;
+        Some(key.to_montgomery().to_bytes())
+    }
+
     /// The id of a stored record about this key's computer. Record ids are not encrypted, so the
     /// key itself must not be used.
     pub fn record_id(&self) -> super::Digest {

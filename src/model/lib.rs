@@ -12,6 +12,7 @@ pub mod guard;
 mod identity;
 mod invite;
 pub mod limits;
+pub mod mail;
 mod manifest;
 mod message;
 mod name;

@@ -8,6 +8,7 @@ pub use drawbridge_relay_types::{Error as RelayError, State as RelayState, Trans
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::mail::MailPosition;
 use super::wire::{Frame, RelayUse};
 use super::{Bytes, Name, PublicKey, RelayAddress, RelayChoice, RendezvousContext, RequestId};
 
@@ -53,6 +54,8 @@ pub struct NetworkConditions {
     /// Where the router forwards to this computer, because it was asked to.
     pub mapped: Option<SocketAddr>,
     pub relay: Option<RelayState>,
+    /// How often the relay has said that mail from each peer waits.
+    pub mail_announcements: BTreeMap<PublicKey, u64>,
     /// For the computers that are being looked for.
     pub peers: BTreeMap<PublicKey, PeerDiscovery>,
 }
@@ -142,6 +145,7 @@ pub enum LinkSignal {
     StillOpen(Vec<RequestId>),
     Lost(Vec<RequestId>),
     DuplicateKey,
+    Mail(MailPosition),
 }
 
 impl From<LinkSignal> for Frame {
@@ -154,6 +158,7 @@ impl From<LinkSignal> for Frame {
             LinkSignal::StillOpen(ids) => Self::StillOpen { ids },
             LinkSignal::Lost(ids) => Self::Lost { ids },
             LinkSignal::DuplicateKey => Self::DuplicateKey,
+            LinkSignal::Mail(position) => Self::Mail(position),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+use super::mail::MailPosition;
 pub use super::message::{Message, MessageKind};
 use super::{
     Bytes, DecisionId, Digest, Name, RecordedDecision, RelayAddress, RelayChoice, RequestId,
@@ -127,6 +128,7 @@ pub enum Frame {
     Lost {
         ids: Vec<RequestId>,
     },
+    Mail(MailPosition),
     /// The sender has seen two nodes with the receiver's key running at once.
     DuplicateKey,
     /// Asks the side that dialed through a relay for one more pipe, since it may have no relay at

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use drawbridge_checkpoint::{Cleared, ToPeer};
+use drawbridge_exchange::mail::MailRound;
 use drawbridge_exchange::requests::files::{
     TransferJob, TransferJobId, TransferJobResult, TransferOrder,
 };
@@ -31,6 +32,7 @@ pub struct Handles {
 pub enum BackgroundJob {
     TransferJob { id: TransferJobId, request: RequestId, job: TransferJob, stop: CancellationToken },
     DiscardWorkspace(RequestId),
+    Mail(MailRound),
     AgentJob { id: RunId, conversation: RequestId, job: AgentJob, stop: CancellationToken },
 }
 
@@ -146,6 +148,9 @@ impl Engine {
                 .poll_transfer_jobs()
                 .into_iter()
                 .for_each(|order| self.follow_transfer_order(order));
+            for round in self.exchange.poll_mail() {
+                self.background_jobs.send(BackgroundJob::Mail(round)).ok();
+            }
             if self.exchange.take_changed() {
                 self.version.send_modify(|version| *version += 1);
             }

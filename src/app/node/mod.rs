@@ -15,6 +15,7 @@ mod holds;
 mod ledgers;
 mod link;
 mod locked;
+mod mail;
 pub mod notify;
 mod patch_review;
 mod patches;

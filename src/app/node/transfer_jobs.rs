@@ -35,6 +35,7 @@ impl Node {
                 BackgroundJob::DiscardWorkspace(id) => {
                     drop(spawn_blocking(move || node.workspace(id).discard()))
                 }
+                BackgroundJob::Mail(round) => drop(tokio::spawn(node.run_mail_round(round))),
                 BackgroundJob::AgentJob { id, conversation, job, stop } => {
                     self.0.shutdown.1.spawn(node.run_agent_job(id, conversation, job, stop));
                 }

@@ -6,6 +6,7 @@ use drawbridge_model::wire::Revision;
 
 use super::Direction::{Incoming, Outgoing};
 use crate::links::Links;
+use crate::mail::wording::MailStatus;
 use crate::requests::request::Request;
 use crate::requests::stage::{Ending, Stage};
 use crate::requests::{Kind, attachments};
@@ -54,11 +55,17 @@ impl<'a> Situation<'a> {
         self.links?.problem_with(self.state, peer)
     }
 
+    pub fn mail_status(self, request: &Request) -> Option<MailStatus> {
+        MailStatus::of(self.state, self.links?, request)
+    }
+
     /// The predicate of a sentence about a message that has just been queued.
     pub fn on_its_way(self, request: &Request) -> String {
         let peer = self.state.checkpoint.name_of(request.peer);
         if self.is_online(request.peer) {
             format!("is on its way to {peer}")
+        } else if self.mail_status(request) == Some(MailStatus::Depositing) {
+            format!("is queued to go by mail, because {peer} is offline")
         } else {
             format!("is queued, and goes when {peer} is back online")
         }
@@ -92,9 +99,10 @@ impl<'a> Situation<'a> {
         if !self.is_online(request.peer) {
             let problem = self.connection_problem(request.peer).filter(ConnectionProblem::is_fault);
             let explanation = problem.map(|problem| problem.explanation()).unwrap_or_default();
-            format!(
-                "{peer} is offline. The {noun} is queued, and goes when it is back.{explanation}"
-            )
+            let queued = self.mail_status(request).and_then(|status| status.sentence(noun));
+            let queued = queued
+                .unwrap_or_else(|| format!("The {noun} is queued, and goes when it is back."));
+            format!("{peer} is offline. {queued}{explanation}")
         } else if self.is_peer_busy(request) {
             format!("{peer} is busy. The {noun} is queued, and goes as soon as there is room.")
         } else {

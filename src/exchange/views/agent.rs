@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::content::PeerContent;
+use crate::mail::wording::MailStatus;
 use crate::requests::archive::{Bookmark, HistoryItem};
 use crate::requests::files::TransferProgress;
 use crate::requests::request::Request;
@@ -50,6 +51,9 @@ pub struct RequestView {
     pub peer: Name,
     pub state: RequestState,
     pub message: String,
+    /// It is queued, and a relay keeps it for the peer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_mailbox: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub about_task: Option<RequestId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -343,12 +347,15 @@ impl<'a> AgentView<'a> {
         let state = self.state();
         let situation = Situation::new(state, &self.exchange.links);
         let is_online = situation.is_online(request.peer);
+        let mail_status = situation.mail_status(request);
         let is_about_to_advance = match request.stage {
+            _ if mail_status == Some(MailStatus::Depositing) => true,
             Stage::Queued => is_online && !situation.is_peer_busy(request),
             Stage::PeerPreparingReply => is_online,
             _ => request.body().is_about_to_advance(request, situation),
         };
         RequestView {
+            in_mailbox: mail_status == Some(MailStatus::InMailbox),
             about_task: request.body().related_task(),
             follow_up: request.context.details.follow_up,
             project: projects::of_request(state, request)
@@ -387,6 +394,7 @@ impl RequestView {
             peer,
             state,
             message,
+            in_mailbox: false,
             about_task: None,
             follow_up: None,
             project: None,
