@@ -26,14 +26,14 @@ use crate::runs::{AgentJobResult, AgentJobs, AgentOrder, Speaker, ledger, second
 use crate::state::StateStore;
 use crate::views::{AgentView, PersonView};
 use crate::{
-    Effect, Greeting, PipeId, Route, Setup, State, Transaction, approvals, delivery, links,
+    Effect, Greeting, PipeId, Route, Setup, State, Transaction, approvals, delivery, links, mail,
     pairing, uptime,
 };
 
 pub struct Exchange {
     pub(crate) store: StateStore,
     pub(crate) links: Links,
-    delivery: Delivery,
+    pub(crate) delivery: Delivery,
     pub(crate) mirror_sync: MirrorSync,
     pub(crate) transfer_jobs: TransferJobs,
     pub(crate) agent_jobs: AgentJobs,
@@ -130,6 +130,7 @@ impl Exchange {
             second_check::expire(tx);
             lifecycle::expire(tx);
             delivery::expire(tx);
+            mail::expire(tx);
             self.transfer_jobs.expire(tx);
             tx.copies.expire(tx.now);
             links::forget_strangers(tx);
@@ -276,6 +277,12 @@ impl Exchange {
             }
             Frame::StillOpen { ids } => self.links.report_lost(&self.store, pipe, peer, ids),
             Frame::Lost { ids } => self.store.change(|tx| reconcile::end_lost(tx, peer, &ids))?,
+            Frame::Mail(position) => {
+                if self.links.begin_mail_position(pipe) {
+                    let revision = self.links.revision_of(peer);
+                    self.store.change(|tx| mail::receive_position(tx, peer, revision, position))?;
+                }
+            }
             Frame::DuplicateKey => self.links.handle_duplicate_report(&mut self.store, peer),
             Frame::Beat | Frame::Ping | Frame::CallBack { .. } | Frame::Unknown => {}
         }
@@ -284,7 +291,7 @@ impl Exchange {
 
     /// Takes in a message, whatever carried it. The caller has authenticated `sender`.
     pub fn deliver(&mut self, sender: PublicKey, message: Message) -> AckStatus {
-        self.delivery.receive(&mut self.store, sender, message)
+        self.delivery.receive(&mut self.store, sender, message, |_, _| {})
     }
 
     /// Whether a dial that has got through on this path should go on to say hello.

@@ -11,6 +11,7 @@ mod file_pipe;
 mod handshake;
 mod handshake_slots;
 mod incoming;
+mod mail;
 mod network;
 mod pipe;
 mod quic;
@@ -30,6 +31,9 @@ pub use file_pipe::{FileWriter, SendError, TRANSFER_IDLE_TIME};
 pub use handshake::{Authenticated, initiate, respond};
 pub use handshake_slots::HandshakePermit;
 pub use incoming::IncomingConnection;
+#[cfg(feature = "scripted-peer")]
+pub use mail::seal_any_envelope;
+pub use mail::{MailDirection, Mailbox, MailboxContents, Parcel, ParcelError, SealedLetter};
 pub use network::{Network, NetworkSetup, RelayEpoch};
 pub use pipe::{Content, Pipe, PipeError, PipeReader, PipeWriter};
 pub use quic::{QuicConnection, QuicEndpoint};

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::discovery::Discovery;
 use super::shared_conditions::SharedConditions;
-use super::{DirectSockets, IncomingConnection, NetworkScope, Task, changes, relayed, spawn};
+use super::{DirectSockets, IncomingConnection, NetworkScope, Task, changes, mail, relayed, spawn};
 
 #[derive(Clone)]
 pub struct NetworkSetup {
@@ -52,6 +52,7 @@ struct NetworkDriver {
     network: Arc<Network>,
     incoming_connections: mpsc::Sender<IncomingConnection>,
     tickets: watch::Sender<Vec<drawbridge_relay::Ticket>>,
+    mailboxes: watch::Sender<Vec<drawbridge_relay::MailboxPair>>,
     accepting: Option<Task>,
     discovery: Option<Discovery>,
     listening: Option<(RelayAddress, Task)>,
@@ -102,6 +103,7 @@ impl Network {
             network: self,
             incoming_connections,
             tickets: Default::default(),
+            mailboxes: Default::default(),
             accepting: None,
             discovery: None,
             listening: None,
@@ -212,7 +214,7 @@ impl NetworkDriver {
         let mut moved = Box::pin(network.shared_conditions.next_change());
         loop {
             let plan = plans.borrow_and_update().clone();
-            if plan.relay.is_some()
+            if let Some(choice) = &plan.relay
                 && (&plan.relay, &plan.relay_contexts) != (&applied.relay, &applied.relay_contexts)
             {
                 let sides = plan
@@ -221,6 +223,13 @@ impl NetworkDriver {
                     .filter_map(|rendezvous| rendezvous.sides(&network.identity));
                 self.tickets
                     .send_replace(sides.map(|sides| relayed::ticket(&sides.ours)).collect());
+                let pairs = plan.relay_contexts.iter().filter_map(|rendezvous| match *rendezvous {
+                    RendezvousContext::Pair(peer) => {
+                        mail::mailbox_pair(&network.identity, peer, &choice.address)
+                    }
+                    _ => None,
+                });
+                self.mailboxes.send_replace(pairs.collect());
             }
             self.note_sought(&plan);
             if plan.relay != applied.relay {
@@ -269,7 +278,10 @@ impl NetworkDriver {
         // given up.
         self.listening.take_if(|(address, _)| Some(&*address) != wanted);
         if let (None, Some(address)) = (&self.listening, wanted) {
-            let listener = network.relays.listen(address.clone(), self.tickets.subscribe());
+            let mail =
+                relayed::watch_mail(self.mailboxes.subscribe(), network.shared_conditions.clone());
+            let listener =
+                network.relays.listen_with_mail(address.clone(), self.tickets.subscribe(), mail);
             let (incoming_connections, shared_conditions) =
                 (self.incoming_connections.clone(), network.shared_conditions.clone());
             let listening = relayed::listen(

@@ -174,6 +174,14 @@ impl Content {
     }
 }
 
+impl From<Vec<u8>> for Content {
+    fn from(mut bytes: Vec<u8>) -> Self {
+        // A record starts with its type.
+        bytes.insert(0, 0);
+        Self { end: bytes.len(), plain: bytes }
+    }
+}
+
 impl PipeWriter {
     pub async fn send_hello(&mut self, hello: &Hello) -> Result<(), PipeError> {
         self.send(hello).await

@@ -4,9 +4,9 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drawbridge_model::{Congestion, Identity, RendezvousSide};
-use drawbridge_relay::{Client, Key, Listener, Options, Signer, Ticket};
-use tokio::sync::{Notify, mpsc};
+use drawbridge_model::{Bytes, Congestion, Identity, PublicKey, RendezvousSide};
+use drawbridge_relay::{Client, Key, Listener, MailboxPair, MailboxWatch, Options, Signer, Ticket};
+use tokio::sync::{Notify, mpsc, watch};
 
 use super::handshake_slots::HandshakeSlots;
 use super::shared_conditions::SharedConditions;
@@ -28,6 +28,19 @@ pub fn client(setup: &NetworkSetup, identity: Arc<Identity>) -> Client {
 /// The ticket that the other side of a rendezvous presents at a relay to reach this side.
 pub fn ticket(listener: &RendezvousSide) -> Ticket {
     Ticket(listener.derive("relay ticket", &[]).0)
+}
+
+/// The relay's announcements of mail reach the exchange as part of the conditions.
+pub fn watch_mail(
+    mailboxes: watch::Receiver<Vec<MailboxPair>>,
+    shared_conditions: SharedConditions,
+) -> MailboxWatch {
+    let on_mail = move |peer: Key| {
+        shared_conditions.update(|conditions| {
+            *conditions.mail_announcements.entry(PublicKey(Bytes(peer.0))).or_default() += 1;
+        });
+    };
+    MailboxWatch { mailboxes, on_mail: Arc::new(on_mail) }
 }
 
 pub async fn listen(

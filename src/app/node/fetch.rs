@@ -10,7 +10,7 @@ use drawbridge_model::network::Transport;
 use drawbridge_model::wire::{Credit, Message};
 use drawbridge_model::{ManifestEntry, TransferFault};
 use drawbridge_net::{
-    Content, LONG_PATH, Pipe, PipeError, PipeReader, PipeWriter, TRANSFER_IDLE_TIME,
+    Content, LONG_PATH, Parcel, Pipe, PipeError, PipeReader, PipeWriter, TRANSFER_IDLE_TIME,
 };
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
@@ -19,7 +19,9 @@ use tokio_util::sync::CancellationToken;
 use super::Node;
 use super::blocking::blocking;
 use super::disk_writer::DiskWriter;
-use super::transfer_dialer::{OpenPipe, TransferDialer, TransferError, interrupted, within};
+use super::transfer_dialer::{
+    OpenPipe, Source, TransferDialer, TransferError, interrupted, within,
+};
 
 /// Content on its way to the disk.
 struct Download {
@@ -99,24 +101,12 @@ impl TransferDialer {
     ) -> Result<OfferedFiles, TransferError> {
         loop {
             let manifest = blocking(manifest.clone()).await?;
-            let mut open_pipe = self.connect(None, false).await?;
+            let source = self.connect(None, false).await?;
             let writer =
                 DiskWriter::spawn(1, manifest, |manifest, entries: &Vec<ManifestEntry>| {
                     manifest.add(entries)
                 });
-            let reading = async {
-                loop {
-                    match within(TRANSFER_IDLE_TIME, open_pipe.pipe.reader.receive(MAX_FRAME_BYTES))
-                        .await
-                    {
-                        Ok(entries) => writer.send(entries).await?,
-                        Err(PipeError::Ended) => return Ok(()),
-                        Err(error) => return Err(classify(error)),
-                    }
-                }
-            };
-            let read = self.interruptible(reading).await;
-            drop(open_pipe);
+            let read = self.interruptible(read_manifest(source, &writer)).await;
             let manifest = writer.close().await?;
             match read {
                 Ok(()) => return Ok(blocking(|| manifest.finish()).await?),
@@ -133,7 +123,18 @@ impl TransferDialer {
     ) -> Result<(), TransferError> {
         while download.received < download.total {
             let (from, total) = (download.received, download.total);
-            let mut open_pipe = self.connect(Some(from), total - from >= LARGE_BYTES).await?;
+            let mut open_pipe = match self.connect(Some(from), total - from >= LARGE_BYTES).await? {
+                Source::Pipe(open_pipe) => open_pipe,
+                Source::Mail(parcel) => {
+                    match self.interruptible(self.fetch_from_mail(parcel, download)).await {
+                        Err(TransferError::Interrupted) => {
+                            self.recover(Transport::Quic, download.received > from).await?;
+                        }
+                        ended => ended?,
+                    }
+                    continue;
+                }
+            };
             let OpenPipe { pipe: Pipe { reader, writer }, transport, can_switch, .. } =
                 &mut open_pipe;
             let (transport, can_switch) = (*transport, *can_switch);
@@ -154,6 +155,21 @@ impl TransferDialer {
                 }
                 ended => ended?,
             }
+        }
+        Ok(())
+    }
+
+    async fn fetch_from_mail(
+        &self,
+        mut parcel: Parcel,
+        download: &mut Download,
+    ) -> Result<(), TransferError> {
+        while download.received < download.total {
+            let piece = parcel.content_from(download.received).await?;
+            let length = piece.len() as u64;
+            download.writer.send(piece.into()).await?;
+            download.received += length;
+            self.node.record_progress(self.id, download.received, None);
         }
         Ok(())
     }
@@ -231,6 +247,27 @@ impl Download {
             let length = content.bytes().len() as u64;
             self.writer.send(content).await?;
             self.received += length;
+        }
+    }
+}
+
+async fn read_manifest(
+    source: Source,
+    writer: &DiskWriter<Vec<ManifestEntry>, ManifestDownload>,
+) -> Result<(), TransferError> {
+    match source {
+        Source::Pipe(mut open_pipe) => loop {
+            match within(TRANSFER_IDLE_TIME, open_pipe.pipe.reader.receive(MAX_FRAME_BYTES)).await {
+                Ok(entries) => writer.send(entries).await?,
+                Err(PipeError::Ended) => return Ok(()),
+                Err(error) => return Err(classify(error)),
+            }
+        },
+        Source::Mail(mut parcel) => {
+            for number in 1..=parcel.manifest_frames().await? {
+                writer.send(parcel.manifest_frame(number).await?).await?;
+            }
+            Ok(())
         }
     }
 }

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use drawbridge_exchange::requests::files::TransferJobResult;
 use drawbridge_exchange::{Exchange, Route};
+use drawbridge_model::mail::MailError;
 use drawbridge_model::network::{PathKind, PipeRoute, Transport};
 use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
 use drawbridge_model::{Problem, PublicKey, RendezvousContext, RequestId, TransferFault};
 use drawbridge_net::{
-    ConnectedPipe, Pipe, PipeError, QuicConnection, RelayEpoch, SendError, TransportChooser,
+    ConnectedPipe, Parcel, Pipe, PipeError, QuicConnection, RelayEpoch, SendError, TransportChooser,
 };
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -30,6 +31,12 @@ pub struct TransferDialer {
     route: Option<Route>,
     era: RelayEpoch,
     back_off: Duration,
+}
+
+/// Where the files can be read now.
+pub enum Source {
+    Pipe(OpenPipe),
+    Mail(Parcel),
 }
 
 /// A pipe on which the sender has begun to serve.
@@ -62,17 +69,23 @@ impl TransferDialer {
         Self { era, node, id, chooser, stall_timeout, round_trip, peer, stop, route, back_off }
     }
 
-    /// Waits for the peer to be online and to serve. What is not `is_large` stays on QUIC, which the
-    /// link has shown to work.
+    /// Waits for the peer to be online and to serve, or for the files to be in a mailbox. What is not
+    /// `is_large` stays on QUIC, which the link has shown to work.
     pub async fn connect(
         &mut self,
         from: Option<u64>,
         is_large: bool,
-    ) -> Result<OpenPipe, TransferError> {
+    ) -> Result<Source, TransferError> {
         loop {
-            let online = wait_for_other_route(&self.node, self.peer, None);
-            let route =
-                self.stop.run_until_cancelled(online).await.ok_or(TransferError::Stopped)??;
+            let route = tokio::select! {
+                biased;
+                () = self.stop.cancelled() => return Err(TransferError::Stopped),
+                route = wait_for_other_route(&self.node, self.peer, None) => route?,
+                parcel = self.node.wait_for_parcel(self.peer, self.id) => {
+                    (self.route, self.era) = (None, self.node.0.network.relay_epoch());
+                    return Ok(Source::Mail(parcel?));
+                }
+            };
             if self.route.replace(route.clone()).as_ref() != Some(&route) {
                 self.round_trip = route.round_trip;
                 (self.chooser, self.back_off) =
@@ -88,12 +101,12 @@ impl TransferDialer {
                     self.round_trip = self.round_trip.min(link.round_trip);
                     // A relay takes the other transport by itself when one does not get through.
                     let can_switch = can_switch && transport == wanted;
-                    return Ok(OpenPipe {
+                    return Ok(Source::Pipe(OpenPipe {
                         pipe: link.pipe,
                         transport,
                         can_switch,
                         _keep_alive: (quic, busy),
-                    });
+                    }));
                 }
                 // Either it is busy, or its message that the transfer is over is on the way.
                 Ok(None) => self.wait_to_retry().await?,
@@ -196,6 +209,12 @@ impl From<TransferFault> for TransferError {
 impl From<Problem> for TransferError {
     fn from(_node_is_gone: Problem) -> Self {
         Self::Stopped
+    }
+}
+
+impl From<MailError> for TransferError {
+    fn from(_: MailError) -> Self {
+        Self::Interrupted
     }
 }
 

@@ -13,7 +13,7 @@ use crate::rate_limit::RateLimiter;
 use crate::requests::stage::Ending;
 use crate::requests::{lifecycle, progress};
 use crate::state::StateStore;
-use crate::{Transaction, requests};
+use crate::{State, Transaction, requests};
 
 const RETRY_AFTER_STORAGE_FAILURE: AckStatus = AckStatus::Later { seconds: 10 };
 const RETRY_WHILE_PAUSED: AckStatus = AckStatus::Later { seconds: 5 };
@@ -37,11 +37,13 @@ enum Traffic {
 
 impl Delivery {
     /// Stores the message and acts on it. A message that is delivered twice takes effect once.
+    /// `record` runs in the same transaction, unless the message must come again later.
     pub fn receive(
         &mut self,
         store: &mut StateStore,
         sender: PublicKey,
         message: Message,
+        record: impl FnOnce(&mut Transaction, AckStatus),
     ) -> AckStatus {
         if store.checkpoint.peer(sender).is_none() {
             return AckStatus::Refused;
@@ -49,21 +51,50 @@ impl Delivery {
             return RETRY_WHILE_PAUSED;
         }
         let traffic = Traffic::of(&message);
-        let allowed = traffic.allowed_per_minute(&store.limits);
-        if let Some(wait) = self.rates.wait((sender, traffic), allowed, store.now) {
-            return AckStatus::Later { seconds: wait.as_secs() as u32 + 1 };
+        if let Some(later) = self.over_limit(store, sender, traffic) {
+            return later;
         }
-        let stored = if message.is_within_limits() {
-            store.transact(|tx| requests::receive(tx, sender, message))
-        } else {
-            Ok(AckStatus::Refused)
-        };
+        let stored = store.transact(|tx| {
+            let status = if message.is_within_limits() {
+                requests::receive(tx, sender, message)?
+            } else {
+                AckStatus::Refused
+            };
+            if !matches!(status, AckStatus::Later { .. }) {
+                record(tx, status);
+            }
+            Ok(status)
+        });
         let status = stored.unwrap_or(RETRY_AFTER_STORAGE_FAILURE);
         // Otherwise the repeats of requests that must wait would use up the allowance for answers.
         if status != AckStatus::Busy {
             self.rates.count((sender, traffic), store.now);
         }
         status
+    }
+
+    /// Stores the effect of a letter of acknowledgements, which counts as a notice.
+    pub fn receive_acks(
+        &mut self,
+        store: &mut StateStore,
+        sender: PublicKey,
+        effect: impl FnOnce(&mut Transaction),
+    ) -> AckStatus {
+        self.over_limit(store, sender, Traffic::Notice).unwrap_or_else(|| {
+            self.rates.count((sender, Traffic::Notice), store.now);
+            store.change(effect).map_or(RETRY_AFTER_STORAGE_FAILURE, |()| AckStatus::STORED)
+        })
+    }
+
+    fn over_limit(
+        &mut self,
+        state: &State,
+        sender: PublicKey,
+        traffic: Traffic,
+    ) -> Option<AckStatus> {
+        let allowed = traffic.allowed_per_minute(&state.limits);
+        let wait = self.rates.wait((sender, traffic), allowed, state.now)?;
+        Some(AckStatus::Later { seconds: wait.as_secs() as u32 + 1 })
     }
 }
 

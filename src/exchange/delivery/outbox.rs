@@ -8,6 +8,8 @@ use drawbridge_model::{PublicKey, RequestId, Timestamp};
 use drawbridge_store::{FromVault, Load, Row, Table, Vault, VaultError};
 use serde::{Deserialize, Serialize};
 
+use crate::mail::Mailed;
+
 pub(crate) struct Outbox {
     pub items: Table<OutboxItem>,
     /// Never reused while the node runs, so a late acknowledgement cannot match a newer item.
@@ -21,6 +23,7 @@ pub(crate) struct OutboxItem {
     pub number: u64,
     pub clearance: StoredClearance<ToPeer>,
     pub(super) queued: Timestamp,
+    pub mailed: Option<Mailed>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +32,8 @@ pub(crate) struct OutboxRecord {
     #[serde(rename = "stamped")]
     clearance: ClearanceRecord<ToPeer>,
     queued: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mailed: Option<Mailed>,
 }
 
 impl Outbox {
@@ -40,7 +45,12 @@ impl Outbox {
 
     pub fn push(&mut self, cleared: Cleared<ToPeer>, now: Timestamp) {
         let clearance = cleared.to_stored();
-        self.items.insert(OutboxItem { number: self.next_number, clearance, queued: now });
+        self.items.insert(OutboxItem {
+            number: self.next_number,
+            clearance,
+            queued: now,
+            mailed: None,
+        });
         self.next_number += 1;
     }
 
@@ -110,15 +120,18 @@ impl Row for OutboxItem {
 }
 
 impl From<OutboxItem> for OutboxRecord {
-    fn from(OutboxItem { number, clearance, queued }: OutboxItem) -> Self {
-        Self { number, clearance: clearance.into_record(), queued }
+    fn from(OutboxItem { number, clearance, queued, mailed }: OutboxItem) -> Self {
+        Self { number, clearance: clearance.into_record(), queued, mailed }
     }
 }
 
 impl Load for OutboxItem {
     type Record = OutboxRecord;
 
-    fn load(OutboxRecord { number, clearance, queued }: OutboxRecord, proof: &FromVault) -> Self {
-        Self { number, clearance: StoredClearance::from_record(clearance, proof), queued }
+    fn load(
+        OutboxRecord { number, clearance, queued, mailed }: OutboxRecord,
+        proof: &FromVault,
+    ) -> Self {
+        Self { number, clearance: StoredClearance::from_record(clearance, proof), queued, mailed }
     }
 }

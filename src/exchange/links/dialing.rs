@@ -94,6 +94,7 @@ impl Links {
     /// Whatever may have opened a new path is a reason to dial again at once.
     pub fn set_conditions(&mut self, conditions: NetworkConditions) {
         let before = std::mem::replace(&mut self.conditions, conditions);
+        self.mail.follow_conditions(&before, &self.conditions);
         if before.network_changes != self.conditions.network_changes
             || before.relay != self.conditions.relay
         {

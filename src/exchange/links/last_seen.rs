@@ -43,6 +43,10 @@ pub(super) fn of(state: &State, key: PublicKey) -> LastSeen {
     state.addresses.get(key.record_id()).cloned().unwrap_or_else(never)
 }
 
+pub(crate) fn relay_of(state: &State, key: PublicKey) -> Option<&RelayAddress> {
+    state.addresses.get(key.record_id())?.relay_use.relay.as_ref()
+}
+
 pub(crate) fn location_of(state: &State, key: PublicKey) -> Option<MemberLocation> {
     let LastSeen { addresses, relay_use, .. } = state.addresses.get(key.record_id())?.clone();
     Some(MemberLocation { key, addresses, relay_use })

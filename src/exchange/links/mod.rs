@@ -19,17 +19,18 @@ use drawbridge_model::wire::{
 use drawbridge_model::{
     Bytes, Digest, InviteSecret, Name, Problem, PublicKey, RelayChoice, RequestId, Timestamp,
 };
-pub(crate) use last_seen::{LastSeen, forget_strangers, location_of, note_location};
+pub(crate) use last_seen::{LastSeen, forget_strangers, location_of, note_location, relay_of};
 use pipes::{Link, Phase, Pipes};
 pub use problems::{ConnectionProblem, RelaySession, RelayStatus};
 
 use crate::delivery::{OutboxItem, reconcile};
+use crate::mail::MailSchedule;
 use crate::pairing::DialerStatus;
 use crate::rate_limit::RateLimiter;
 use crate::requests::lifecycle;
 use crate::requests::stage::Ending;
 use crate::state::StateStore;
-use crate::{State, delivery, pairing, projects, teams};
+use crate::{State, delivery, mail, pairing, projects, teams};
 
 pub type PipeId = Bytes<8>;
 
@@ -82,6 +83,7 @@ pub(crate) struct Links {
     duplicates: duplicates::Duplicates,
     /// Each change of a peer's addresses is a write to disk, so their rate is limited.
     address_changes: RateLimiter<PublicKey>,
+    pub mail: MailSchedule,
 }
 
 impl Links {
@@ -92,6 +94,7 @@ impl Links {
             conditions: NetworkConditions::default(),
             duplicates: duplicates::Duplicates::default(),
             address_changes: RateLimiter::default(),
+            mail: MailSchedule::default(),
         }
     }
 
@@ -241,6 +244,11 @@ impl Links {
         was_in_flight && !matches!(status, AckStatus::Later { .. } | AckStatus::Busy)
     }
 
+    /// Whether this is the peer's first position in the mail on this link.
+    pub fn begin_mail_position(&mut self, pipe: PipeId) -> bool {
+        self.pipes.begin_mail_position(pipe)
+    }
+
     /// Answers the peer's list of its open requests.
     pub fn report_lost(
         &mut self,
@@ -383,6 +391,14 @@ impl Links {
             dialed_here,
         );
         if self.pipes.peer_on(pipe).is_some() {
+            // The peer must hear this even if the disk is full, and it does not depend on the write.
+            let mut position = None;
+            store
+                .change(|tx| position = mail::begin_link(tx, peer, greeting.presence.revision))
+                .ok();
+            if let Some(position) = position {
+                self.pipes.signal(pipe, LinkSignal::Mail(position));
+            }
             if self.duplicates.note_link(store, peer, greeting.presence.boot) {
                 self.pipes.signal(pipe, LinkSignal::DuplicateKey);
             }

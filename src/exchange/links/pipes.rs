@@ -45,6 +45,7 @@ pub(super) struct Link {
     by_lower_key: bool,
     pub revision: Revision,
     has_reconciled: bool,
+    has_mail_position: bool,
     opened: Timestamp,
     in_flight: BTreeSet<u64>,
     busy: Option<Wait>,
@@ -101,6 +102,7 @@ impl Link {
             by_lower_key,
             revision: presence.revision,
             has_reconciled: false,
+            has_mail_position: false,
             opened: now,
             in_flight: BTreeSet::new(),
             busy: None,
@@ -335,6 +337,12 @@ impl Pipes {
     /// True the first time on each link, so that a peer cannot make replies pile up.
     pub fn begin_reconciling(&mut self, pipe: PipeId) -> bool {
         self.link_mut(pipe).is_some_and(|link| !std::mem::replace(&mut link.has_reconciled, true))
+    }
+
+    /// True the first time on each link, so that a peer cannot keep the disk busy.
+    pub fn begin_mail_position(&mut self, pipe: PipeId) -> bool {
+        self.link_mut(pipe)
+            .is_some_and(|link| !std::mem::replace(&mut link.has_mail_position, true))
     }
 
     pub fn resume_requests(&mut self, pipe: PipeId) {
