@@ -10,7 +10,7 @@ pub use copies::CopyStatus;
 use drawbridge_checkpoint::{Peer, Subject};
 use drawbridge_model::wire::{AckStatus, BrainPage};
 use drawbridge_model::{Decision, DecisionId, Problem, PublicKey};
-pub(crate) use sync::MirrorSync;
+pub(crate) use sync::{BY_MAIL, MirrorSync};
 pub(crate) use view::peers_awaiting;
 pub use view::{
     DecisionView, DecisionsPage, OwnDecision, page_for_agent, page_for_person, page_for_run,

@@ -6,17 +6,19 @@ use std::time::Duration;
 use drawbridge_checkpoint::{Peer, ToPeer};
 use drawbridge_model::limits::{BRAIN_PAGE_BYTES, MAX_REMOVED_PER_PAGE};
 use drawbridge_model::wire::{AckStatus, BrainPage, Message};
-use drawbridge_model::{DecisionId, PublicKey, RequestId, Timestamp};
+use drawbridge_model::{Bytes, DecisionId, PublicKey, RequestId, Timestamp};
 use drawbridge_store::AuditEvent;
 
 use super::mirrors::{self, FirstPass, Mirror, belongs_in_copy, is_about_copy, mirror_of};
 use crate::delivery::OutboxItem;
 use crate::links::Links;
 use crate::state::StateStore;
-use crate::{PipeId, State, Transaction, delivery};
+use crate::{PipeId, State, Transaction, delivery, mail};
 
 /// How often a linked peer hears that its copy is still up to date.
 const CONFIRM_EVERY: Duration = Duration::from_secs(15 * 60);
+/// Stands in for the link while pages go by mail.
+pub(crate) const BY_MAIL: PipeId = Bytes([0; 8]);
 
 #[derive(Default)]
 pub(crate) struct MirrorSync {
@@ -45,7 +47,9 @@ impl MirrorSync {
     /// What is due follows from stored state, so a step that cannot be stored is simply taken later.
     pub fn queue_pages(&mut self, store: &mut StateStore, links: &Links) {
         for peer in store.mirrors.iter().map(|mirror| mirror.peer).collect::<Vec<_>>() {
-            while let Some(step) = self.next_step(store, peer, links.pipe_to(peer)) {
+            let link =
+                links.pipe_to(peer).or_else(|| mail::is_possible(store, peer).then_some(BY_MAIL));
+            while let Some(step) = self.next_step(store, peer, link) {
                 let is_last = matches!(step, SyncStep::QueuePage(_));
                 if store.change(|tx| self.take_step(tx, peer, step)).is_err() || is_last {
                     break;
@@ -79,8 +83,14 @@ impl MirrorSync {
         if let Some(item) = state.outbox.items.iter().find(|item| is_about_copy(item, peer)) {
             // A paused peer takes no decisions, and a removal must not wait behind them.
             let blocks_removal = !item.message().passes_while_paused() && has_removal();
-            return (blocks_removal || !state.checkpoint.can_revalidate(&item.clearance))
-                .then_some(SyncStep::TakeBack(item.number));
+            // An acknowledgement by mail can take days, so new changes join the page that waits.
+            let is_outdated = link == Some(BY_MAIL)
+                && !mirror.due.is_empty()
+                && matches!(item.message(), Message::BrainPage(page) if page.complete && page.removed.is_empty());
+            return (blocks_removal
+                || is_outdated
+                || !state.checkpoint.can_revalidate(&item.clearance))
+            .then_some(SyncStep::TakeBack(item.number));
         }
         let link = link?;
         let is_due = if state.is_paused() {
@@ -91,7 +101,7 @@ impl MirrorSync {
             });
             mirror.first_pass != FirstPass::Done
                 || !mirror.due.is_empty()
-                || !was_confirmed_recently
+                || (!was_confirmed_recently && link != BY_MAIL)
         };
         let is_refused = self.refusals.get(&peer) == Some(&Refusal { link, is_final: true });
         (is_due && !is_refused).then_some(SyncStep::QueuePage(link))
@@ -111,7 +121,7 @@ impl MirrorSync {
             SyncStep::StartOver => restart_copy(tx, peer),
             SyncStep::TakeBack(number) => take_back(tx, peer, number),
             SyncStep::QueuePage(link) => {
-                if queue_page(tx, peer).is_some() {
+                if queue_page(tx, peer, link).is_some() {
                     self.last_sent.insert(peer, (link, tx.now));
                 }
             }
@@ -139,9 +149,9 @@ fn take_back(tx: &mut Transaction, peer: PublicKey, number: u64) {
 }
 
 /// `None` if the checkpoint does not clear the page.
-fn queue_page(tx: &mut Transaction, peer: PublicKey) -> Option<()> {
+fn queue_page(tx: &mut Transaction, peer: PublicKey, link: PipeId) -> Option<()> {
     let mut mirror = mirror_of(tx, peer)?.clone();
-    let page = next_page(tx, &mut mirror);
+    let page = next_page(tx, &mut mirror, link);
     let count = page.decisions.len();
     let cleared = tx.checkpoint.clear_by_rule(ToPeer::new(peer, Message::BrainPage(page))).ok()?;
     if count > 0 {
@@ -154,7 +164,7 @@ fn queue_page(tx: &mut Transaction, peer: PublicKey) -> Option<()> {
 }
 
 /// Updates `mirror` as if the page had been delivered.
-fn next_page(tx: &mut Transaction, mirror: &mut Mirror) -> BrainPage {
+fn next_page(tx: &mut Transaction, mirror: &mut Mirror, link: PipeId) -> BrainPage {
     let peer = mirror.peer;
     let gone = mirror.due.extract_if(.., |&id| !belongs_in_copy(tx, id, peer));
     let removed = gone.take(MAX_REMOVED_PER_PAGE).collect();
@@ -167,8 +177,9 @@ fn next_page(tx: &mut Transaction, mirror: &mut Mirror) -> BrainPage {
     if tx.is_paused() {
         return page;
     }
-    // A page that takes something back holds nothing else, so that a paused peer accepts it.
-    if !first && page.removed.is_empty() {
+    // A page that takes something back holds nothing else, so that a paused peer accepts it. By
+    // mail, an empty first page would delay the copy until both computers had been on once more.
+    if (!first || link == BY_MAIL) && page.removed.is_empty() {
         for id in next_decisions(tx, mirror) {
             if belongs_in_copy(tx, id, peer) && tx.checkpoint.is_still_free_of_secrets(id) {
                 page.decisions

@@ -143,6 +143,11 @@ pub(crate) fn is_fetching_part_of(state: &State, id: RequestId) -> bool {
     })
 }
 
+pub(crate) fn is_patch_to_send(request: &Request, of_task: RequestId) -> bool {
+    let part_of = request.body_as::<Transfer>().and_then(|transfer| transfer.part_of);
+    matches!(part_of, Some(PartOf::PatchToSend { task, .. }) if task == of_task)
+}
+
 pub(crate) fn overview_of(request: &Request) -> Option<FilesOverview> {
     request.body_as::<Transfer>()?.overview.clone()
 }

@@ -30,7 +30,9 @@ pub(crate) use follow_up::{
 };
 pub use notes::add_note;
 pub(crate) use notes::{deny_note, receive_note};
-pub(crate) use patch_delivery::{cover_outgoing_patch, note_patch_saved, result_naming};
+pub(crate) use patch_delivery::{
+    cover_outgoing_patch, note_patch_saved, offer_if_covered, result_naming,
+};
 pub(crate) use record::TaskRecord;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

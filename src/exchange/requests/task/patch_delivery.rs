@@ -5,23 +5,35 @@ use drawbridge_checkpoint::{StoredClearance, ToAgent, ToPeer};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{PublicKey, RequestId};
 
-use super::{Task, task_in};
+use super::{Task, task_in, update_task};
 use crate::requests::request::Request;
-use crate::requests::{Direction, archive, files};
+use crate::requests::stage::Ending;
+use crate::requests::{Direction, archive, files, lifecycle};
 use crate::{State, Transaction};
 
 /// How long after the result a call waits for the offer, which a flag may have kept back.
 const OFFER_TIME: std::time::Duration = std::time::Duration::from_secs(5);
 
-/// On the worker's computer, once the asker has stored the result.
-pub(super) fn offer_if_covered(tx: &mut Transaction, id: RequestId) {
+/// On the worker's computer, once the result is with the asker or in its mailbox. Only the first call
+/// has any effect.
+pub(crate) fn offer_if_covered(tx: &mut Transaction, id: RequestId) {
     let Some(request) = tx.requests.get(id) else { return };
     let Some(task) = task_in(request, Direction::Incoming).filter(|task| task.sends_patch()) else {
         return;
     };
     if let Some(source) = task.patch_source.clone() {
-        let conversation = task.conversation(id);
-        files::offer_patch(tx, request.peer, id, conversation, source);
+        let (peer, conversation) = (request.peer, task.conversation(id));
+        update_task(tx, id, |task| task.patch_source = None);
+        files::offer_patch(tx, peer, id, conversation, source);
+    }
+}
+
+/// A result that is withdrawn from a mailbox takes its patch with it.
+pub(super) fn withdraw_if_stopped(tx: &mut Transaction, id: RequestId) {
+    if tx.requests.get(id).is_some_and(Request::was_stopped) {
+        for offer in tx.requests.keys_where(|offer| files::is_patch_to_send(offer, id)) {
+            lifecycle::end(tx, offer, Ending::CancelledHere);
+        }
     }
 }
 

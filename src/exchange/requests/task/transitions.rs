@@ -81,6 +81,7 @@ fn peer_has_advanced(tx: &mut Transaction, id: RequestId, stage: Stage) {
 
 fn clean_up(tx: &mut Transaction, id: RequestId) {
     notes::drop_all(tx, id);
+    patch_delivery::withdraw_if_stopped(tx, id);
     // A question that nobody can reply to any more must not be reported as the outcome.
     lifecycle::update(tx, id, |request| {
         request.for_agent.take_if(|last| last.item().message().kind() == MessageKind::TaskQuestion);
