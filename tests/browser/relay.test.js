@@ -37,14 +37,24 @@ describe("choosing a relay, and seeing why there is no path", () => {
   const relayWarning = ({ person }) =>
     person.page.locator(".caution", { hasText: "The relay is not working" });
 
-  it("starts with no relay, and says how to choose one", async () => {
-    const settings = await relaySettings(alice);
+  /** Fills in the form in Settings. */
+  async function chooseOnPage(computer, address) {
+    const settings = await relaySettings(computer);
+    await settings.getByLabel("Relay address").fill(address);
+    await computer.person.button("Use this relay", settings).click();
+    return settings;
+  }
+
+  async function testRelay(computer, result) {
+    await computer.person.button("Test the relay", await relaySettings(computer)).click();
+    await computer.person.page.getByRole("status").getByText(result).waitFor();
+  }
+
+  it("starts with no relay, and says what is wrong with an address", async () => {
+    const settings = await chooseOnPage(alice, relay.host);
     await settings.getByText("No relay: direct connections only").waitFor();
-    assert.deepEqual(await settings.getByRole("code").allTextContents(), [
-      "drawbridge use-relay RELAY",
-      "drawbridge use-relay RELAY --fallback",
-      "drawbridge use-relay off",
-    ]);
+    await settings.getByRole("alert").getByText("KEY@HOST").waitFor();
+    assert.equal(await alice.person.button("Test the relay", settings).count(), 0);
   });
 
   it("says what a fallback relay would change, and changes nothing on Deny", async () => {
@@ -68,7 +78,8 @@ describe("choosing a relay, and seeing why there is no path", () => {
   });
 
   it("hides on Approve, and shows the fix until the relay admits this computer", async () => {
-    const card = await useRelay(alice, relay.address);
+    await chooseOnPage(alice, ` drawbridge use-relay ${relay.address} `);
+    const card = alice.person.card("If you approve");
     assert.equal(
       await card.getByRole("heading").textContent(),
       "Hide this computer’s address behind a relay?",
@@ -84,10 +95,13 @@ describe("choosing a relay, and seeing why there is no path", () => {
     await alice.person.goTo("Computers");
     await relayWarning(alice).getByText(fix).waitFor();
 
+    await testRelay(alice, "does not admit this computer");
+    await alice.person.goTo("Computers");
     await relay.allow(alice.node);
     await relayWarning(alice).waitFor({ state: "detached" });
     await exactly(await relaySettings(alice), "Connected").waitFor();
     assert.equal(await settings.locator(".caution").count(), 0);
+    await testRelay(alice, "It keeps mail");
   });
 
   it("warns before it stops hiding", async () => {
@@ -188,7 +202,9 @@ describe("choosing a relay, and seeing why there is no path", () => {
   });
 
   it("goes back to no relay", async () => {
-    const card = await useRelay(alice, "off");
+    await alice.person.button("Stop using the relay", await relaySettings(alice)).click();
+    const card = alice.person.card("If you approve");
+    await card.waitFor();
     assert.equal(await card.locator(".caution").count(), 0);
     await alice.person.decide("Approve");
     const settings = await relaySettings(alice);

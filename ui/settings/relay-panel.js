@@ -1,9 +1,11 @@
 // The relay's section of Settings: which one is in use, how that is going, and how to change it.
 
+import { actionRunner } from "../shared/action-runner.js";
+import { post, postForMessage } from "../shared/api.js";
 import { diagnosisNote } from "../shared/diagnosis.js";
-import { el, idOf, renderOnChange } from "../shared/dom.js";
-import { command } from "../shared/inline-code.js";
+import { button, choice, el, field, form, idOf, renderOnChange } from "../shared/dom.js";
 import { OPERATOR_NOTICE, relayFacts } from "../shared/relay.js";
+import { clearStatus } from "../shared/status-bar.js";
 
 /** @import { Component, RelayStatus } from "../shared/types.js" */
 
@@ -16,30 +18,20 @@ const STATES = {
   not_admitted: { label: "Not admitted", tone: "bad" },
 };
 
-const CHANGES = {
-  "drawbridge use-relay RELAY": "hides this computer’s address behind the relay.",
-  "drawbridge use-relay RELAY --fallback": "uses it only when there is no direct path.",
-  "drawbridge use-relay off": "uses no relay.",
-};
-
 /** @returns {Component<RelayStatus | null>} */
 export function relayPanel() {
   const heading = el("h2", {}, "Relay");
   const facts = el("dl", { class: "facts" });
   const diagnosis = diagnosisNote();
+  const actions = actionsForRelayInUse();
   const element = el(
     "section",
     { class: "panel", "aria-labelledby": idOf(heading) },
     heading,
     facts,
     diagnosis.element,
-    el("p", {}, "To change the relay, run one of these in a terminal and approve its card:"),
-    el(
-      "ul",
-      { class: "commands" },
-      ...Object.entries(CHANGES).map(([text, effect]) => el("li", {}, command(text), ` ${effect}`)),
-    ),
-    el("p", { class: "hint" }, `RELAY is the KEY@HOST:PORT that its operator gives you. ${OPERATOR_NOTICE}`),
+    actions,
+    relayForm(),
   );
   const showFacts = renderOnChange(facts, (/** @type {RelayStatus | null} */ relay) => [
     ...relayFacts(relay),
@@ -50,9 +42,56 @@ export function relayPanel() {
   function update(relay) {
     showFacts(relay);
     diagnosis.update(relay?.problem);
+    actions.hidden = !relay;
   }
 
   return { element, update };
+}
+
+function actionsForRelayInUse() {
+  const { problem, run } = actionRunner();
+  return el(
+    "div",
+    {},
+    el(
+      "div",
+      { class: "actions" },
+      button("Test the relay", () => run(() => postForMessage("/api/relay/test"))),
+      button("Stop using the relay", () => run(() => propose(null))),
+    ),
+    problem,
+  );
+}
+
+function relayForm() {
+  const { problem, run } = actionRunner();
+  const address = el("input", { type: "text", required: true, autocomplete: "off", spellcheck: "false" });
+  const hides = el("input", { type: "checkbox", checked: true });
+  return form(
+    () => run(() => propose({ address: address.value, fallback: !hides.checked })),
+    field(
+      "Relay address",
+      address,
+      `The KEY@HOST:PORT that its operator gives you. A relay also keeps mail for computers that are off. ${OPERATOR_NOTICE}`,
+    ),
+    choice(
+      "Hide my address behind it",
+      hides,
+      "This computer then contacts nothing else. Otherwise, it tries a direct connection first.",
+    ),
+    el("div", { class: "actions" }, el("button", { class: "plain" }, "Use this relay")),
+    problem,
+  );
+}
+
+/**
+ * Raises the card that changes the relay, and goes to it.
+ * @param {{address: string, fallback: boolean} | null} relay
+ */
+async function propose(relay) {
+  await post("/api/relay/propose", { choice: relay });
+  clearStatus();
+  location.hash = "#/inbox";
 }
 
 /** @param {RelayStatus["state"]} state */

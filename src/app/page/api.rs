@@ -32,6 +32,7 @@ pub fn routes(node: Node) -> Router {
         .merge(super::touches::routes())
         .merge(super::projects::routes())
         .merge(super::teams::routes())
+        .merge(super::relay::routes())
         .route("/deny", post(deny))
         .route("/seen", post(mark_seen))
         .route("/pause", post(pause))

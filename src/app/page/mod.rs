@@ -6,6 +6,7 @@ mod json;
 mod origin_check;
 mod projects;
 mod teams;
+mod relay;
 mod touches;
 
 use std::io::{self, ErrorKind};
