@@ -13,6 +13,7 @@ mod guard;
 mod hostile_files;
 #[cfg(target_os = "linux")]
 mod lab;
+mod mail;
 mod nudges;
 mod page_api;
 mod peers;

@@ -14,6 +14,7 @@ mod formats;
 mod fuzz;
 mod history;
 mod holds;
+mod mail;
 mod notices;
 mod nudges;
 mod pairing;

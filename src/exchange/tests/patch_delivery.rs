@@ -10,6 +10,7 @@ use drawbridge_model::{
 use serde_json::{Value, json};
 
 use super::agent_jobs::*;
+use super::mail::post::Post;
 use super::projects::approve_with;
 use super::tasks::changes;
 use super::world::*;
@@ -194,4 +195,31 @@ fn tests_stop_with_a_pause_and_do_not_run_once_the_task_is_withdrawn() {
         panic!("not an inspection")
     };
     assert!(inspection.tests.is_none());
+}
+
+#[test]
+fn a_patch_is_mailed_once_with_its_result_and_withdrawn_with_it() {
+    for is_withdrawn in [false, true] {
+        let (mut world, mut post) = (asking(), Post::default());
+        world.give_alice_a_relay();
+        let id = concluding(&mut world, CardChoices::default());
+        world.settle();
+        world.go_apart();
+        let changes = with_patch(&world, id, DIFF, DIFF);
+        world[BOB].inspect_changes(changes);
+        post.visit(&mut world, BOB);
+        world.move_files();
+        post.visit(&mut world, BOB);
+        if is_withdrawn {
+            world[BOB].deny(id).unwrap();
+            post.visit(&mut world, BOB);
+        }
+        post.visit(&mut world, ALICE);
+        world.move_files();
+        assert_eq!(world[ALICE].result(id)["patch"].is_null(), is_withdrawn);
+        post.visit(&mut world, BOB);
+        world.move_files();
+        post.visit(&mut world, BOB);
+        assert_eq!(post.new_parcels.len(), 1);
+    }
 }

@@ -17,7 +17,7 @@ use super::{Computer, PATIENCE};
 pub struct ScriptedPeer {
     endpoint: QuicEndpoint,
     runtime: Runtime,
-    identity: Identity,
+    pub identity: Identity,
     pub invite: Invite,
 }
 

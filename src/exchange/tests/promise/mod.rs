@@ -90,6 +90,13 @@ fn runs_read_and_send_only_what_is_cleared() {
     );
 }
 
+#[test]
+fn mail_carries_only_what_is_cleared_and_takes_effect_once() {
+    let seen = run_trials(steps::with_mail(), false);
+    let kinds = ["Question", "Answer", "Progress", "Offer", "files", "BrainPage"];
+    assert_seen(&seen, &kinds.map(|kind| format!("{kind} by mail")));
+}
+
 /// Gives the kinds of crossing that were seen, and in how many cases.
 fn run_trials(step: impl Strategy<Value = Step>, waking: bool) -> BTreeMap<String, usize> {
     let seen = RefCell::new(BTreeMap::new());

@@ -56,7 +56,7 @@ impl Trial {
         self.nodes[who].cards = cards;
     }
 
-    fn check_message(&mut self, who: usize, message: &Message) {
+    pub fn check_message(&mut self, who: usize, message: &Message) {
         assert!(!message.texts().contains(&TOO_LATE), "a run's late words have left");
         let number = message.request().and_then(|id| self.number_of(id));
         let search = number.map(|number| self.requests[number].id);

@@ -84,6 +84,19 @@ pub enum Step {
     },
     /// A message that the other computer has sent before comes again.
     Repeat(Index),
+
+    /// The link ends, until the next `Reconnect` or `Restart`.
+    GoApart,
+    RestartApart,
+    /// One round of mail, if one is due.
+    MailRound {
+        loses_confirmation: bool,
+    },
+    /// Both computers collect and deposit in turn.
+    SettleMail,
+    /// The relay hands out a letter that the other computer has deposited at any time.
+    ReplayLetter(Index),
+    LoseLetter(Index),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,6 +167,20 @@ pub fn with_runs() -> impl Strategy<Value = Step> {
         1 => shared_folders().prop_map(Step::ShareFolders),
         2 => grant(),
         48 => common(),
+    ]
+}
+
+pub fn with_mail() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        40 => with_questions(),
+        30 => with_files(),
+        15 => with_the_brain(),
+        6 => Just(Step::GoApart),
+        1 => Just(Step::RestartApart),
+        12 => prop::bool::weighted(0.2).prop_map(|loses_confirmation| Step::MailRound { loses_confirmation }),
+        10 => Just(Step::SettleMail),
+        3 => pick().prop_map(Step::ReplayLetter),
+        1 => pick().prop_map(Step::LoseLetter),
     ]
 }
 

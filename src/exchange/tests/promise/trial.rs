@@ -14,10 +14,12 @@ use super::model::{Chooser, Decision, Files, Grant, Kind, Leg, Person, Sharing};
 use super::steps::{CheckReply, NewFiles, Response, Step, Tone};
 use super::words::{DECISION, REPLY, REQUEST, TOO_LATE};
 use crate::tests::file_work::Job;
+use crate::tests::mail::post::Post;
 use crate::tests::world::*;
 
 pub struct Trial {
     pub world: World,
+    pub post: Post,
     pub people: [Person; 2],
     pub nodes: [Node; 2],
     /// In the order of asking, as ids are random. A request's place here is its number.
@@ -80,9 +82,11 @@ struct Touch {
 impl Trial {
     pub fn new() -> Self {
         let mut world = World::paired(Rules::default());
+        world.give_alice_a_relay();
         world.in_flight = Some(Vec::new());
         Self {
             world,
+            post: Post::default(),
             people: Default::default(),
             nodes: Default::default(),
             requests: Vec::new(),
@@ -279,6 +283,34 @@ impl Trial {
                 (!self.recalls_files(&flight) && self.on(who).is_linked()).then_some(())?;
                 self.world.forge(flight.from, who, flight.message);
             }
+
+            Step::GoApart => self.world.go_apart(),
+            Step::RestartApart => {
+                (node.jobs, node.checks, node.runs) = Default::default();
+                self.world.go_apart();
+                self.world.restart(who, "");
+            }
+            Step::MailRound { loses_confirmation } => {
+                self.post.loses_confirmation = loses_confirmation;
+                self.mail_round(who);
+            }
+            Step::SettleMail => {
+                for who in [who, 1 - who, who] {
+                    self.post.announce(&mut self.world, who);
+                    while self.mail_round(who) {
+                        self.observe();
+                    }
+                }
+            }
+            Step::ReplayLetter(pick) => {
+                let (sequence, letter) = one_of(&self.post.ever_deposited[1 - who], pick)?.clone();
+                let peer = self.world[1 - who].key();
+                self.world[who].mail(peer).receive(sequence, letter).ok();
+            }
+            Step::LoseLetter(pick) => {
+                let id = *one_of(self.post.mailboxes[who].keys(), pick)?;
+                self.post.mailboxes[who].remove(&id);
+            }
         }
         Some(())
     }
@@ -405,6 +437,20 @@ impl Trial {
                 }
             }
         }
+    }
+
+    /// Depositing counts as leaving. Returns whether a round was due.
+    fn mail_round(&mut self, who: usize) -> bool {
+        let was_due = self.post.run_round(&mut self.world, who);
+        for message in std::mem::take(&mut self.post.new_messages) {
+            self.check_message(who, &message);
+            self.seen.insert(format!("{:?} by mail", message.kind()));
+        }
+        for id in std::mem::take(&mut self.post.new_parcels) {
+            self.check_served(who, id);
+            self.seen.insert("files by mail".to_owned());
+        }
+        was_due
     }
 
     /// Whether two messages rely on the link to deliver them in order.
