@@ -61,6 +61,9 @@ impl Checkpoint {
         );
         let recovery_code = (!is_added).then(|| passkeys.renew_recovery_code());
         self.authority_mut().passkeys = passkeys;
+        if recovered {
+            self.remove_all_approvers(now);
+        }
         let (event, what) = match recovered {
             true => ("recovered", "Replaced all passkeys, with the recovery code"),
             false => ("passkey_enrolled", "Set up a passkey"),

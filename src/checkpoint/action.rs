@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Cleared, Peer, TaskPatch, ToAgent, ToPeer};
+use crate::other_computers::ApproverStep;
 use crate::passkey::{EnrolmentChallenge, PasskeyId, PasskeyName, RecoveryCode};
 use crate::teams::{TeamChange, TeamEffects};
 
@@ -110,6 +111,10 @@ pub enum Action {
     },
     Unpair {
         key: PublicKey,
+    },
+    /// One of the two touches that let one of the person's computers decide the cards of another.
+    SetUpApprover {
+        step: ApproverStep,
     },
     /// Accepts that the audit log is broken, so that its warning can mean something again.
     RestartAuditLog,

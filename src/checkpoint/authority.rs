@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, Grant, Pause, migration};
+use crate::other_computers::Roles;
 use crate::passkey::Passkeys;
 use crate::teams::{Team, TeamTies};
 
@@ -67,6 +68,8 @@ pub struct Peer {
     pub grants: Vec<Grant>,
     #[serde(default, skip_serializing_if = "TeamTies::is_none")]
     pub team_ties: TeamTies,
+    #[serde(default, skip_serializing_if = "Roles::is_empty")]
+    pub(crate) roles: Roles,
 }
 
 /// The person's permission to dial an inviter, and to pair with it once its person agrees.
@@ -136,6 +139,7 @@ impl Peer {
             narrowed_at: None,
             grants: Vec::new(),
             team_ties: TeamTies::default(),
+            roles: Roles::default(),
         }
     }
 }

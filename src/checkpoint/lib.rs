@@ -15,6 +15,7 @@ mod grant;
 mod harmless;
 mod item;
 mod migration;
+pub mod other_computers;
 pub mod passkey;
 mod pause;
 mod policy;
@@ -60,6 +61,7 @@ pub struct Checkpoint {
     decisions: IndexedTable<StoredDecision>,
     revisions: Vec<DecisionRevision>,
     ceremonies: Ceremonies<Action>,
+    other_computers: other_computers::Pending,
     events: Vec<AuditEvent>,
     restarts_log: bool,
     unstored_pause: Option<pause::Pause>,
@@ -90,6 +92,7 @@ impl Checkpoint {
             decisions: IndexedTable::load(vault)?,
             revisions: Vec::new(),
             ceremonies: Ceremonies::new(origins),
+            other_computers: other_computers::Pending::new(origins),
             events: Vec::new(),
             restarts_log: false,
             unstored_pause: None,

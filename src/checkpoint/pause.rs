@@ -47,6 +47,7 @@ impl Checkpoint {
     pub fn pause_after_restore(&mut self, since: Timestamp) {
         self.end_grants("restored", |_| true);
         self.authority_mut().joins.clear();
+        self.remove_all_approvers(since);
         for id in self.cards.keys_where(|_| true) {
             self.cards.remove(id);
         }

@@ -49,7 +49,7 @@ impl Checkpoint {
         self.perform(touch, now)
     }
 
-    fn check(&self, action: &Action) -> Result<(), Problem> {
+    pub(super) fn check(&self, action: &Action) -> Result<(), Problem> {
         match *action {
             Action::Approve { id, digest } => match self.shown_card(id, digest)?.subject {
                 Subject::ToPeer(_) | Subject::ToAgent(_) | Subject::FromDisk(..) => Ok(()),
@@ -127,6 +127,7 @@ impl Checkpoint {
             Action::Suppress { id, ref reason } => {
                 self.with_suppressed(id, reason, Timestamp::default()).map(drop)
             }
+            Action::SetUpApprover { step } => self.check_approver_step(step),
             Action::Resume => self.is_paused().then_some(()).ok_or(Problem::NotPaused),
             Action::ShareDecision { id, digest } => match self.shown_decision(id, digest)? {
                 entry if entry.holds_secret => Err(Problem::DecisionHoldsSecret),
@@ -205,7 +206,7 @@ impl Checkpoint {
         }
     }
 
-    fn perform(
+    pub(super) fn perform(
         &mut self,
         touch: VerifiedTouch<Action>,
         now: Timestamp,
@@ -337,6 +338,7 @@ impl Checkpoint {
                     "Started a new audit log. The broken one stays in the data folder.",
                 ))
             }
+            Action::SetUpApprover { step } => self.take_approver_step(step, now),
             Action::Resume => {
                 self.resume(now);
                 Ok(Approved::Done("Resumed. What was waiting goes on under your rules."))

@@ -18,6 +18,7 @@ use crate::brain::MirrorSync;
 use crate::delivery::{Delivery, reconcile};
 use crate::holds::Holds;
 use crate::links::Links;
+use crate::other_computers::OtherComputers;
 use crate::requests::files::{
     TransferJobId, TransferJobResult, TransferJobs, TransferOrder, size_limit,
 };
@@ -38,6 +39,7 @@ pub struct Exchange {
     pub(crate) transfer_jobs: TransferJobs,
     pub(crate) agent_jobs: AgentJobs,
     pub(crate) holds: Holds,
+    pub(crate) other_computers: OtherComputers,
     pub(crate) audit: AuditStatus,
 }
 
@@ -53,6 +55,7 @@ impl Exchange {
             transfer_jobs: TransferJobs::new(&store.home),
             agent_jobs: AgentJobs::default(),
             holds: Holds::default(),
+            other_computers: OtherComputers::default(),
             audit,
             store,
         };
@@ -160,9 +163,16 @@ impl Exchange {
         ceremony: CeremonyId,
         credential: &PublicKeyCredential,
     ) -> Result<TouchResult, Problem> {
+        self.finish_touch_with(|tx| tx.checkpoint.finish_touch(ceremony, credential, tx.now))
+    }
+
+    pub(crate) fn finish_touch_with(
+        &mut self,
+        verify: impl FnOnce(&mut Transaction) -> Result<Approved, Problem>,
+    ) -> Result<TouchResult, Problem> {
         self.handle_timeout()?;
         let (result, has_new_log) = self.store.transact(|tx| {
-            let approved = tx.checkpoint.finish_touch(ceremony, credential, tx.now)?;
+            let approved = verify(tx)?;
             if let Approved::Typed(id, cleared) = &approved {
                 typed_reply::check_still_due(tx, *id, cleared)?;
             }
@@ -284,6 +294,8 @@ impl Exchange {
                 }
             }
             Frame::DuplicateKey => self.links.handle_duplicate_report(&mut self.store, peer),
+            // The node passes these to `handle_approver_frame`.
+            Frame::Approver { .. } => {}
             Frame::Beat | Frame::Ping | Frame::CallBack { .. } | Frame::Unknown => {}
         }
         Ok(None)
@@ -318,7 +330,7 @@ impl Exchange {
         self.mirror_sync.queue_pages(&mut self.store, &self.links);
         self.links.drop_unreadable(&mut self.store);
         self.links.send_outbox(&self.store);
-        self.links.take_effects()
+        self.links.take_effects().into_iter().chain(self.poll_other_computers()).collect()
     }
 }
 

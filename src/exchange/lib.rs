@@ -15,6 +15,7 @@ mod holds;
 mod links;
 pub mod mail;
 mod notices;
+pub mod other_computers;
 pub mod pairing;
 pub mod projects;
 mod rate_limit;

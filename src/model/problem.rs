@@ -207,6 +207,8 @@ pub enum Problem {
     #[error("No open invite has that id. `drawbridge invite --list` shows them.")]
     UnknownInvite,
 
+    #[error("{0}")]
+    OtherComputer(String),
     #[error("Nothing to change: {0}")]
     RelayUnchanged(&'static str),
 

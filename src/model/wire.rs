@@ -136,8 +136,22 @@ pub enum Frame {
     CallBack {
         tcp: bool,
     },
+    /// Between two computers of one person, about the cards of one of them.
+    Approver {
+        body: ApproverBody,
+    },
     #[serde(other)]
     Unknown,
+}
+
+/// The checkpoint defines its contents. It can have a card's text, so it cannot be logged.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ApproverBody(pub serde_json::Value);
+
+impl std::fmt::Debug for ApproverBody {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("ApproverBody(..)")
+    }
 }
 
 /// The next changes to the copy of the sender's brain. Only one is on its way at a time.

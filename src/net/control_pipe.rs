@@ -1,3 +1,4 @@
+use drawbridge_checkpoint::other_computers::ToOwnComputer;
 use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_model::PublicKey;
 use drawbridge_model::network::LinkSignal;
@@ -22,6 +23,16 @@ impl ControlWriter {
         }
         let message = cleared.into_item().into_message();
         self.writer.send(&Frame::Message { number, message }).await
+    }
+
+    pub async fn send_to_own_computer(
+        &mut self,
+        cleared: Cleared<ToOwnComputer>,
+    ) -> Result<(), PipeError> {
+        if cleared.item().peer() != self.peer {
+            return Err(PipeError::WrongKey);
+        }
+        self.writer.send(&Frame::Approver { body: cleared.into_item().into_body() }).await
     }
 
     pub async fn acknowledge(&mut self, number: u64, receipt: AckStatus) -> Result<(), PipeError> {

@@ -74,6 +74,7 @@ pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
     print_startup_notes(&home, &running, &options).await?;
     if running.notifies {
         tokio::spawn(running.node.clone().notify_person());
+        tokio::spawn(running.node.clone().notify_of_other_computers());
     }
     let is_shown = options.locked || options.handover;
     let ready = |page: &Url| {

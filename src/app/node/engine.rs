@@ -212,6 +212,7 @@ impl Engine {
             Effect::Tell(pipe, _)
             | Effect::Welcome(pipe)
             | Effect::Send(pipe, ..)
+            | Effect::Approver(pipe, _)
             | Effect::Signal(pipe, _) => {
                 self.pipes.get(&pipe).map(|(pipe_effects, _)| pipe_effects.send(effect).ok());
             }

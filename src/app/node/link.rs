@@ -64,6 +64,7 @@ impl Node {
                             ));
                         }
                     }
+                    (Frame::Approver { body }, _) => self.handle_approver_frame(id, body).await?,
                     (frame, _) => {
                         if let Some(ack) =
                             self.run(move |exchange| exchange.handle_frame(id, frame)).await?
@@ -88,6 +89,7 @@ impl Node {
                             lock(&heartbeat).expect_answer();
                             writer.send(number, cleared).await?;
                         }
+                        Some(Effect::Approver(_, frame)) => writer.send_to_own_computer(frame.cleared).await?,
                         Some(Effect::Signal(_, signal)) => writer.signal(signal).await?,
                         Some(Effect::Close { unpaired, .. }) => break unpaired,
                         _ => break false,

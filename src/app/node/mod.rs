@@ -17,6 +17,7 @@ mod link;
 mod locked;
 mod mail;
 pub mod notify;
+mod other_computers;
 mod patch_review;
 mod patches;
 mod pipes;

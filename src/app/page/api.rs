@@ -33,6 +33,7 @@ pub fn routes(node: Node) -> Router {
         .merge(super::projects::routes())
         .merge(super::teams::routes())
         .merge(super::relay::routes())
+        .merge(super::other_computers::routes())
         .route("/deny", post(deny))
         .route("/seen", post(mark_seen))
         .route("/pause", post(pause))

@@ -4,6 +4,7 @@ mod api;
 mod clients;
 mod json;
 mod origin_check;
+mod other_computers;
 mod projects;
 mod teams;
 mod relay;

@@ -18,7 +18,7 @@ use crate::requests::stage::Ending;
 use crate::requests::wording::Situation;
 use crate::requests::{clearing, lifecycle, patch, typed_reply};
 use crate::runs::AgentJobs;
-use crate::{Transaction, pairing, projects, relay_change, teams};
+use crate::{State, Transaction, pairing, projects, relay_change, teams};
 
 pub struct TouchResult {
     /// What happens next, for the person.
@@ -102,11 +102,16 @@ impl ApprovalRouter<'_> {
 }
 
 pub(crate) fn start_touch(tx: &mut Transaction, action: Action) -> Result<TouchChallenge, Problem> {
-    if matches!(action, Action::DenyWithNote { id, .. } if note_reader(tx, id).is_none()) {
+    check_takes_note(tx, &action)?;
+    tx.checkpoint.start_touch(action, tx.now)
+}
+
+pub(crate) fn check_takes_note(state: &State, action: &Action) -> Result<(), Problem> {
+    if matches!(*action, Action::DenyWithNote { id, .. } if note_reader(state, id).is_none()) {
         let cause = "That card takes no note. Deny it without one.";
         return Err(Problem::BadDenialNote(cause.to_owned()));
     }
-    tx.checkpoint.start_touch(action, tx.now)
+    Ok(())
 }
 
 /// Revoking only restricts, so it needs no touch.

@@ -43,6 +43,7 @@ pub enum Effect {
     Welcome(PipeId),
     Send(PipeId, u64, Cleared<ToPeer>),
     Signal(PipeId, LinkSignal),
+    Approver(PipeId, crate::other_computers::ApproverFrame),
     Close {
         pipe: PipeId,
         /// Tells the other computer first that it is not paired, or that a join is withdrawn.

@@ -17,14 +17,14 @@ impl Computer {
         self.finish_touch(challenge.ceremony, &credential).unwrap().follow_up.unwrap()
     }
 
-    fn new_code(&mut self) -> RecoveryCode {
+    pub(super) fn new_code(&mut self) -> RecoveryCode {
         let FollowUp::ShowRecoveryCode(code) = self.follow_up_of(Action::RenewRecoveryCode) else {
             panic!()
         };
         code
     }
 
-    fn start_adding_passkey(&mut self) -> EnrolmentChallenge {
+    pub(super) fn start_adding_passkey(&mut self) -> EnrolmentChallenge {
         let name = "Phone".to_owned().try_into().unwrap();
         let FollowUp::EnrolPasskey(challenge) = self.follow_up_of(Action::AddPasskey { name })
         else {
@@ -33,12 +33,15 @@ impl Computer {
         *challenge
     }
 
-    fn start_recovery(&mut self, code: &RecoveryCode) -> Result<EnrolmentChallenge, Problem> {
+    pub(super) fn start_recovery(
+        &mut self,
+        code: &RecoveryCode,
+    ) -> Result<EnrolmentChallenge, Problem> {
         self.transact(|tx| account::start_recovery(tx, code))
     }
 
     /// The new passkey is the one that touches from then on.
-    fn enrol(&mut self, mut challenge: EnrolmentChallenge) -> Result<(), Problem> {
+    pub(super) fn enrol(&mut self, mut challenge: EnrolmentChallenge) -> Result<(), Problem> {
         // The software passkey takes no list of those to avoid.
         challenge.options.public_key.exclude_credentials = None;
         let mut passkey = SoftPasskey::new(true);

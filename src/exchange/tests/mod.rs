@@ -17,6 +17,7 @@ mod holds;
 mod mail;
 mod notices;
 mod nudges;
+mod other_computers;
 mod pairing;
 mod patch_delivery;
 mod pause;

@@ -202,6 +202,12 @@ impl World {
                     self[to].handle_frame(far, signal.into()).unwrap();
                 }
             }
+            Effect::Approver(pipe, frame) => {
+                if let Some(&(to, far)) = self.pipes.get(&(from, pipe)) {
+                    let body = frame.cleared.into_item().into_body();
+                    self[to].handle_approver_frame(far, body).unwrap();
+                }
+            }
             Effect::Send(pipe, number, cleared) => {
                 let flight =
                     Flight { from, pipe, number, message: cleared.into_item().into_message() };

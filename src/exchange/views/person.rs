@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::brain::CopyStatus;
 use crate::notices::Notice;
 use crate::pairing::{self, OpenInvite};
+use crate::other_computers::OtherComputerView;
 use crate::requests::files::{LargestFile, TransferView, size_limit};
 use crate::requests::request::Request;
 use crate::requests::stage::Stage;
@@ -45,6 +46,7 @@ pub struct PageState {
     pub joining: Vec<JoinView>,
     pub notices: Vec<Notice>,
     pub peers: Vec<PeerView>,
+    pub other_computers: Vec<OtherComputerView>,
     pub projects: Vec<Project>,
     pub teams: Vec<TeamView>,
     pub invites: Vec<OpenInvite>,
@@ -146,6 +148,7 @@ impl<'a> PersonView<'a> {
             joining: joins.map(|request| self.join_view(request)).collect(),
             notices: state.notices.iter().cloned().collect(),
             peers: checkpoint.peers().iter().map(|peer| self.peer_view(peer)).collect(),
+            other_computers: OtherComputerView::all(exchange),
             projects: checkpoint.projects().to_vec(),
             teams: teams::views(state),
             invites: pairing::open_invites(state),
