@@ -1,5 +1,6 @@
 // The Computers view: teams, paired computers, ways to pair another, and this computer.
 
+import { otherComputersPanel } from "../other-computers/panel.js";
 import { diagnosisNote } from "../shared/diagnosis.js";
 import { el, setText, viewHeading } from "../shared/dom.js";
 import { liveList } from "../shared/live-list.js";
@@ -19,6 +20,7 @@ export function computersView() {
   const teams = liveList(el("div", { class: "stack" }), { key: ({ team }) => team.id, create: teamPanel });
   const invites = invitePanel();
   const relayProblem = diagnosisNote("The relay is not working");
+  const otherComputers = otherComputersPanel();
   const name = el("dd");
   const key = el("dd", { class: "key" });
   const element = el(
@@ -30,6 +32,7 @@ export function computersView() {
     peers.element,
     invites.element,
     newTeamPanel(),
+    otherComputers.element,
     el(
       "section",
       { class: "panel" },
@@ -46,6 +49,7 @@ export function computersView() {
       state.teams.map((team) => ({ team, peers: state.peers, relay: state.relay?.address ?? null })),
     );
     invites.update(state.invites);
+    otherComputers.update(state);
     setText(name, state.name);
     setText(key, state.key);
   }

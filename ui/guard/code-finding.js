@@ -43,7 +43,7 @@ export function codeFinding(finding, { named = false, woken = true } = {}) {
       ...(named ? [`Line ${position}`] : [fileName(file), `, line ${position}`]),
       ...findingDetails(finding).flatMap((part) => [" · ", part]),
     ),
-    isProblem && (woken ? suppressControl(id, headline) : suppressCommand(id)),
+    isProblem && id !== "" && (woken ? suppressControl(id, headline) : suppressCommand(id)),
   );
 }
 

@@ -1,5 +1,6 @@
 // A card: who asks for what, the exact text, and what approving it does.
 
+import { otherComputerOf } from "../other-computers/card-ids.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
 import { button, el, fact, idOf } from "../shared/dom.js";
@@ -120,7 +121,8 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
   const flagged = [card, ...card.attachments].some(
     ({ flags, files }) => flags.length > 0 || (files?.flagged_count ?? 0) > 0,
   );
-  const heading = el("h2", {}, inlineText(title));
+  const computer = otherComputerOf(card.id)?.name;
+  const heading = el("h2", {}, computer ? `On ${computer}: ` : null, inlineText(title));
   const element = el(
     "article",
     {

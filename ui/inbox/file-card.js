@@ -1,5 +1,6 @@
 // The cards about files: requests, listings, and a file or folder on its way out or in.
 
+import { otherComputerOf } from "../other-computers/card-ids.js";
 import { post } from "../shared/api.js";
 import { button, el } from "../shared/dom.js";
 import { fileName, listingBlock } from "../shared/file-list.js";
@@ -165,7 +166,9 @@ function revisionControls({ id, files, choices }, frame) {
    * @param {"primary" | "quiet"} [variant]
    */
   function revise(label, change, variant) {
-    const call = () => post("/api/files/revise", { id, ...choices, ...change }).then(() => {});
+    const other = otherComputerOf(id);
+    const path = other ? `${other.api}/revise/${other.id}` : "/api/files/revise";
+    const call = () => post(path, { id, ...choices, ...change }).then(() => {});
     return button(label, () => frame.run(() => frame.whileReplacing(call)), variant);
   }
 

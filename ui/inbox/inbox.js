@@ -2,6 +2,7 @@
 // activity, transfers, what waits for the person's own agent, and notices. Everything else goes below the
 // cards, so that it never moves them.
 
+import { otherComputersCards } from "../other-computers/cards.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
 import { button, el, renderOnChange, setChildren, viewHeading } from "../shared/dom.js";
@@ -24,6 +25,7 @@ import { transferPanel } from "./transfer.js";
 export function inboxView() {
   const cards = cardList();
   const batch = batchControls(cards.element);
+  const otherCards = otherComputersCards();
   const joining = liveList(el("div", { class: "stack" }), { key: ({ id }) => id, create: joiningPanel });
   const activity = activityList();
   const transfers = liveList(el("div", { class: "stack" }), {
@@ -52,6 +54,7 @@ export function inboxView() {
   function update(state) {
     cards.update(state);
     batch.update();
+    otherCards.update(state);
     joining.update(state.joining);
     activity.update(state);
     transfers.update(state.transfers);
@@ -61,12 +64,14 @@ export function inboxView() {
 
     const message = state.peers.length > 0 ? allClear : noPeers;
     const listed = [state.cards, state.joining, state.checking, state.runs, state.transfers, state.for_agent];
-    if (listed.some((list) => list.length > 0)) setChildren(empty);
+    if (listed.some((list) => list.length > 0) || state.other_computers.some(({ total }) => total > 0))
+      setChildren(empty);
     else if (message.parentNode !== empty) setChildren(empty, message);
     showLinkedItem(element, state);
   }
 
   const parts = [
+    otherCards.element,
     joining.element,
     activity.element,
     transfers.element,

@@ -2,6 +2,7 @@
 
 import { reviewBlock } from "../guard/code-review.js";
 import { commandList, describeBase } from "../history/receipt.js";
+import { otherComputerOf, partPath } from "../other-computers/card-ids.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { get, post } from "../shared/api.js";
 import { button, el, fact, field, form, setChildren } from "../shared/dom.js";
@@ -55,7 +56,7 @@ export function patchCard(card, patch) {
   const outcome = el("div", { class: "stack" });
   const changes = changesView(id, patch, async () => {
     /** @type {HistoryDetail} */
-    const task = await get(`/api/history/${encodeURIComponent(patch.task)}`);
+    const task = await get(partPath(id, "task") ?? `/api/history/${encodeURIComponent(patch.task)}`);
     const isDone = task.receipt?.status === "done";
     preventMisclicks(() => setChildren(outcome, ...outcomeBlocks(task, patch)));
     element.classList.toggle("flagged", flags.length > 0 || !isDone);
@@ -76,7 +77,7 @@ export function patchCard(card, patch) {
       ),
     contextBlock("The task", card.question),
     outcome,
-    ...patchFacts(patch, include),
+    ...patchFacts(patch, otherComputerOf(id) ? undefined : include),
     changes.element,
     frame.actionRow(
       "Your folder is not changed until you apply the patch.",
@@ -139,7 +140,9 @@ function branchControls({ id, digest, peer }, { task }, approve) {
 async function outcomeOfApplying(id) {
   for (;;) {
     /** @type {HistoryRow & HistoryDetail} */
-    const { state, message, patch } = await get(`/api/history/${encodeURIComponent(id)}`);
+    const { state, message, patch } = await get(
+      partPath(id, "outcome") ?? `/api/history/${encodeURIComponent(id)}`,
+    );
     if (state === "waiting_for_you") return `The patch was not applied. ${patch?.apply_failure ?? ""}`;
     if (state !== "working") return message;
     await new Promise((resolve) => setTimeout(resolve, APPLYING_POLL_MS));
@@ -286,7 +289,10 @@ function changesView(id, { configuration }, onLoaded) {
 
   async function show() {
     /** @type {PatchReply} */
-    const { diff, review } = await get(`/api/patch/${encodeURIComponent(id)}`);
+    const { diff, review } = await get(partPath(id, "patch") ?? `/api/patch/${encodeURIComponent(id)}`);
+    // A finding with no id cannot be suppressed. That would change this computer's settings.
+    if (review && otherComputerOf(id))
+      review.findings = [...review.findings].map((finding) => ({ ...finding, id: "" }));
     const { list, unplaced } = diffView(diff, configuration, review?.findings ?? []);
     await onLoaded?.();
     preventMisclicks(() => setChildren(element, review && reviewBlock(review, { listed: unplaced }), list));
@@ -306,5 +312,5 @@ function sendButton(id, { files }, peer, run) {
     await post("/api/patch/send", { id });
     return `A card in the Inbox will show the patch file. Approve it to send the file to ${peer}.`;
   };
-  return files > 0 && button(`Send to ${peer}`, () => run(send));
+  return files > 0 && !otherComputerOf(id) && button(`Send to ${peer}`, () => run(send));
 }

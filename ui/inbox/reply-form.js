@@ -2,7 +2,7 @@
 
 import { post } from "../shared/api.js";
 import { el, field, form } from "../shared/dom.js";
-import { signChallenge } from "../shared/passkey.js";
+import { signChallenge, touchForOtherComputer } from "../shared/passkey.js";
 
 /**
  * @param {{id: string, peer: string}} request
@@ -11,6 +11,8 @@ import { signChallenge } from "../shared/passkey.js";
 export function replyForm({ id, peer }, run) {
   const text = el("textarea", { rows: "3", required: true, dir: "auto" });
   async function send() {
+    const elsewhere = touchForOtherComputer({ type: "reply", id, text: text.value.trim() });
+    if (elsewhere) return elsewhere;
     const { message } = await signChallenge(await post("/api/reply/start", { id, text: text.value.trim() }));
     return message;
   }

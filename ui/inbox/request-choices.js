@@ -1,6 +1,7 @@
 // What the person can choose on a peer's question or task: its project, and what a task starts with and
 // sends back.
 
+import { partPath } from "../other-computers/card-ids.js";
 import { isReadableBy, takesTasksFrom } from "../projects/access.js";
 import { get } from "../shared/api.js";
 import { choice, el, field, renderOnChange, setChildren } from "../shared/dom.js";
@@ -109,7 +110,7 @@ export function requestChoices(card, onProjectChange) {
   async function checkFolder(folder) {
     checkedFolder = folder;
     // Without an answer there is only no warning. The run itself reports a missing folder.
-    folders = await get("/api/projects/folders").catch(() => []);
+    folders = await get(partPath(card.id, "folders") ?? "/api/projects/folders").catch(() => []);
     preventMisclicks(render);
   }
 

@@ -1,5 +1,7 @@
 // Calls to the node, and the sign-in token that they carry.
 
+import { otherComputerOf } from "../other-computers/card-ids.js";
+
 /** @import { Confirmation, SignInReply } from "./types.js" */
 
 // Local storage is scoped to this port, whereas a cookie would be sent to every other program on localhost.
@@ -69,7 +71,8 @@ export function post(path, body = {}, signal = undefined) {
  * @returns {Promise<string>} A message that says what happens next.
  */
 export function deny(id) {
-  return postForMessage("/api/deny", { id });
+  const other = otherComputerOf(id);
+  return postForMessage(`${other?.api ?? "/api"}/deny`, { id: other?.id ?? id });
 }
 
 /**

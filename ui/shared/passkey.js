@@ -1,5 +1,6 @@
 // The two WebAuthn ceremonies. The node uses base64url, and the browser's API uses bytes.
 
+import { actionForOtherComputer } from "../other-computers/card-ids.js";
 import { PageError, post } from "./api.js";
 import { showRecoveryCode } from "./recovery-code.js";
 
@@ -62,8 +63,21 @@ export async function enrol({ ceremony, options }) {
  * @returns {Promise<string>} A message that says what happens next.
  */
 export async function touch(action) {
-  const { message } = await signChallenge(await post("/api/touch/start", { action }));
-  return message;
+  return (
+    touchForOtherComputer(action) ?? (await signChallenge(await post("/api/touch/start", { action }))).message
+  );
+}
+
+/**
+ * Null unless the action decides cards of another of the person's computers.
+ * @param {Action | {type: "reply", id: string, text: string}} action
+ */
+export function touchForOtherComputer(action) {
+  const other = actionForOtherComputer(action);
+  if (!other) return null;
+  return post(`${other.api}/touch/start`, other.action)
+    .then((challenge) => signChallenge(challenge, undefined, other.api))
+    .then(({ message }) => message);
 }
 
 /**
@@ -72,7 +86,7 @@ export async function touch(action) {
  * @param {Challenge<RequestOptions>} challenge
  * @param {() => void} [onTouched] Called after the touch, before the node performs the action.
  */
-export async function signChallenge({ ceremony, options }, onTouched) {
+export async function signChallenge({ ceremony, options }, onTouched, api = "/api") {
   const { challenge, allowCredentials } = options.publicKey;
   const credential = await promptForPasskey(NOT_CONFIRMED, () =>
     navigator.credentials.get({
@@ -85,7 +99,7 @@ export async function signChallenge({ ceremony, options }, onTouched) {
   );
   onTouched?.();
   const response = /** @type {AuthenticatorAssertionResponse} */ (credential.response);
-  return finish("/api/touch/finish", {
+  return finish(`${api}/touch/finish`, {
     ceremony,
     credential: encodeCredential(credential, {
       authenticatorData: encode(response.authenticatorData),

@@ -40,8 +40,9 @@ export async function readState(after = null, signal = undefined) {
  * How many things wait for the person or for their own agent.
  * @param {StateReply} state
  */
-export function countWaiting({ cards, unanswered, unread, needs_input }) {
-  return cards.length + unanswered + unread + needs_input;
+export function countWaiting({ cards, unanswered, unread, needs_input, other_computers }) {
+  const elsewhere = other_computers.flatMap((computer) => computer.cards);
+  return cards.length + elsewhere.length + unanswered + unread + needs_input;
 }
 
 /**
