@@ -127,7 +127,8 @@ async function readCard(computer, { id, digest, kind }) {
   /** @type {FullCard} */
   const full = await get(partPath(qualified, "card") ?? "");
   if (full.card.digest !== digest) return null;
-  return { ...full, card: { ...full.card, ...OWN_PAGE_ONLY, id: qualified, kind } };
+  const action = full.card.action && { ...full.card.action, exceptions: [] };
+  return { ...full, card: { ...full.card, ...OWN_PAGE_ONLY, action, id: qualified, kind } };
 }
 
 /** @param {ListedCard} card */

@@ -93,9 +93,14 @@ fn cards_decided_by(action: &Action) -> Option<Vec<RequestId>> {
         | Action::DenyWithNote { id, .. } => Some(vec![*id]),
         Action::ApproveWithChoices { id, choices, .. } => {
             // A new choice does not compile until it is listed. Refuse one that outlasts its card.
-            let CardChoices { project: _, include_uncommitted: _, keep_patch: _, branch: _ } =
-                choices;
-            Some(vec![*id])
+            let CardChoices {
+                project: _,
+                include_uncommitted: _,
+                keep_patch: _,
+                branch: _,
+                always_allow,
+            } = choices;
+            (!always_allow).then(|| vec![*id])
         }
         Action::ApproveMany { cards } => Some(cards.iter().map(|card| card.id).collect()),
         Action::SendTyped { message, .. } => message.request().map(|id| vec![id]),

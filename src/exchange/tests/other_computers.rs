@@ -252,6 +252,7 @@ fn the_laptop_decides_cards_and_nothing_else() {
     let mut actions = vec![
         json!({ "type": "set_rules", "key": key, "rules": Rules::trusted_teammate() }),
         json!({ "type": "grant", "id": id, "digest": digest, "seconds": 3600, "count": 5 }),
+        json!({ "type": "approve_with_choices", "id": id, "digest": digest, "choices": { "always_allow": true } }),
         json!({ "type": "add_passkey", "name": "Mine" }),
         json!({ "type": "set_up_approver", "step": { "kind": "offer", "key": key } }),
         json!({ "type": "unpair", "key": key }),
