@@ -77,7 +77,7 @@ impl Node {
         }
     }
 
-    fn page_at(&self, fragment: &str) -> Url {
+    pub(super) fn page_at(&self, fragment: &str) -> Url {
         let mut address = self.page().clone();
         address.set_fragment(Some(fragment));
         address

@@ -29,7 +29,11 @@ impl Node {
                 let lines: IndexSet<_> = cards.iter().map(line).collect();
                 let more = (lines.len() > MAX_LINES).then(|| "And more.".to_owned());
                 let lines: Vec<_> = lines.into_iter().take(MAX_LINES).chain(more).collect();
-                notify::show("Drawbridge is waiting for you".to_owned(), lines.join("\n"));
+                notify::show(
+                    "Drawbridge is waiting for you".to_owned(),
+                    lines.join("\n"),
+                    self.page_at("inbox"),
+                );
             }
             version.changed().await.ok()?;
         }
