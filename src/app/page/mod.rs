@@ -6,8 +6,8 @@ mod json;
 mod origin_check;
 mod other_computers;
 mod projects;
-mod teams;
 mod relay;
+mod teams;
 mod touches;
 
 use std::io::{self, ErrorKind};

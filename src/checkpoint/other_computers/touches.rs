@@ -12,7 +12,7 @@ impl CardKind {
     pub fn is_open_to_approver(self) -> bool {
         use CardKind::*;
         match self {
-            Join | Pair | Relay => false,
+            Join | Pair | Relay | Introduction | TeamChange => false,
             Question | Answer | SendQuestion | SendAnswer => true,
             FileRequest | Files | Listing | SendFileRequest | SendListRequest => true,
             SendFiles | SendListing | SendFault => true,

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use crate::brain::CopyStatus;
 use crate::notices::Notice;
-use crate::pairing::{self, OpenInvite};
 use crate::other_computers::OtherComputerView;
+use crate::pairing::{self, OpenInvite};
 use crate::requests::files::{LargestFile, TransferView, size_limit};
 use crate::requests::request::Request;
 use crate::requests::stage::Stage;
