@@ -143,7 +143,7 @@ pub struct AllowedCommands(HashMap<Digest, usize>);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ChangedFile {
-    /// Relative to the project's folder, with `/` between names.
+    /// Relative to the folder that was copied, with `/` between names.
     pub path: Text,
     pub change: FileChange,
     /// Of the new content or, for a link, of where it points.

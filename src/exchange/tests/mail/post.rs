@@ -72,9 +72,9 @@ impl Post {
     /// Returns whether a round was due.
     pub fn run_round(&mut self, world: &mut World, who: usize) -> bool {
         world.settle();
-        let Some(round) = world[who].poll_mail().pop() else { return false };
+        let peer = world[1 - who].key();
+        let Some(round) = world[who].poll_mail().into_iter().find(|round| round.peer == peer) else { return false };
         self.rounds += 1;
-        let peer = round.peer;
         let outcome = match self.failure {
             Some(error) => RoundOutcome { deposit_error: Some(error), ..RoundOutcome::default() },
             None => self.carry_out(&mut world[who], who, round),

@@ -10,6 +10,7 @@ use drawbridge_model::{Problem, Project, ProjectAccess, RequestId, RequestState,
 use serde_json::{Value, json};
 
 use super::brain::decision;
+use super::mail::post::Post;
 use super::world::*;
 use crate::requests::{Kind, search};
 use crate::{pairing, projects, teams};
@@ -263,6 +264,19 @@ fn a_computer_that_was_paired_before_stays_paired_and_loses_only_what_the_team_g
         (0, RequestState::WaitingForYou)
     );
     assert!(world[BOB].store.checkpoint.teams().is_empty());
+}
+
+#[test]
+fn a_removal_reaches_a_member_by_mail() {
+    let (mut world, team) = full_team(3);
+    world.give_alice_a_relay();
+    world.go_apart();
+    let key = world[CAROL].key();
+    world.change_team(ALICE, TeamChange::Remove { team, key }).unwrap();
+    assert!(world.knows(BOB, CAROL));
+    let mut post = Post::default();
+    [ALICE, BOB].into_iter().for_each(|who| post.visit(&mut world, who));
+    assert!(!world.knows(BOB, CAROL));
 }
 
 #[test]
