@@ -73,7 +73,10 @@ impl Post {
     pub fn run_round(&mut self, world: &mut World, who: usize) -> bool {
         world.settle();
         let peer = world[1 - who].key();
-        let Some(round) = world[who].poll_mail().into_iter().find(|round| round.peer == peer) else { return false };
+        let Some(round) = world[who].poll_mail().into_iter().find(|round| round.peer == peer)
+        else {
+            return false;
+        };
         self.rounds += 1;
         let outcome = match self.failure {
             Some(error) => RoundOutcome { deposit_error: Some(error), ..RoundOutcome::default() },
