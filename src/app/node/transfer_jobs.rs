@@ -11,7 +11,6 @@ use drawbridge_files::{
 };
 use drawbridge_model::{RequestId, SizeLimit, Text, TransferFault};
 use drawbridge_platform::Home;
-use drawbridge_screen::KnownSecrets;
 use drawbridge_screen::transfer::HarmlessFindings;
 use futures_util::FutureExt;
 use tokio::task::spawn_blocking;
@@ -65,7 +64,9 @@ impl Node {
             let shared = self.read(|state| Ok(shared_project_folders(state)));
             let Ok(folders) = shared.await else { return };
             secrets = blocking(move || {
-                secrets.refresh(folders).map(KnownSecrets::install);
+                if let Some(changed) = secrets.refresh(folders) {
+                    changed.install();
+                }
                 secrets
             })
             .await;

@@ -83,10 +83,20 @@ pub(crate) fn begin_link(
         Correspondent::update(tx, peer, |record| record.revision = None);
         return None;
     }
+    create(tx, peer, None);
+    Correspondent::of(tx, peer).map(|record| MailPosition { sent: record.sent, seen: record.seen })
+}
+
+/// Every version that knows teams reads mail, so an introduced member needs no first link.
+pub(crate) fn begin_without_link(tx: &mut Transaction, peer: PublicKey) {
+    create(tx, peer, Some(Revision::PROJECTS));
+}
+
+fn create(tx: &mut Transaction, peer: PublicKey, revision: Option<Revision>) {
     if Correspondent::of(tx, peer).is_none() {
         tx.correspondents.insert(Correspondent {
             key: peer,
-            revision: None,
+            revision,
             sent: lowest_sequence(tx.now),
             seen: 0,
             put_off: BTreeMap::new(),
@@ -94,7 +104,6 @@ pub(crate) fn begin_link(
             relays: Vec::new(),
         });
     }
-    Correspondent::of(tx, peer).map(|record| MailPosition { sent: record.sent, seen: record.seen })
 }
 
 pub(crate) fn receive_position(

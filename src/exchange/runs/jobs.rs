@@ -57,6 +57,7 @@ pub struct TestJob {
     pub time_limit: Duration,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a result is handled at once, and never kept")]
 pub enum AgentJobResult {
     Checked(Result<String, RunFailure>),
     /// With the agent's last words.

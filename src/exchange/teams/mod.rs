@@ -17,7 +17,7 @@ use crate::brain::mirrors;
 use crate::notices::Notice;
 use crate::requests::clearing;
 use crate::requests::stage::Ending;
-use crate::{State, Transaction, delivery, links, pairing, projects, relay_change};
+use crate::{State, Transaction, delivery, links, mail, pairing, projects, relay_change};
 
 /// Raises a card, and returns its id.
 pub fn propose_creating(tx: &mut Transaction, name: Name) -> Result<RequestId, Problem> {
@@ -74,7 +74,10 @@ pub(crate) fn carry_out(tx: &mut Transaction, effects: TeamEffects, source: Opti
     for peer in &unpaired {
         pairing::after_unpairing(tx, peer, Ending::UnpairedHere);
     }
-    paired.iter().for_each(|&key| pairing::after_pairing(tx, key));
+    for key in paired {
+        pairing::after_pairing(tx, key);
+        mail::begin_without_link(tx, key);
+    }
     affected.sort();
     affected.dedup();
     for &key in &affected {

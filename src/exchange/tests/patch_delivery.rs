@@ -169,7 +169,8 @@ fn an_older_asker_gets_a_receipt_that_it_can_read_and_both_hear_who_must_update(
 fn tests_stop_with_a_pause_and_do_not_run_once_the_task_is_withdrawn() {
     let mut world = asking();
     let id = concluding(&mut world, CardChoices::default());
-    let stop_and_resume: [[fn(&mut World, RequestId); 2]; 2] = [
+    type Step = fn(&mut World, RequestId);
+    let stop_and_resume: [[Step; 2]; 2] = [
         [
             |world, _| drop(world[BOB].pause()),
             |world, _| {

@@ -41,6 +41,7 @@ pub struct FileScreen {
 }
 
 #[derive(Clone, Copy)]
+#[expect(clippy::large_enum_variant, reason = "findings are rare, and nearly all are secrets")]
 pub enum ScreenFinding {
     /// The secret's line number refers to the decompressed member.
     Secret(Secret),

@@ -235,7 +235,8 @@ mod tests {
         let untested = r#"{"name": "site", "scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
         let pyproject =
             "[project]\nname = 'stock'\ndescription = 'Counts tea.'\n[tool.pytest.ini_options]";
-        let cases: &[(&[(&str, &str)], [&str; 3])] = &[
+        type Files<'a> = &'a [(&'a str, &'a str)];
+        let cases: &[(Files, [&str; 3])] = &[
             (&[], ["shop", "", ""]),
             (&[("package.json", &marked)], ["till", "Takes payments", "npm test"]),
             (

@@ -35,6 +35,7 @@ const RETRY_AFTER_STORAGE_FAILURE: Duration = Duration::from_secs(10);
 
 pub type TransferJobId = u64;
 
+#[expect(clippy::large_enum_variant, reason = "an order is carried out at once, and never kept")]
 pub enum TransferOrder {
     /// However the job ends, the node then calls [`Exchange::finish_transfer_job`].
     Start(TransferJobId, RequestId, TransferJob),

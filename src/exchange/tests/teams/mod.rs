@@ -280,6 +280,23 @@ fn a_removal_reaches_a_member_by_mail() {
 }
 
 #[test]
+fn two_members_that_have_never_linked_exchange_mail() {
+    let mut world = World::new(&NAMES[..3]);
+    world.change_team(CAROL, TeamChange::Create { name: "core".parse().unwrap() }).unwrap();
+    let team = world.roster(CAROL).id;
+    world.give_alice_a_relay();
+    [ALICE, BOB].into_iter().for_each(|joiner| world.pair_into(team, CAROL, joiner));
+    world.disconnect();
+    [ALICE, BOB].into_iter().for_each(|member| world.approve_newcomers(member));
+    world.go_apart();
+    let id = world[BOB].ask(Some("alice"), plain("Which port?")).unwrap();
+    world[BOB].approve(id);
+    let mut post = Post::default();
+    [BOB, ALICE].into_iter().for_each(|who| post.visit(&mut world, who));
+    assert_eq!(world[ALICE].state_of(id), RequestState::WaitingForYou);
+}
+
+#[test]
 fn an_agent_can_only_propose_a_team_or_a_removal() {
     let (mut world, _) = full_team(2);
     let id = world[ALICE].transact(|tx| teams::propose_removing(tx, "core", "bob")).unwrap();
