@@ -33,6 +33,8 @@ pub enum Message {
     Mailboxes(Vec<[TicketHash; 2]>),
     MailWaiting(TicketHash),
     Test(Proof),
+    /// Some entries of a team's roster, which this crate passes on unread.
+    Roster(Vec<u8>),
     /// A message that is malformed, or of an unknown version or kind.
     Unknown,
 }
@@ -97,6 +99,7 @@ impl Message {
             }
             Self::MailWaiting(hash) => frame(13, &[&hash.0]),
             Self::Test(proof) => frame(14, &[&proof.key.0, &proof.signature]),
+            Self::Roster(part) => frame(15, &[part]),
         }
     }
 
@@ -135,6 +138,7 @@ impl Decoder<'_> {
             12 => Message::Mailboxes(std::iter::from_fn(|| self.hash_pair()).collect()),
             13 => Message::MailWaiting(TicketHash(self.take()?)),
             14 => Message::Test(self.proof()?),
+            15 => Message::Roster(std::mem::take(&mut self.0).to_vec()),
             _ => return None,
         })
     }

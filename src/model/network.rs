@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mail::MailPosition;
+use super::team::Roster;
 use super::wire::{Frame, RelayUse};
 use super::{Bytes, Name, PublicKey, RelayAddress, RelayChoice, RendezvousContext, RequestId};
 
@@ -20,6 +21,8 @@ pub struct NetworkPlan {
     pub relay_contexts: Vec<RendezvousContext>,
     /// Who is to be looked for.
     pub searches: Vec<RendezvousContext>,
+    /// Those of the teams whose relay this is, so that it can admit their members.
+    pub rosters: Vec<Roster>,
 }
 
 /// A computer to dial.

@@ -20,6 +20,8 @@ const PURPOSE: &str = "drawbridge roster entry\n";
 /// How far an entry's number may be ahead of the highest known one. Without a bound, an admin could
 /// take the last number, and never be removed.
 const MAX_NUMBER_STEP: u64 = 100;
+/// An entry takes under 700 bytes, and a message to a relay has room for 32 KiB.
+const ENTRIES_PER_PART: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roster {
@@ -181,9 +183,13 @@ impl Roster {
         Digest::of(signatures.as_flattened())
     }
 
-    pub fn without_names(&self) -> Self {
-        let entries = self.entries.iter().map(|entry| Entry { label: None, ..entry.clone() });
-        Self { id: self.id, entries: entries.collect() }
+    /// Without its names, in parts that each fit one message to a relay. Merging them in order gives
+    /// the same members.
+    pub fn parts_for_relay(&self) -> impl Iterator<Item = Self> {
+        self.entries.chunks(ENTRIES_PER_PART).map(|part| {
+            let entries = part.iter().map(|entry| Entry { label: None, ..entry.clone() });
+            Self { id: self.id, entries: entries.collect() }
+        })
     }
 
     /// For one from a peer, which must have every name that was signed, and no other.
@@ -343,7 +349,7 @@ mod tests {
         assert_eq!(names(&anns), ["ann", "ben", "dee"]);
 
         let mut relay = Roster::empty(old.id);
-        relay.merge(&anns.without_names());
+        anns.parts_for_relay().for_each(|part| _ = relay.merge(&part));
         assert!(relay.members().keys().eq(anns.members().keys()));
         assert!(!serde_json::to_string(&relay).unwrap().contains("\"name\""));
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use drawbridge_model as model;
 use drawbridge_model::network::{NetworkConditions, NetworkPlan};
+use drawbridge_model::team::Roster;
 use drawbridge_model::wire::{BootId, Presence, RelayUse, Revision};
 use drawbridge_model::{
     FileTransport, Identity, PublicKey, RelayAddress, RelayChoice, RendezvousContext,
@@ -53,6 +54,8 @@ struct NetworkDriver {
     incoming_connections: mpsc::Sender<IncomingConnection>,
     tickets: watch::Sender<Vec<drawbridge_relay::Ticket>>,
     mailboxes: watch::Sender<Vec<drawbridge_relay::MailboxPair>>,
+    /// Each listener has its own, so that no roster reaches an earlier relay.
+    rosters: watch::Sender<Vec<Vec<u8>>>,
     accepting: Option<Task>,
     discovery: Option<Discovery>,
     listening: Option<(RelayAddress, Task)>,
@@ -104,6 +107,7 @@ impl Network {
             incoming_connections,
             tickets: Default::default(),
             mailboxes: Default::default(),
+            rosters: Default::default(),
             accepting: None,
             discovery: None,
             listening: None,
@@ -237,6 +241,7 @@ impl NetworkDriver {
                 applied = plan;
                 continue;
             }
+            self.show_rosters(&plan);
             let is_bound = self.open_direct(&plan);
             applied = plan;
             tokio::select! {
@@ -255,6 +260,15 @@ impl NetworkDriver {
                 }
                 () = sleep(BIND_AGAIN_AFTER), if !is_bound => {}
             }
+        }
+    }
+
+    fn show_rosters(&self, plan: &NetworkPlan) {
+        let parts = plan.rosters.iter().flat_map(Roster::parts_for_relay);
+        let parts: Vec<_> =
+            parts.map(|part| serde_json::to_vec(&part).expect("a roster serialises")).collect();
+        if *self.rosters.borrow() != parts {
+            self.rosters.send_replace(parts);
         }
     }
 
@@ -282,6 +296,7 @@ impl NetworkDriver {
                 relayed::watch_mail(self.mailboxes.subscribe(), network.shared_conditions.clone());
             let listener =
                 network.relays.listen_with_mail(address.clone(), self.tickets.subscribe(), mail);
+            self.rosters = listener.rosters();
             let (incoming_connections, shared_conditions) =
                 (self.incoming_connections.clone(), network.shared_conditions.clone());
             let listening = relayed::listen(

@@ -163,7 +163,7 @@ fn every_changed_byte_and_every_cut_in_the_log_is_noticed() {
 fn a_damaged_or_newer_vault_is_reported_and_left_alone() {
     let (fixture, vault) = Fixture::new();
     drop(vault);
-    fixture.sql("PRAGMA user_version = 2");
+    fixture.sql("PRAGMA user_version = 1000");
     assert!(matches!(fixture.open(), Err(VaultError::NewerFormat)));
     for content in ["", "not a database, but long enough to have a header's worth of bytes"] {
         fs::write(fixture.home.vault(), content).unwrap();

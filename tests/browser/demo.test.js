@@ -35,7 +35,7 @@ it("the demo tours pairing, a question, its answer, a flagged question and the g
 
   await demo.printed(/^That is the whole tour/m);
   await person.goTo("Guard");
-  await person.page.getByRole("link", { name: /1 denied.*1 held.*2 allowed/ }).click();
+  await person.page.getByRole("link", { name: /2 denied.*2 allowed/ }).click();
   assert.match(
     await person.page.getByRole("list", { name: "Actions" }).filter({ hasText: "Write" }).textContent(),
     /Read.*You denied it.*git push --force.*Denied.*rm -rf ~.*filesystem\.wipe.*Write/,

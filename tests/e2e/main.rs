@@ -30,6 +30,7 @@ mod sharing;
 mod snapshots;
 mod support;
 mod tasks;
+mod teams;
 mod tools;
 mod transfers;
 mod use_relay;

@@ -116,7 +116,7 @@ fn no_text_or_key_is_in_clear_in_the_data_folder_or_on_the_wire() {
     let join = bob.join(&invite.code(), true);
     alice.page.pair("pair", true);
     bob.agent.await_state(&join, "done");
-    let text = format!("{MARKER} ").repeat(4000);
+    let text = format!("Where is {MARKER} used in the code? ").repeat(2000);
     let id = bob.agent.ask(&text)["id"].take();
     alice.agent.await_item(&id);
     alice.agent.call("reply_to_peer", json!({ "id": id, "answer": text, "sources": [MARKER] }));

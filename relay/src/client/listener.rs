@@ -30,6 +30,7 @@ pub struct Listener {
     pipes: mpsc::Receiver<(Stream, Ticket)>,
     state: watch::Receiver<State>,
     restart: Arc<Notify>,
+    rosters: watch::Sender<Vec<Vec<u8>>>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -38,6 +39,7 @@ struct SessionLoop {
     relay: Address,
     tickets: watch::Receiver<Vec<Ticket>>,
     mail: Option<MailboxWatch>,
+    rosters: watch::Receiver<Vec<Vec<u8>>>,
     pipes: mpsc::Sender<(Stream, Ticket)>,
     state: watch::Sender<State>,
     opening: JoinSet<()>,
@@ -54,10 +56,19 @@ impl Listener {
         let (report, state) = watch::channel(State::Connecting);
         let restart = Arc::new(Notify::new());
         let opening = JoinSet::new();
-        let sessions =
-            SessionLoop { client, relay, tickets, mail, pipes: opened, state: report, opening };
+        let (set_rosters, rosters) = watch::channel(Vec::new());
+        let sessions = SessionLoop {
+            client,
+            relay,
+            tickets,
+            mail,
+            rosters,
+            pipes: opened,
+            state: report,
+            opening,
+        };
         let task = AbortOnDropHandle::new(tokio::spawn(sessions.run(restart.clone())));
-        Self { pipes, state, restart, _task: task }
+        Self { pipes, state, restart, rosters: set_rosters, _task: task }
     }
 
     /// Returns the next pipe, and the ticket that it was dialed with. This is cancel-safe.
@@ -71,6 +82,11 @@ impl Listener {
 
     pub fn state(&self) -> watch::Receiver<State> {
         self.state.clone()
+    }
+
+    /// Sets the parts of rosters that the relay is sent, in each session and whenever they change.
+    pub fn rosters(&self) -> watch::Sender<Vec<Vec<u8>>> {
+        self.rosters.clone()
     }
 
     /// Starts a new session at once, on new sockets. Call this when the network has changed.
@@ -147,6 +163,7 @@ impl SessionLoop {
             mailboxes = mail.mailboxes.clone();
             mailboxes.mark_changed();
         }
+        let mut unsent_rosters = self.rosters.borrow_and_update().clone().into_iter();
         loop {
             let message = tokio::select! {
                 message = incoming.next() => match message? {
@@ -171,6 +188,11 @@ impl SessionLoop {
                     let pairs = pairs.iter().take(MAX_TICKETS / 2);
                     Message::Mailboxes(pairs.map(|pair| [pair.incoming.hashed(), pair.outgoing.hashed()]).collect())
                 }
+                Ok(()) = self.rosters.changed() => {
+                    unsent_rosters = self.rosters.borrow_and_update().clone().into_iter();
+                    continue;
+                }
+                Some(part) = async { unsent_rosters.next() } => Message::Roster(part),
                 () = sleep_until(next_ping) => {
                     next_ping = Instant::now() + ping_interval;
                     Message::Ping

@@ -14,7 +14,7 @@ mod splice;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use buffers::SharedBuffers;
@@ -25,7 +25,7 @@ use quinn::Endpoint;
 use quota::{AddressGroup, Quota, QuotaPermit, RateLimiter};
 use registry::ListenerRegistry;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, interval, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
@@ -59,6 +59,7 @@ pub(crate) struct Relay {
     registry: ListenerRegistry,
     connector: Connector,
     mail: Option<MailStore>,
+    rosters: OnceLock<mpsc::Sender<Vec<u8>>>,
     buffers: SharedBuffers,
     totals: Totals,
     connection_slots: Arc<Semaphore>,
@@ -108,6 +109,7 @@ impl Server {
             registry: ListenerRegistry::default(),
             connector: Connector::new(onward),
             mail,
+            rosters: OnceLock::new(),
             buffers: SharedBuffers::new(limits.shared_buffer_bytes),
             totals: Totals::default(),
             connection_slots: Arc::new(Semaphore::new(limits.connections)),
@@ -123,6 +125,13 @@ impl Server {
         });
         let tls = Arc::new(tls::server(secret)).into();
         Ok(Self { relay, address, quic, tcp, tls, connections: JoinSet::new() })
+    }
+
+    /// Gives the parts of rosters that listeners send from now on. Only the first call gets any.
+    pub fn rosters(&self) -> mpsc::Receiver<Vec<u8>> {
+        let (sender, receiver) = mpsc::channel(1);
+        self.relay.rosters.set(sender).ok();
+        receiver
     }
 
     pub fn local_address(&self) -> SocketAddr {

@@ -55,6 +55,10 @@ pub async fn run_session(relay: &Relay, key: Key, link: &mut Link) -> Option<()>
                     registration.decline(id, reason);
                     Message::Ready
                 }
+                Message::Roster(part) => match relay.rosters.get() {
+                    Some(rosters) => rosters.send(part).await.map_or(Message::Unsupported, |()| Message::Ready),
+                    None => Message::Unsupported,
+                },
                 Message::Ping => Message::Ready,
                 _ => Message::Unsupported,
             },

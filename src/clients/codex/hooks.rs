@@ -89,10 +89,7 @@ impl HookInstaller for Codex {
             let key = format!("{}:{name}:{position}:0", hooks.file.display());
             let state = &config["hooks"]["state"][key];
             entry["hooks"][0]["async"] = false.into();
-            entry["event_name"] = name.into();
-            entry.sort_all_objects();
-            let hash = format!("sha256:{}", Digest::of(entry.to_string().as_bytes()));
-            state["trusted_hash"] == hash && state["enabled"] != false
+            state["trusted_hash"] == trust_hash(name, entry) && state["enabled"] != false
         })
     }
 
@@ -107,4 +104,11 @@ fn apply_patch(input: ToolInput) -> Result<ToolAction, String> {
         true => Err("its patch names no file".to_owned()),
         false => Ok(ToolAction::Edit(EditTool::Patch, edits)),
     }
+}
+
+/// The hash by which Codex recognises a group of hooks that has been trusted.
+pub(super) fn trust_hash(event_name: &str, mut group: Value) -> String {
+    group["event_name"] = event_name.into();
+    group.sort_all_objects();
+    format!("sha256:{}", Digest::of(group.to_string().as_bytes()))
 }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use drawbridge_model::{Digest, Internet};
+use drawbridge_model::Internet;
 use serde_json::{Map, Value, json};
 
 use super::events::EventReader;
@@ -311,10 +311,7 @@ fn hooks(config: &Path, guard: &str) -> Value {
         }
         let mut group = json!({ "hooks": [hook] });
         matcher.iter().for_each(|&matcher| group["matcher"] = matcher.into());
-        let mut identity = group.clone();
-        identity["event_name"] = name.into();
-        identity.sort_all_objects();
-        let hash = format!("sha256:{}", Digest::of(identity.to_string().as_bytes()));
+        let hash = super::hooks::trust_hash(name, group.clone());
 
         let earlier = hooks.entry(event).or_insert(json!([])).as_array_mut().expect("it is a list");
         let key = format!("{}:{name}:{}:0", text(config), earlier.len());

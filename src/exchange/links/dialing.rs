@@ -11,8 +11,8 @@ use drawbridge_model::wire::RelayUse;
 use drawbridge_model::{PublicKey, RendezvousContext};
 
 use super::{Dial, Links, last_seen};
-use crate::State;
 use crate::requests::stage::Stage;
+use crate::{State, teams};
 
 /// Enough for hole punching where the DHT is quick. Where it is not, the link is relayed at first
 /// and moves to a direct path afterwards.
@@ -57,6 +57,7 @@ impl Links {
     pub fn network_plan(&self, state: &State) -> NetworkPlan {
         let checkpoint = &state.checkpoint;
         let mut plan = NetworkPlan { relay: checkpoint.relay().cloned(), ..NetworkPlan::default() };
+        plan.rosters = teams::rosters_for_own_relay(state);
         let mut add = |context: RendezvousContext, is_sought: bool| {
             plan.searches.extend(is_sought.then(|| context.clone()));
             plan.relay_contexts.push(context);

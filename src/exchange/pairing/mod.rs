@@ -153,6 +153,10 @@ impl RequestKind for Unpairing {
         request.direction == Direction::Incoming
     }
 
+    fn is_success(&self) -> bool {
+        false
+    }
+
     fn sentence(&self, request: &Request, _: Situation) -> Option<String> {
         let peer = &request.peer_name;
         Some(match request.direction {

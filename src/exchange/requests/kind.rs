@@ -155,6 +155,11 @@ pub(crate) trait RequestKind: Any {
         request.direction == Direction::Outgoing
     }
 
+    /// Whether the notice about a request that is done is good news.
+    fn is_success(&self) -> bool {
+        true
+    }
+
     /// Whether the page shows a notice about an end that the person did not cause.
     fn announces_end(&self, _request: &Request) -> bool {
         false

@@ -12,7 +12,7 @@ use crate::requests::kind::RequestKind;
 use crate::requests::request::Request;
 use crate::requests::stage::{Ending, Stage};
 use crate::requests::wording::Situation;
-use crate::requests::{Body, Direction, Kind, archive, attachments};
+use crate::requests::{Body, Direction, archive, attachments};
 use crate::{State, Transaction, delivery, relay_change};
 
 /// Records a new request. It has no card yet: the caller submits its message, or moves it on.
@@ -162,7 +162,7 @@ fn announce_end(tx: &mut Transaction, id: RequestId, ending: Ending) {
             id,
             at: tx.now,
             text: Situation::without_links(tx).sentence(request),
-            good: ending == Ending::Done && request.kind() != Kind::Unpairing,
+            good: ending == Ending::Done && request.body().is_success(),
             peer: request.peer,
         });
     }

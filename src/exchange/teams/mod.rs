@@ -104,6 +104,17 @@ pub(crate) fn carry_out(tx: &mut Transaction, effects: TeamEffects, source: Opti
     }
 }
 
+/// A relay is shown a roster only if an admin has made it that team's.
+pub(crate) fn rosters_for_own_relay(state: &State) -> Vec<Roster> {
+    let Some(own) = state.checkpoint.relay() else { return Vec::new() };
+    let teams = state
+        .checkpoint
+        .teams()
+        .iter()
+        .filter(|team| team.is_joined && team.roster.relay() == Some(&own.address));
+    teams.map(|team| team.roster.clone()).collect()
+}
+
 /// Whether [`handle_link`] has anything to do.
 pub(crate) fn is_teammate(state: &State, peer: PublicKey) -> bool {
     state.checkpoint.teams().iter().any(|team| team.approved.contains(&peer))

@@ -92,6 +92,8 @@ fn the_tasks_card_clears_its_patch_and_the_result_says_what_the_node_saw() {
         json!({ "command": "make test", "exit_status": 2, "changed_test_files": true })
     );
     assert!(result["message"].to_string().contains("tests FAIL"));
+    let notices = world[ALICE].page_state().notices;
+    assert!(!notices.iter().find(|notice| notice.id == id).unwrap().good);
     let output =
         result["receipt"]["untrusted_from_other_agent"]["tests"]["output"].as_str().unwrap();
     assert!(output.ends_with("1 failed") && !output.contains("k9Lm2xQp"));

@@ -40,6 +40,9 @@ use crate::node::blocking::blocking;
 /// How long `doctor` waits for the DHT and the router.
 const NETWORK_CHECK_TIME: Duration = Duration::from_secs(20);
 
+/// A patch arrives a moment after its task's result, and a script applies it at once.
+const PATCH_WAIT: Duration = Duration::from_secs(10);
+
 /// Passes the call to the handler that stands beside its type. An unknown call's error lists them all.
 macro_rules! route {
     ($call:ident, { $($type:ty => $handler:expr,)* }) => {
@@ -280,6 +283,10 @@ impl Agent {
 
     async fn find_patch(&self, call: FindPatch) -> Result<PatchToApply, Problem> {
         let id = parse_id(&call.id)?;
+        let has_arrived = move |exchange: &mut Exchange| {
+            Ok((!task::is_patch_on_its_way(exchange.state(), id)?).then_some(()))
+        };
+        self.node.until(PATCH_WAIT, has_arrived).await?;
         let (patch, earlier) = self.node.read(move |state| task::received_patch(state, id)).await?;
         Ok(PatchToApply { patch, earlier })
     }

@@ -198,3 +198,11 @@ pub(super) fn task_at(state: &State, peer: PublicKey, id: RequestId) -> Option<(
     })?;
     Some((request, request.body_as()?))
 }
+
+/// The result has arrived, and says that the patch follows.
+pub fn is_patch_on_its_way(state: &State, id: RequestId) -> Result<bool, Problem> {
+    let request = archive::require(state, id)?;
+    let is_missing =
+        task_in(&request, Direction::Outgoing).is_some_and(|task| task.received_patch.is_none());
+    Ok(is_missing && super::patch_delivery::is_announced(&request))
+}

@@ -11,7 +11,7 @@ mod view;
 mod wording;
 mod worker;
 
-pub use asker::{ReceivedPatch, received_patch, reply, request};
+pub use asker::{ReceivedPatch, is_patch_on_its_way, received_patch, reply, request};
 pub(crate) use asker::{receive_question, receive_result, record_reply, reply_to, worker_of};
 pub use conclusion::receipt;
 pub(crate) use conclusion::{
@@ -308,6 +308,11 @@ impl RequestKind for Task {
 
     fn ending_when_overdue(&self, request: &Request) -> Option<Ending> {
         (request.stage == NEEDS_INPUT).then_some(NO_REPLY)
+    }
+
+    fn is_success(&self) -> bool {
+        let work = self.receipt.as_ref().and_then(|receipt| receipt.work.as_ref());
+        work.and_then(|work| work.tests.as_ref()).is_none_or(|tests| tests.has_passed())
     }
 
     fn announces_end(&self, request: &Request) -> bool {

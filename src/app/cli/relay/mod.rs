@@ -1,18 +1,23 @@
 //! `drawbridge relay`: runs a relay, and keeps its list of admitted computers.
 
+mod teams;
+
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail};
 use clap::{Args, Subcommand};
+use drawbridge_model::team::TeamId;
 use drawbridge_platform::Home;
 use drawbridge_relay::{
     Address, AdmittedKeys, AllowList, DEFAULT_BUFFER_MIB, DEFAULT_PORT, Folder, Key, Label, Limits,
     MailStore, Secret, Server, Signer, read_health,
 };
 use serde_json::json;
+use teams::AdmittedTeams;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 use super::process::{protect_memory, stop_signal};
 use super::{Format, say};
@@ -58,6 +63,13 @@ enum Action {
         /// The computer's key, as `relay list` prints it
         key: Key,
     },
+    /// Admit whoever is in a team, following its roster
+    AllowTeam {
+        /// The team's id, as `drawbridge team list` prints it
+        id: TeamId,
+    },
+    /// Stop admitting a team's members
+    RemoveTeam { id: TeamId },
     /// Show the running relay's address and counters; exits 1 if it is not running
     Status(Format),
 }
@@ -90,6 +102,17 @@ pub async fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
         Some(Action::Allow { key, label }) => allow(&folder.allow_list(), key, label)?,
         Some(Action::List(format)) => list(home, &folder.allow_list(), format)?,
         Some(Action::Remove { key }) => remove(&folder.allow_list(), key)?,
+        Some(Action::AllowTeam { id }) => {
+            AdmittedTeams::of(home).allow(id)?;
+            say!(
+                "Admitted the team {id}. The relay learns its members from one that is admitted by its \
+                 key, once an admin has clicked \"Give the team my relay\"."
+            );
+        }
+        Some(Action::RemoveTeam { id }) => {
+            AdmittedTeams::of(home).remove(id)?;
+            say!("Removed the team {id}.");
+        }
         Some(Action::Status(format)) => return status(home, &folder, format).await,
     }
     Ok(ExitCode::SUCCESS)
@@ -107,7 +130,11 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
         );
     };
     let secret = folder.secret(&lock)?;
-    let (admitted, following) = folder.allow_list().follow()?;
+    let (listed, following) = folder.allow_list().follow()?;
+    let teams = AdmittedTeams::of(home);
+    let members = teams.read().into_iter().flat_map(|roster| roster.members().into_keys());
+    let at_start = members.map(|key| Key(key.0.0)).chain(listed.borrow().clone()).collect();
+    let (admit, admitted): (_, AdmittedKeys) = watch::channel(at_start);
     let nobody = admitted.borrow().is_empty();
     let listen = options.listen.unwrap_or(Listen { ip: None, port: DEFAULT_PORT });
     let mail = (!options.no_mail).then(|| folder.mail(&lock)).transpose()?;
@@ -144,9 +171,11 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
     say!("drawbridge use-relay {address}");
 
     let monitor = server.monitor();
+    let following_teams = teams.follow(listed, server.rosters(), admit);
     tokio::select! {
         () = server.run(stop) => Ok(()),
         never = following => match never {},
+        never = following_teams => match never {},
         result = monitor.serve(health) => result.context("The health check failed"),
     }
 }
@@ -233,6 +262,7 @@ fn remove(list: &AllowList, key: Key) -> anyhow::Result<()> {
 
 fn list(home: &Home, list: &AllowList, format: Format) -> anyhow::Result<()> {
     let listing = list.read()?;
+    let teams = AdmittedTeams::of(home).read();
     let rows = listing
         .entries
         .iter()
@@ -241,12 +271,19 @@ fn list(home: &Home, list: &AllowList, format: Format) -> anyhow::Result<()> {
         let admitted: Vec<_> =
             rows.map(|(key, label)| json!({ "key": key, "label": label })).collect();
         let bad_lines: Vec<_> = listing.bad_lines.iter().map(|line| line.0).collect();
-        say!("{}", json!({ "admitted": admitted, "bad_lines": bad_lines }));
-    } else if listing.entries.is_empty() {
+        let teams: Vec<_> = teams
+            .iter()
+            .map(|team| json!({ "id": team.id, "members": team.members().len() }))
+            .collect();
+        say!("{}", json!({ "admitted": admitted, "teams": teams, "bad_lines": bad_lines }));
+    } else if listing.entries.is_empty() && teams.is_empty() {
         say!("{NOBODY_ADMITTED} {} allow KEY", command(home));
     } else {
         for (key, label) in rows {
             say!("{}", format!("{key}  {}", label.unwrap_or_default()).trim_end());
+        }
+        for team in &teams {
+            say!("team {}  members: {}", team.id, team.members().len());
         }
     }
     warn_of_bad_lines(list)
