@@ -32,7 +32,7 @@ describe("a person's first visit and later ones", () => {
 
     await person.setUpPasskey();
     const links = await page.getByRole("navigation").getByRole("link").allTextContents();
-    assert.deepEqual(links, ["Inbox", "Computers", "History", "Brain", "Guard", "Settings"]);
+    assert.deepEqual(links, ["Inbox", "Projects", "Computers", "History", "Brain", "Guard", "Settings"]);
     await page.getByText("No computer is paired yet").waitFor();
   });
 

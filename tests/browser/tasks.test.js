@@ -264,7 +264,9 @@ describe("tasks, from the page", () => {
     assert.equal(await person.button("Apply", card).getAttribute("class"), "danger");
 
     const row = await bob.person.openHistory("Add a test.");
-    await row.getByText(`drawbridge apply ${await row.getAttribute("data-request")}`).waitFor();
+    await row
+      .getByText(`drawbridge apply ${await row.getAttribute("data-request")}`, { exact: true })
+      .waitFor();
     assert.match(await row.textContent(), result);
     for (const { page } of [person, bob.person]) assert.equal(await page.locator("main img").count(), 0);
 

@@ -2,6 +2,7 @@
 // approved.
 
 import { cardFrame } from "../inbox/card.js";
+import { NO_CHOICES } from "../inbox/card-choices.js";
 import { button, el, fact } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 import { describeDuration } from "../shared/format.js";
@@ -62,7 +63,8 @@ function alwaysAllowRow({ id, digest }, { exceptions = [] }, approve) {
     inlineText(`${rule} by ${program ?? "any program"} in `),
     fileName(project),
   ]);
-  const always = () => approve({ type: "approve_with_choices", id, digest, choices: { always_allow: true } });
+  const always = () =>
+    approve({ type: "approve_with_choices", id, digest, choices: { ...NO_CHOICES, always_allow: true } });
   return el(
     "div",
     { class: "action-row" },

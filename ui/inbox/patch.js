@@ -13,6 +13,7 @@ import { preventMisclicks } from "../shared/live-list.js";
 import { testResult } from "../shared/test-result.js";
 import { contextBlock, sourceList, textBlock } from "../shared/text.js";
 import { cardFrame } from "./card.js";
+import { NO_CHOICES } from "./card-choices.js";
 import { diffView } from "./diff.js";
 import { ignoredList } from "./patch-ignored.js";
 
@@ -101,9 +102,7 @@ function branchControls({ id, digest, peer }, { task }, approve) {
   name.value = `${peer}/task-${task.slice(0, 6)}`;
   const create = () => {
     const choices = {
-      project: null,
-      include_uncommitted: false,
-      keep_patch: false,
+      ...NO_CHOICES,
       branch: name.value.trim(),
     };
     approve({ type: "approve_with_choices", id, digest, choices });

@@ -8,6 +8,7 @@ import { choice, el, field, renderOnChange, setChildren } from "../shared/dom.js
 import { fileName } from "../shared/file-list.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { preventMisclicks } from "../shared/live-list.js";
+import { NO_CHOICES } from "./card-choices.js";
 import { runPlan } from "./run-plan.js";
 
 /** @import { CardChoices, CardView, FolderStatus, Project, StateReply } from "../shared/types.js" */
@@ -133,10 +134,10 @@ export function requestChoices(card, onProjectChange) {
      * @returns {CardChoices}
      */
     readForm: () => ({
+      ...NO_CHOICES,
       project: projectField.hidden ? null : (project?.id ?? null),
       include_uncommitted: isTask && !uncommittedOption.hidden && uncommitted.checked,
       keep_patch: isTask && (!!patchOption.hidden || !sendsPatch.checked),
-      branch: null,
     }),
   };
 }
