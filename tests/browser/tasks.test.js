@@ -52,7 +52,7 @@ describe("tasks, from the page", () => {
 
   it("gives a task to the open agent, shows cards only for what is flagged, and keeps the thread", async () => {
     const id = await request("Tidy the changelog.");
-    assert.match(await person.card().textContent(), /Your open agent.*no further approval/);
+    assert.match(await person.card().textContent(), /Your own agent.*no further approval/);
     await person.decide("Approve");
     await alice.agent.call("check_inbox", { wait_seconds: 5 });
     const row = await bob.person.openHistory("Task to alice");
