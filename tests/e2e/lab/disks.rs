@@ -20,7 +20,7 @@ impl Disk {
         std::fs::create_dir(&disk.0).unwrap();
         unshare(CloneFlags::CLONE_NEWNS).unwrap();
         assert!(Command::new("mount").args(["--make-rprivate", "/"]).status().unwrap().success());
-        disk.mount(&["-t", "tmpfs", "-o", "size=8m", "tmpfs"]);
+        disk.mount(&["-t", "tmpfs", "-o", "size=8m,mode=700", "tmpfs"]);
         let (alice, bob) = pair(Computer::new("alice"), Computer::on(scratch, "bob"), true);
         (alice, bob, disk)
     }
