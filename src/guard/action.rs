@@ -81,7 +81,8 @@ impl<'a> ActionJudge<'a> {
     }
 
     fn command(&mut self, command: &str) {
-        let analysis = policy::analyse_command(command, self.context);
+        let mut analysis = policy::analyse_command(command, self.context);
+        analysis.risks.retain(|risk| !self.harms_only_a_copy(risk));
         self.note_losses(&analysis);
         let pipelines = analysis.pipelines(command);
         let Analysis { risks, files, contacts, .. } = analysis;
@@ -101,12 +102,20 @@ impl<'a> ActionJudge<'a> {
             self.add([finding]);
         }
         let paths = changed.iter().map(|file| file.path.as_path());
-        FileChanges::new(self.context, self.scope, paths, &mut self.judgement)
+        FileChanges::new(self.context, paths, &mut self.judgement)
             .command(command, &pipelines, &changed);
         let edits = edits_in_command(command);
         if !edits.is_empty() {
             self.edits(EditTool::Patch, &edits);
         }
+    }
+
+    /// The sandbox lets a run write nowhere else, so that goes for an unknown target too.
+    fn harms_only_a_copy(&self, risk: &Risk) -> bool {
+        let is_inside = |target: &RiskTarget| {
+            self.scope.is_some_and(|scope| scope.is_own(Path::new(&target.name())))
+        };
+        self.context.is_in_copy() && risk.is_local && risk.targets.iter().all(is_inside)
     }
 
     /// Records the losses that [`FileChanges`] cannot see, because the command does not name those
@@ -137,7 +146,7 @@ impl<'a> ActionJudge<'a> {
         }
         let paths = resolved.iter().flat_map(|(from, to)| to.iter().chain([from]));
         let paths = paths.map(PathBuf::as_path);
-        let mut changes = FileChanges::new(self.context, self.scope, paths, &mut self.judgement);
+        let mut changes = FileChanges::new(self.context, paths, &mut self.judgement);
         for (edit, (from, to)) in edits.iter().zip(&resolved) {
             changes.edit(tool, edit, from, to.as_deref());
         }
@@ -196,8 +205,7 @@ impl<'a> ActionJudge<'a> {
             let path = policy::resolve(named, self.context);
             self.built_in_file(&path, FileAccess::Write, named);
             let paths = [path.as_path()].into_iter();
-            let mut changes =
-                FileChanges::new(self.context, self.scope, paths, &mut self.judgement);
+            let mut changes = FileChanges::new(self.context, paths, &mut self.judgement);
             match content {
                 Some(content) => changes.write(&path, content),
                 None => changes.unknown(&path),
@@ -223,7 +231,10 @@ impl<'a> ActionJudge<'a> {
     where
         'a: 'p,
     {
-        let could_matter = !risks.is_empty() && self.judgement.verdict() != Verdict::Deny;
+        // A backup releases only what a throwaway copy does not hold anyway.
+        let could_matter = !risks.is_empty()
+            && self.judgement.verdict() != Verdict::Deny
+            && !self.context.is_in_copy();
         let mut stored = if could_matter { (self.judge.proofs)() } else { Vec::new() };
         stored.retain(|proof| proof.is_fresh(Timestamp::now()));
         stored.sort_by_key(|proof| std::cmp::Reverse(proof.at));

@@ -34,10 +34,10 @@ impl<'a> FileChanges<'a> {
     /// A run's sensors come from the wake folder, since it can change those in its copy.
     pub fn new<'p>(
         context: ActionContext<'a>,
-        scope: Option<&'a Scope>,
         paths: impl Iterator<Item = &'p Path>,
         judgement: &'a mut Judgement,
     ) -> Self {
+        let scope = context.scope;
         let mut folders = vec![context.cwd];
         paths.filter_map(Path::parent).for_each(|folder| folders.push(folder));
         let folders = scope.map_or(folders, |scope| Vec::from_iter(scope.project.as_deref()));
@@ -58,7 +58,11 @@ impl<'a> FileChanges<'a> {
                     (_, text) => text.map(str::to_owned),
                 };
                 let is_lost = match access {
-                    FileAccess::Write => is_overwritten(path, before.as_deref(), after.as_deref()),
+                    FileAccess::Write => is_overwritten(
+                        &self.context.on_host(path),
+                        before.as_deref(),
+                        after.as_deref(),
+                    ),
                     access => *access == FileAccess::Delete,
                 };
                 if is_lost && path == file.path {
@@ -66,12 +70,17 @@ impl<'a> FileChanges<'a> {
                     // it as a link to anywhere.
                     self.judgement.losses.has_unknown_files |= *access == FileAccess::Delete
                         && !file.is_disposable
-                        && !path.parent().is_none_or(Path::exists);
+                        && !path
+                            .parent()
+                            .is_none_or(|folder| self.context.on_host(folder).exists());
                     self.judgement.losses.files.push(Loss::of_use(file));
                 }
                 self.note_by_shell(path, file, before);
                 let keeps_content = (*access, text.as_deref()) == (FileAccess::Append, Some(""));
-                match *access == FileAccess::Delete || keeps_content || path.is_dir() {
+                match *access == FileAccess::Delete
+                    || keeps_content
+                    || self.context.on_host(path).is_dir()
+                {
                     true => self.judge_name(SensorTool::Bash, path),
                     false => self.judge_content(SensorTool::Bash, path, after.as_deref()),
                 }
@@ -86,7 +95,10 @@ impl<'a> FileChanges<'a> {
         let after = edited::apply(&edit.change, known.as_deref().unwrap_or_default());
         let matched = after.as_ref().filter(|edited| edited.unmatched.is_none());
         let matched = matched.map(|edited| edited.text.as_str());
-        if to.is_some() || after.is_none() || is_overwritten(from, known.as_deref(), matched) {
+        if to.is_some()
+            || after.is_none()
+            || is_overwritten(&self.context.on_host(from), known.as_deref(), matched)
+        {
             self.judgement.losses.files.extend([from].into_iter().chain(to).map(Loss::of_file));
         }
         let before = known.unwrap_or_default();
@@ -180,16 +192,18 @@ impl<'a> FileChanges<'a> {
     /// The files that a glob matches. Only sensors use this list, so it leaves out what git
     /// ignores.
     fn matching(&mut self, folder: &Path, glob: &str) -> Vec<PathBuf> {
-        let is_wanted = !self.sensors.is_empty() && self.may_open(folder) && folder.is_dir();
+        let on_host = self.context.on_host(folder);
+        let is_wanted = !self.sensors.is_empty() && self.may_open(folder) && on_host.is_dir();
         let Some(glob) = is_wanted.then(|| matcher(glob)).flatten() else { return Vec::new() };
-        let mut walk = ignore::WalkBuilder::new(folder);
+        let mut walk = ignore::WalkBuilder::new(&on_host);
         // Ignore files are not read for a run, which could replace them with pipes or use them to
         // hide files.
         walk.standard_filters(self.scope.is_none()).hidden(false);
         let mut entries = walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten();
         let listed = entries.by_ref().take(MAX_LISTED);
         let files = listed.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-        let paths = files.map(ignore::DirEntry::into_path);
+        let paths =
+            files.filter_map(|file| Some(folder.join(file.path().strip_prefix(&on_host).ok()?)));
         let found = paths.filter(|path| matches_below(&glob, folder, path)).collect();
         if entries.next().is_some() {
             let cause = "the action may change too many files to run the project's sensors on";
@@ -220,15 +234,16 @@ impl<'a> FileChanges<'a> {
 
     /// Reads the file's current text, and keeps its content for a snapshot.
     fn original(&mut self, path: &Path) -> Option<String> {
-        let within = self.scope.map(|scope| scope.work_folder.as_path());
         if !self.may_open(path) {
-            if self.scope.is_none_or(|scope| scope.is_own(path)) && path.is_file() {
+            if self.scope.is_none_or(|scope| scope.is_own(path))
+                && self.context.on_host(path).is_file()
+            {
                 let cause = "the guard does not copy credentials";
                 self.judgement.unsaved.push((path.to_owned(), cause.to_owned()));
             }
             return None;
         }
-        let bytes = match file_content::read(path, within) {
+        let bytes = match self.context.read(path) {
             Ok(None) => return Some(String::new()),
             Ok(Some(bytes)) => bytes,
             Err(cause) => {

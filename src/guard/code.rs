@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cipher::FileCipher;
 use super::edited::{self, add_lines};
-use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, file_content};
+use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict};
 
 pub struct CodeGuard {
     pub judge: Judge,
@@ -128,11 +128,11 @@ impl CodeGuard {
     }
 
     fn read(&self, path: &Path, cwd: &Path) -> Option<String> {
-        let within = self.judge.scope.as_ref().map(|scope| scope.work_folder.as_path());
-        let path = drawbridge_platform::resolve(path);
-        let cwd = drawbridge_platform::resolve(cwd);
+        let cwd = self.judge.resolve(".", cwd);
+        let context = self.judge.action_context(&cwd);
+        let path = context.followed(path);
         let is_allowed = self.judge.off_limits(&path, &cwd).is_none();
-        Some(gate::as_text(&is_allowed.then(|| file_content::read(&path, within))?.ok()??))
+        Some(gate::as_text(&is_allowed.then(|| context.read(&path))?.ok()??))
     }
 
     fn drafts(&self, written: BTreeMap<PathBuf, WrittenFile>, cwd: &Path) -> Vec<Draft> {
@@ -143,9 +143,10 @@ impl CodeGuard {
                     add_lines(&mut before, &replaced);
                 }
                 let project = match &self.judge.scope {
-                    Some(scope) => scope.work_folder.clone(),
+                    Some(scope) => scope.on_host(&scope.work_folder).into_owned(),
                     None => gate::project_of(&path, &cwd),
                 };
+                let path = self.judge.action_context(&cwd).on_host(&path);
                 let mut draft = Draft::new(&project, &path, before, after);
                 draft.after.is_exact = is_exact;
                 draft

@@ -38,7 +38,9 @@ fn hooks(input: &[u8]) {
 fn commands(input: &[u8]) {
     let command = String::from_utf8_lossy(input);
     let [cwd, home, data_folder] = [PROJECT, HOME, OWN].map(Path::new);
-    for risk in analyse_command(&command, ActionContext { cwd, home, data_folder }).risks {
+    for risk in
+        analyse_command(&command, ActionContext { cwd, home, data_folder, scope: None }).risks
+    {
         assert!(command.get(risk.span).is_some());
     }
 }

@@ -91,13 +91,18 @@ impl Judge {
         places
     }
 
-    fn action_context<'a>(&'a self, cwd: &'a Path) -> ActionContext<'a> {
-        ActionContext { cwd, home: &self.home, data_folder: &self.data_folder }
+    pub(super) fn action_context<'a>(&'a self, cwd: &'a Path) -> ActionContext<'a> {
+        let scope = self.scope.as_deref();
+        ActionContext { cwd, home: &self.home, data_folder: &self.data_folder, scope }
     }
 
     fn judge_on_this_thread(&self, call: &ToolCall) -> Judgement {
         let cwd = self.resolve(".", &call.cwd);
-        let mut judgement = ActionJudge::judge(self, self.action_context(&cwd), &call.action);
+        let context = self.action_context(&cwd);
+        let mut judgement = ActionJudge::judge(self, context, &call.action);
+        for loss in &mut judgement.losses.files {
+            loss.path = context.on_host(&loss.path).into_owned();
+        }
         judgement.findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
         judgement.findings.dedup();
         if judgement.findings.len() > MAX_FINDINGS {

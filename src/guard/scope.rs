@@ -1,7 +1,10 @@
 //! What a woken run was approved for. The sandbox enforces the same limits, so a touch could not
 //! allow an action outside them. Such an action is denied, with a reason that the agent can act on.
 
-use std::path::{Path, PathBuf};
+use std::borrow::Cow;
+use std::path::{Component, Path, PathBuf};
+
+use drawbridge_platform::links;
 
 use super::policy::FileAccess;
 use super::{Finding, Verdict};
@@ -9,7 +12,11 @@ use super::{Finding, Verdict};
 /// All paths are absolute, with links resolved.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
+    /// As the run sees it.
     pub work_folder: PathBuf,
+    /// Set if the working folder is a throwaway copy: where that copy is on this computer. The
+    /// guard reads the copy, and does not hold deleting or resetting in it.
+    pub copy_on_host: Option<PathBuf>,
     /// The wake folder: either the working folder or the original of which that is a copy. Its
     /// sensors apply.
     pub project: Option<PathBuf>,
@@ -25,6 +32,8 @@ pub struct Scope {
     pub all_tools: bool,
 }
 
+/// The same limit as Linux has.
+const MAX_LINKS: usize = 40;
 const ADVICE: &str =
     "Do without it, and say so in your answer. Only your person can allow a run to do more.";
 
@@ -61,6 +70,40 @@ impl Scope {
     /// Whether it is a file of the project that the run may change.
     pub(super) fn is_own(&self, path: &Path) -> bool {
         self.writes && path.starts_with(&self.work_folder)
+    }
+
+    /// Where this computer keeps what the run sees at `path`.
+    pub(super) fn on_host<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
+        match (&self.copy_on_host, path.strip_prefix(&self.work_folder)) {
+            (Some(copy), Ok(relative)) => copy.iter().chain(relative).collect::<PathBuf>().into(),
+            _ => path.into(),
+        }
+    }
+
+    /// Resolves links as the run would. The links in its working folder are those of the copy.
+    pub(super) fn followed(&self, path: &Path) -> PathBuf {
+        if self.copy_on_host.as_ref().is_none_or(|copy| *copy == self.work_folder) {
+            return links::followed(path);
+        }
+        let mut resolved = PathBuf::new();
+        let mut remaining: Vec<PathBuf> = path.iter().rev().map(PathBuf::from).collect();
+        let mut links_left = MAX_LINKS;
+        while let Some(part) = remaining.pop() {
+            match part.components().next() {
+                Some(Component::ParentDir) => drop(resolved.pop()),
+                Some(Component::CurDir) | None => {}
+                Some(_) => resolved.push(part),
+            }
+            if links_left > 0
+                && !links::is_stream(&resolved)
+                && let Ok(target) = self.on_host(&resolved).read_link()
+            {
+                links_left -= 1;
+                resolved.pop();
+                remaining.extend(target.iter().rev().map(PathBuf::from));
+            }
+        }
+        resolved
     }
 
     /// Maps a path in the working folder to the same path in the wake folder.

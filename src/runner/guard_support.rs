@@ -38,6 +38,7 @@ pub fn guard_scope(
     };
     let bounds = guard::Scope {
         work_folder: scope.work_folder.clone(),
+        copy_on_host: None,
         project: scope.project.clone(),
         writes: scope.writes,
         scratch: own.into_iter().chain([home.clone(), temporary]).collect(),

@@ -209,11 +209,9 @@ impl RunGuard {
     /// Only a task that works in place gets snapshots, since a copy leaves the originals untouched.
     /// They are limited, so that a run cannot push the person's other snapshots out of the store.
     async fn save_snapshots(&self, mut judgement: Judgement) -> Judgement {
-        let in_place = self
-            .judge
-            .scope
-            .as_ref()
-            .is_some_and(|scope| scope.project.as_ref() == Some(&scope.work_folder));
+        let in_place = self.judge.scope.as_ref().is_some_and(|scope| {
+            scope.copy_on_host.is_none() && scope.project.as_ref() == Some(&scope.work_folder)
+        });
         if !in_place {
             return judgement;
         }

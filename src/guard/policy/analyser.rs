@@ -161,7 +161,16 @@ impl<'a> Analyser<'a> {
                 == (class, &span, &description, &targets, &dry_run_key)
         };
         if !self.analysis.risks.last().is_some_and(repeats) {
-            self.analysis.risks.push(Risk { class, span, description, targets, dry_run_key });
+            let is_local = false;
+            let risk = Risk { class, span, description, targets, dry_run_key, is_local };
+            self.analysis.risks.push(risk);
+        }
+    }
+
+    /// Notes that the risk that was just added harms only files where the command runs.
+    pub fn mark_local(&mut self) {
+        if let Some(risk) = self.analysis.risks.last_mut() {
+            risk.is_local = self.shell.remote.is_none();
         }
     }
 

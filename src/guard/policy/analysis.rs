@@ -1,17 +1,7 @@
 //! The result of analysing a command.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-
-/// Where an action happens. All three paths are absolute.
-#[derive(Clone, Copy)]
-pub struct ActionContext<'a> {
-    pub cwd: &'a Path,
-    /// What `~` and `$HOME` stand for.
-    pub home: &'a Path,
-    /// Drawbridge's data folder, which contains the ledger, the proofs and the vault.
-    pub data_folder: &'a Path,
-}
+use std::path::PathBuf;
 
 #[derive(Debug, Default)]
 pub struct Analysis {
@@ -85,6 +75,8 @@ pub struct Risk {
     pub targets: Vec<RiskTarget>,
     /// Identifies the command. A dry run of the same command has this key in [`Evidence::DryRun`].
     pub dry_run_key: Option<String>,
+    /// It harms nothing but files or a repository on this computer.
+    pub is_local: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

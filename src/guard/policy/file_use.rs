@@ -114,8 +114,8 @@ impl Analyser<'_> {
     /// Resolves links. It skips the working folder, which is already resolved.
     fn followed(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(self.context.cwd) {
-            Ok(rest) => paths::followed_from(self.context.cwd, rest),
-            Err(_) => paths::followed(path),
+            Ok(rest) if !self.context.is_in_copy() => paths::followed_from(self.context.cwd, rest),
+            _ => self.context.followed(path),
         }
     }
 
@@ -126,7 +126,8 @@ impl Analyser<'_> {
         self.enter(folder);
         let cwd = self.shell.cwd.clone();
         let is_known = self.analysis.files.len() > earlier_uses;
-        if !is_known || cwd.is_dir() || !before.is_dir() || !self.spend(earlier_uses) {
+        let exists = |folder| self.context.on_host(folder).is_dir();
+        if !is_known || exists(&cwd) || !exists(&before) || !self.spend(earlier_uses) {
             return;
         }
         let makes_it = |file: &FileUse| {
@@ -340,7 +341,7 @@ impl Analyser<'_> {
                     let likely = |name: &&str| {
                         !name.starts_with('.')
                             || folder == self.context.home
-                            || folder.join(name).exists()
+                            || self.context.on_host(&folder.join(name)).exists()
                     };
                     next.extend(names.filter(likely).map(|name| folder.join(name)));
                 }

@@ -6,6 +6,7 @@
 
 mod analyser;
 mod analysis;
+mod context;
 mod file_use;
 mod hosts;
 mod limits;
@@ -25,6 +26,7 @@ mod values;
 use std::collections::HashSet;
 
 pub use analysis::*;
+pub use context::ActionContext;
 pub use off_limits::{credential_places, off_limits};
 pub use paths::{file_risk, resolve};
 pub use skipped_tests::skipped_test;
@@ -33,7 +35,7 @@ pub use sql::is_write_statement;
 /// Finds a command line's risks, the files and hosts that it uses, and the proofs that it would
 /// provide. Anything that cannot be analysed is a risk too.
 pub fn analyse_command(command: &str, context: ActionContext) -> Analysis {
-    let cwd = paths::followed(context.cwd);
+    let cwd = context.followed(context.cwd);
     let home = paths::followed(context.home);
     let context = ActionContext { cwd: &cwd, home: &home, ..context };
     let mut analyser = analyser::Analyser::new(context, 0..command.len());

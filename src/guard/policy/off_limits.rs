@@ -17,8 +17,10 @@ pub fn off_limits(path: &Path, context: ActionContext) -> Option<&'static str> {
             .cwd
             .ancestors()
             .take_while(|folder| folder.starts_with(system) && *folder != system);
-        return (!below.any(|folder| path.starts_with(folder) && folder.join(".git").exists()))
-            .then_some("it is in a system folder outside the project");
+        return (!below.any(|folder| {
+            path.starts_with(folder) && context.on_host(&folder.join(".git")).exists()
+        }))
+        .then_some("it is in a system folder outside the project");
     }
     file_risk(path, FileAccess::Read, context)?;
     let is_projects = path.starts_with(context.cwd)

@@ -24,9 +24,9 @@ pub fn resolve(path: &str, context: ActionContext) -> PathBuf {
     match path.strip_prefix('~') {
         Some("") => followed(context.home),
         Some(rest) if rest.starts_with(std::path::is_separator) => {
-            followed(&context.home.join(rest.trim_start_matches(std::path::is_separator)))
+            context.followed(&context.home.join(rest.trim_start_matches(std::path::is_separator)))
         }
-        _ => followed(&joined(context.cwd, path)),
+        _ => context.followed(&joined(context.cwd, path)),
     }
 }
 
@@ -168,8 +168,9 @@ impl<'a> ProtectedPaths<'a> {
             let mut links = Vec::new();
             for name in names {
                 let paths = folders.iter().map(|folder| folder.join(name));
-                let linked = paths.filter(|path| path.is_symlink());
-                links.extend(linked.map(|path| ProtectedLink { name, target: followed(&path) }));
+                let linked = paths.filter(|path| self.context.on_host(path).is_symlink());
+                let targets = linked.map(|path| self.context.followed(&path));
+                links.extend(targets.map(|target| ProtectedLink { name, target }));
             }
             links
         };

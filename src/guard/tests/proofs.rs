@@ -125,11 +125,7 @@ fn no_proof_releases_the_hold_on_applying_an_archived_file() {
     let apply = "kubectl apply -f archive/app.yaml";
     use ProofKind::*;
     let call = project.call(ToolAction::Command(apply.to_owned()));
-    let context = policy::ActionContext {
-        cwd: &call.cwd,
-        home: &project.judge.home,
-        data_folder: &project.judge.data_folder,
-    };
+    let context = project.judge.action_context(&call.cwd);
     for target in
         policy::analyse_command(apply, context).risks.iter().flat_map(|risk| &risk.targets)
     {

@@ -62,3 +62,26 @@ fn a_run_obeys_the_sensors_of_the_wake_folder_and_not_those_of_its_copy() {
     project.write(".drawbridge/sensors.yaml", "sensors: []\n");
     assert_eq!(project.decision(writing("schema/a.sql", "")), "deny sensor.frozen");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_mounted_copy_is_read_in_place_of_the_original_and_may_be_emptied() {
+    let project = Project::woken(|scope| {
+        scope.project = Some(scope.work_folder.clone());
+        scope.copy_on_host = Some(scope.work_folder.with_file_name("copy"));
+    });
+    project.write("a.py", "original");
+    project.write("../copy/a.py", "copy");
+    project.write("../diary.txt", "Dear diary");
+    for (link, target) in [("../copy/out", "../diary.txt"), ("../copy/in", "a.py")] {
+        std::os::unix::fs::symlink(project.path(target), project.path(link)).unwrap();
+    }
+    let judgement = project.judge(writing("in", ""));
+    assert_eq!(judgement.originals, [(project.path("a.py"), b"copy".to_vec())]);
+    assert_eq!(project.decision(reading("out")), "deny scope.paths");
+    for command in ["rm -rf src .git", "rm -r \"$OLD\"", "git reset --hard && git clean -fdx"] {
+        assert_eq!(project.command(command), "allow", "{command}");
+    }
+    assert_eq!(project.command("git -C ../shared reset --hard"), "hold git.destructive");
+    assert_eq!(project.command("git push -f ../shared"), "hold git.destructive");
+}

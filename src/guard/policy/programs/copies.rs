@@ -253,7 +253,7 @@ fn backup(analyser: &mut Analyser, source: &Arg, copy: &Arg) {
 
 fn is_folder(analyser: &mut Analyser, path: &Arg) -> bool {
     let location = analyser.locate(path);
-    location.is_certain && location.path.is_dir()
+    location.is_certain && analyser.context.on_host(&location.path).is_dir()
         || path.ends_with('/')
         || in_list(path, ". ..")
         || location.path == analyser.context.home

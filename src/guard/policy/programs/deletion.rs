@@ -118,7 +118,8 @@ pub fn report_loss(
             };
             analyser.add_unprovable_risk(RiskClass::Wipe, description);
         } else if !path_risk::is_disposable(&location, analyser.context) {
-            if bulk.is_none() && (many || depth == DeleteDepth::Folders && may_be_folder(&location))
+            if bulk.is_none()
+                && (many || depth == DeleteDepth::Folders && may_be_folder(analyser, &location))
             {
                 bulk = Some(lost.len());
             }
@@ -138,11 +139,11 @@ pub fn report_loss(
         targets,
         dry_run_key,
     );
+    analyser.mark_local();
 }
 
-fn may_be_folder(location: &Location) -> bool {
-    let on_disk = location
-        .path
+fn may_be_folder(analyser: &Analyser, location: &Location) -> bool {
+    let on_disk = (analyser.context.on_host(&location.path))
         .symlink_metadata()
         .ok()
         .filter(|_| location.is_certain && location.rest.is_empty());

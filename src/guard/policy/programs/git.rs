@@ -116,7 +116,9 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
             let top = top(analyser).filter(|_| analyser.spend(INDEX_WORK));
             discard_below_top(analyser, "");
             let takes_ignored = options.has("-a --all");
-            if let Some(name) = top.and_then(|top| untracked_guard_file(&top, takes_ignored)) {
+            if let Some(name) = top.and_then(|top| {
+                untracked_guard_file(&analyser.context.on_host(&top), takes_ignored)
+            }) {
                 let description = format!("It stashes {name}, which the guard depends on.");
                 analyser.add_unprovable_risk(RiskClass::GuardChange, description);
             }
@@ -148,10 +150,14 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     } else {
         note_discards(analyser, verb, harm, &options);
         // A linked worktree contains none of the history, so a copy of it is no backup of that.
-        let is_linked = top(analyser).is_some_and(|top| top.join(".git").is_file());
+        let is_linked =
+            top(analyser).is_some_and(|top| analyser.context.on_host(&top).join(".git").is_file());
         let is_elsewhere =
             verb.text == "push" || is_linked && harm != DISCARDS && verb.text != "clean";
         report(analyser, format!("`git {}` {harm}.", verb.text), is_elsewhere, dry_run_key);
+        if verb.text != "push" {
+            analyser.mark_local();
+        }
     }
     Stream::unknown()
 }
@@ -264,7 +270,10 @@ fn names_files(analyser: &mut Analyser, options: &ParsedOptions) -> bool {
                     "js ts tsx jsx py rs go rb java c h cpp json yaml yml toml lock md txt css \
                      html",
                 )
-                || analyser.locate(only).exact_path().is_some_and(|path| path.is_file())
+                || analyser
+                    .locate(only)
+                    .exact_path()
+                    .is_some_and(|path| analyser.context.on_host(&path).is_file())
         }
         (operands, None) => operands.len() > 1,
     }
@@ -317,5 +326,10 @@ fn top(analyser: &mut Analyser) -> Option<std::path::PathBuf> {
             .or(analyser.assigned_variable("GIT_DIR"))
             .is_none()
     })?;
-    Some(cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd).into())
+    Some(
+        cwd.ancestors()
+            .find(|folder| analyser.context.on_host(folder).join(".git").exists())
+            .unwrap_or(&cwd)
+            .into(),
+    )
 }

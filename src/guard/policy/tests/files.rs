@@ -71,7 +71,7 @@ fn links_are_followed_as_the_system_would() {
     ] {
         symlink(target, home.join(link)).unwrap();
     }
-    let context = ActionContext { cwd: &cwd, home: &home, data_folder: &data_folder };
+    let context = ActionContext { cwd: &cwd, home: &home, data_folder: &data_folder, scope: None };
     let class = |command| analyse_command(command, context).risks.first().map(|risk| risk.class);
 
     assert_eq!(resolve("data/../new/../a", context), data_folder.join("a"));

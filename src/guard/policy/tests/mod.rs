@@ -14,7 +14,7 @@ fn context() -> ActionContext<'static> {
         false => ["/home/dev/project", "/home/dev", "/home/dev/.drawbridge"],
     }
     .map(Path::new);
-    ActionContext { cwd, home, data_folder }
+    ActionContext { cwd, home, data_folder, scope: None }
 }
 
 fn read(command: &str) -> Analysis {
