@@ -108,7 +108,8 @@ function argumentsOf({ properties = {}, required = [] }) {
 /** Codex turns a schema into a TypeScript declaration, with `unknown` for whatever it cannot read. */
 function assertDeclares(declaration, expected) {
   for (const { name, description, required } of expected) {
-    for (const line of description.split("\n")) assert.ok(declaration.includes(`// ${line}\n`), declaration);
-    assert.match(declaration, new RegExp(`^ +${name}${required ? "" : "\\?"}: (?!.*unknown)`, "m"));
+    for (const line of description?.split("\n") ?? [])
+      assert.ok(declaration.includes(`// ${line}\n`), declaration);
+    assert.match(declaration, new RegExp(`(^|[{;]) +${name}${required ? "" : "\\?"}: (?![^;]*unknown)`, "m"));
   }
 }
