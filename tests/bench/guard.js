@@ -48,7 +48,7 @@ const GUARDS = [
 ];
 
 const ordinary = bash("git status --short && npm test -- --runInBand 2>&1 | tail -n 20");
-const held = bash("git push --force");
+const held = bash("git reset --hard && git push --force");
 const reset = bash("git reset --hard");
 
 /** @type {Cell[]} */
@@ -88,7 +88,7 @@ class Subject {
       cpSync(new URL("sensors.yaml", import.meta.url), join(this.#project, ".sensorium/sensors.yaml"));
     }
     if (this.cell.viaShell) this.command = ["/bin/sh", "-c", this.#shellCommand()];
-    this.#spawn(this.guard.before, held(this.#project, 0));
+    this.#spawn(this.guard.before, bash("git push --force")(this.#project, 0));
     const names = readdirSync(this.scratch.folder, { recursive: true, encoding: "utf8" });
     const ledgers = names.filter((name) => name.endsWith(".jsonl"));
     assert.equal(ledgers.length, 1, `${this.guard.before} keeps these ledgers: ${ledgers}`);
@@ -138,9 +138,10 @@ class Subject {
    */
   #spawn([program, ...args], event) {
     const cwd = this.#project;
+    const env = { ...this.scratch.env, PATH: "/usr/bin:/bin" };
     const input = JSON.stringify({ session_id: "bench", cwd, permission_mode: "default", ...event });
     const start = performance.now();
-    const result = spawnSync(program, args, { input, cwd, env: this.scratch.env, encoding: "utf8" });
+    const result = spawnSync(program, args, { input, cwd, env, encoding: "utf8" });
     if (result.error) throw result.error;
     return { ...result, ms: performance.now() - start };
   }

@@ -122,10 +122,13 @@ export class Team {
     });
   }
 
-  /** Runs commands from a script, as a build would, so that only the sandbox stands in their way. */
+  /** Runs commands from a program that the guard does not read, so that only the sandbox stops them. */
   async script(run, commands) {
-    writeFolder(this.bob.node, "shared", { "script.sh": `${commands}\necho It ran.\n` });
-    const printed = await run.shell(`sh ${this.path("shared/script.sh")}`);
+    writeFolder(this.bob.node, "shared", {
+      "script.sh": `${commands}\necho It ran.\n`,
+      "build.pl": `exec "sh", "${this.path("shared/script.sh")}";\n`,
+    });
+    const printed = await run.shell(`perl ${this.path("shared/build.pl")}`);
     assert.match(printed, /It ran/);
     return printed;
   }
