@@ -15,11 +15,14 @@ const SETTLE_MS = 10_000;
 const IDLE_SECONDS = 30;
 
 checkMachine();
+// Each node is ended when this process exits.
+process.setMaxListeners(Math.max(...SIZES) + 10);
 const rows = [];
 for (const size of SIZES) {
   const cleanup = new Cleanup();
   try {
     rows.push(await measure(size, cleanup));
+    console.error(`Measured a team of ${size}.`);
   } finally {
     await cleanup.run();
   }
@@ -42,11 +45,15 @@ async function measure(size, cleanup) {
   for (let index = 0; index < size; index++) {
     const computer = await harness.computer(`m${index}`);
     all.push(computer);
-    if (index === 0) await createTeam(computer, "all");
-    else await pair(all[0], computer, { team: "all" });
+    if (index === 0) {
+      await createTeam(computer, "all");
+      continue;
+    }
+    await pair(all[0], computer, { team: "all" });
     // An open page would redraw with every change, and take most of the processor.
     await computer.person.page.goto(new URL("/ui/icon.svg", computer.node.url).href);
   }
+  await all[0].person.page.goto(new URL("/ui/icon.svg", all[0].node.url).href);
   for (const member of all.slice(1)) {
     await member.person.page.goto(member.node.url);
     await approveNewcomers(member, size - 2);

@@ -97,7 +97,7 @@ describe("a woken agent does a task", () => {
             { path: "old.txt", change: "deleted", sha256: null },
           ],
           files_left_out: 0,
-          commands: isPreset ? ["pwd", "rm old.txt", `sh ${team.path("shared/script.sh")}`] : "not observed",
+          commands: isPreset ? ["pwd", "rm old.txt", `perl ${team.path("shared/build.pl")}`] : "not observed",
           commands_left_out: 0,
           ...(isPreset && { exit_statuses: [0, 0, 0] }),
         });
