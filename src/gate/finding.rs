@@ -33,6 +33,24 @@ pub struct CodeFinding {
     pub remediation: Cow<'static, str>,
     /// The verdict that this finding would cause by itself.
     pub verdict: GateVerdict,
+    /// The path that untrusted input takes, from its source to the sink.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flow: Vec<CodeLocation>,
+    /// Calls of the function that the finding is in or about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub callers: Vec<CodeLocation>,
+}
+
+/// A line anywhere in the project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CodeLocation {
+    /// Relative to the project.
+    pub file: String,
+    pub line: usize,
+    /// Empty outside a named function.
+    pub function: String,
+    /// The line's text, without secrets.
+    pub code: String,
 }
 
 /// An engine's part of a finding.
@@ -48,6 +66,8 @@ pub struct Hit {
     pub remediation: Cow<'static, str>,
     /// A hash of the faulty code, which identifies it in any version of the file.
     pub anchor: u64,
+    pub flow: Vec<CodeLocation>,
+    pub callers: Vec<CodeLocation>,
 }
 
 #[derive(
@@ -159,6 +179,8 @@ impl Hit {
             message: rule.reason.as_str().into(),
             remediation: SECRET_REMEDIATION.into(),
             anchor: 0,
+            flow: Vec::new(),
+            callers: Vec::new(),
         }
     }
 
@@ -174,6 +196,8 @@ impl Hit {
             message: format!("It could not be checked: {cause}.").into(),
             remediation: UNCHECKED_REMEDIATION.into(),
             anchor: 0,
+            flow: Vec::new(),
+            callers: Vec::new(),
         }
     }
 
@@ -220,6 +244,8 @@ impl CodeFinding {
             confidence,
             remediation,
             verdict,
+            flow: hit.flow,
+            callers: hit.callers,
         }
     }
 }

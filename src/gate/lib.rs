@@ -24,7 +24,7 @@ use draft::Novelty;
 pub use drawbridge_model::gate::{EngineName, Engines, FindingId, GateSettings, Suppression};
 pub use engine::{Engine, EngineFailure, EngineReport, EngineState, Hits};
 pub use engine_paths::{check_paths_exist, with_full_paths};
-pub use finding::{CodeFinding, FindingIds, GateVerdict, Hit, Severity};
+pub use finding::{CodeFinding, CodeLocation, FindingIds, GateVerdict, Hit, Severity};
 pub use result_cache::{CacheKey, ResultCache};
 pub use review::{Note, Review};
 pub use source::{MAX_CODE_BYTES, SourceFile, as_text, name_in, project_of, why_not_code};

@@ -159,6 +159,8 @@ impl SourceFile {
                     message: message.into(),
                     remediation: remediation.into(),
                     anchor: Hit::anchor_of(&self.text[range]),
+                    flow: Vec::new(),
+                    callers: Vec::new(),
                 }
             };
         findings.into_iter().map(hit).collect()

@@ -65,6 +65,8 @@ fn hit(severity: Severity, confidence: f64) -> Hit {
         message,
         remediation,
         anchor: 0,
+        flow: Vec::new(),
+        callers: Vec::new(),
     }
 }
 

@@ -69,6 +69,8 @@ pub fn unchecked(EngineFailure { state, detail }: EngineFailure) -> Hit {
         message: format!("In this package the engine {}. {detail}", state.as_predicate()).into(),
         remediation: "Run the engine there by itself.".into(),
         anchor: 0,
+        flow: Vec::new(),
+        callers: Vec::new(),
     }
 }
 
@@ -87,6 +89,8 @@ fn hit_of(diagnostic: Diagnostic, source: &SourceFile) -> Hit {
         severity: rating.0,
         confidence: rating.1,
         anchor: Hit::anchor_of(&without_numbers) ^ Hit::anchor_of(code).rotate_left(1),
+        flow: Vec::new(),
+        callers: Vec::new(),
         message: message.into(),
         remediation: remediation.map_or(REMEDIATION.into(), Into::into),
     };
