@@ -1,26 +1,30 @@
-//! Packs the recent history of one folder, without the files that a task must not see.
+//! Packs the recent history of one folder, without the files and secrets that a task must not see.
 //!
 //! A commit keeps its id unless something was removed from it or from an earlier one.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind::{FileTooLarge, NotFound};
 use std::path::Path;
 
 use data_encoding::HEXLOWER;
+use drawbridge_screen::{secrets_in, without};
 
 use super::objects::{Objects, damaged};
+use super::old_files::OldFiles;
 use super::{Process, Repository, text_of};
 use crate::worktree::path::{TreePath, os_name};
 
 const MAX_COMMITS: usize = 200;
-/// For files that only older commits have, as the repository stores them.
-const MAX_OLD_FILE_BYTES: u64 = 100_000_000;
 const MAX_OBJECT_BYTES: u64 = 64_000_000;
 
 struct History<'a> {
     repository: &'a Repository,
     objects: Objects,
+    old_files: OldFiles,
+    /// The files of the newest commit, which the task sees anyway.
+    current_files: HashMap<TreePath, String>,
     folder: &'a TreePath,
     is_withheld: &'a dyn Fn(&TreePath, bool) -> bool,
     /// Each tree that was filtered, and the result unless that is empty.
@@ -55,6 +59,8 @@ pub fn write_history(
     let mut history = History {
         repository,
         objects: Objects::contents(repository)?,
+        old_files: OldFiles::default(),
+        current_files: HashMap::new(),
         folder,
         is_withheld,
         trees: HashMap::new(),
@@ -93,20 +99,10 @@ impl History<'_> {
         self.filter_commit(tip)?;
         self.packed.extend(self.pending.drain(..));
 
-        let mut sizes = Objects::sizes(self.repository)?;
-        let mut room = Some(MAX_OLD_FILE_BYTES);
         for (commit, parents) in listed.lines().filter_map(|line| line.split_once(' ')) {
-            for parent in parents.split(' ') {
-                match self.filter_commit(parent) {
-                    Err(error) if error.kind() == ErrorKind::NotFound => room = None,
-                    other => other?,
-                }
-            }
-            let size =
-                sizes.total_size(&Vec::from_iter(self.pending.iter().map(String::as_str)))?;
-            room = room.zip(size).and_then(|(room, size)| room.checked_sub(size));
-            if room.is_none() {
-                break;
+            match parents.split(' ').try_for_each(|parent| self.filter_commit(parent)) {
+                Err(error) if matches!(error.kind(), NotFound | FileTooLarge) => break,
+                other => other?,
             }
             self.packed.extend(self.pending.drain(..));
             self.parents.insert(commit.to_owned(), parents.split(' ').map(Into::into).collect());
@@ -150,16 +146,19 @@ impl History<'_> {
                 // The check of each file's path refuses anything deeper.
                 let is_too_deep = crate::worktree::names::is_too_deep(&path);
                 if is_too_deep { None } else { self.filter_tree(path, id)? }
+            } else if (self.is_withheld)(&path, entry.mode == b"120000") {
+                None
+            } else if entry.is_submodule() {
+                Some(id)
             } else {
-                (!(self.is_withheld)(&path, entry.mode == b"120000")).then_some(id)
+                self.filter_file(path, id)?
             };
             let Some(id) = id else { continue };
             let raw_id = HEXLOWER.decode(id.as_bytes()).map_err(|_| damaged())?;
             for part in [entry.mode, b" ", entry.name, b"\0", &raw_id] {
                 filtered.extend_from_slice(part);
             }
-            // A submodule's commit is in another repository.
-            if entry.mode != b"160000" {
+            if !entry.is_submodule() {
                 self.add(id);
             }
         }
@@ -172,6 +171,16 @@ impl History<'_> {
         Ok(result)
     }
 
+    fn filter_file(&mut self, path: TreePath, id: String) -> io::Result<Option<String>> {
+        if self.commits.is_empty() {
+            self.current_files.insert(path, id.clone());
+        } else if !self.packed.contains(&id) {
+            let current = self.current_files.get(&path).map(String::as_str);
+            return self.old_files.screen(self.repository, &mut self.objects, &path, id, current);
+        }
+        Ok(Some(id))
+    }
+
     /// Returns the commit's id in the new history.
     fn rewrite(&mut self, id: &str) -> io::Result<String> {
         if let Some(known) = self.new_ids.get(id) {
@@ -182,7 +191,9 @@ impl History<'_> {
         let parents: Vec<_> =
             parents.iter().map(|parent| self.rewrite(parent)).collect::<io::Result<_>>()?;
         let old_parents = headers(&content, "parent");
+        let message = message_without_secrets(&content);
         let is_same = headers(&content, "tree") == [tree.as_str()]
+            && content.ends_with(&message)
             && (parents.is_empty() || parents == old_parents);
         let new_id = if is_same {
             if parents != old_parents {
@@ -194,7 +205,8 @@ impl History<'_> {
             let is_about_the_rest = !self.folder.0.is_empty()
                 && parents.is_empty()
                 && self.repository.shallow_commits().contains(id);
-            let content = rewritten(&content, &tree, &parents, is_about_the_rest);
+            let message: &[u8] = if is_about_the_rest { b"\nEarlier history\n" } else { &message };
+            let content = rewritten(&content, &tree, &parents, message);
             self.repository.write_object("commit", &content)?
         };
         self.packed.insert(new_id.clone());
@@ -226,6 +238,11 @@ impl TreeEntry<'_> {
     fn is_tree(&self) -> bool {
         matches!(self.mode, b"40000" | b"040000")
     }
+
+    /// Its commit is in another repository.
+    fn is_submodule(&self) -> bool {
+        self.mode == b"160000"
+    }
 }
 
 fn header_lines(commit: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -238,15 +255,24 @@ fn headers(commit: &[u8], name: &str) -> Vec<String> {
     values.map(|value| String::from_utf8_lossy(value).trim().to_owned()).collect()
 }
 
+/// With the empty line before it.
+fn message_without_secrets(commit: &[u8]) -> Vec<u8> {
+    let message = &commit[header_lines(commit).map(<[u8]>::len).sum()..];
+    let text = String::from_utf8_lossy(message);
+    match secrets_in(&text) {
+        secrets if secrets.is_empty() => message.to_vec(),
+        secrets => without(&secrets, 0, &text).into_bytes(),
+    }
+}
+
 /// Signatures are dropped, because they would no longer be valid.
-fn rewritten(commit: &[u8], tree: &str, parents: &[String], hides_message: bool) -> Vec<u8> {
+fn rewritten(commit: &[u8], tree: &str, parents: &[String], message: &[u8]) -> Vec<u8> {
     let mut content = format!("tree {tree}\n").into_bytes();
     parents.iter().for_each(|parent| content.extend(format!("parent {parent}\n").bytes()));
     let is_kept = |line: &&[u8]| {
         ["author ", "committer ", "encoding "].iter().any(|name| line.starts_with(name.as_bytes()))
     };
     content.extend(header_lines(commit).filter(is_kept).flatten());
-    let message = &commit[header_lines(commit).map(<[u8]>::len).sum()..];
-    content.extend(if hides_message { b"\nEarlier history\n" } else { message });
+    content.extend(message);
     content
 }

@@ -7,6 +7,7 @@ mod commit;
 mod files;
 mod history;
 mod objects;
+mod old_files;
 mod process;
 mod revision;
 

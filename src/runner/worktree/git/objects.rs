@@ -18,25 +18,37 @@ impl Objects {
         Process::start(&mut repository.git(&["cat-file", "--batch=%(objectsize)"])).map(Self)
     }
 
-    pub fn sizes(repository: &Repository) -> io::Result<Self> {
-        let arguments = ["cat-file", "--batch-check=%(objectsize:disk)"];
-        Process::start(&mut repository.git(&arguments)).map(Self)
-    }
-
     /// Calls `visit` with each object's index and content, which is `None` if it is missing.
     pub fn read_each(
         &mut self,
         ids: &[&str],
         mut visit: impl FnMut(usize, Option<io::Take<&mut dyn Read>>) -> io::Result<()>,
     ) -> io::Result<()> {
-        self.for_each_size(ids, |index, size, output| {
-            let Some(size) = size else { return visit(index, None) };
-            // The content is followed by a newline.
-            let mut rest = output.take(size + 1);
-            visit(index, Some((&mut rest as &mut dyn Read).take(size)))?;
-            io::copy(&mut rest, &mut io::sink())?;
-            if rest.limit() == 0 { Ok(()) } else { Err(damaged()) }
-        })
+        let mut line = String::new();
+        for index in 0..ids.len() {
+            if index % IDS_PER_BATCH == 0 {
+                for id in ids[index..].iter().take(IDS_PER_BATCH) {
+                    writeln!(self.0.input, "{id}")?;
+                }
+                self.0.input.flush()?;
+            }
+            line.clear();
+            self.0.output.read_line(&mut line)?;
+            match line.trim().parse::<u64>() {
+                Ok(size) => {
+                    // The content is followed by a newline.
+                    let mut rest = (&mut self.0.output).take(size + 1);
+                    visit(index, Some((&mut rest as &mut dyn Read).take(size)))?;
+                    io::copy(&mut rest, &mut io::sink())?;
+                    if rest.limit() > 0 {
+                        return Err(damaged());
+                    }
+                }
+                Err(_) if line.ends_with(" missing\n") => visit(index, None)?,
+                Err(_) => return Err(damaged()),
+            }
+        }
+        Ok(())
     }
 
     pub fn read(&mut self, id: &str, limit: u64) -> io::Result<Vec<u8>> {
@@ -51,40 +63,6 @@ impl Objects {
             Ok(())
         })?;
         result
-    }
-
-    /// For [`Self::sizes`]: the space that the objects take on disk, or `None` if one is missing.
-    pub fn total_size(&mut self, ids: &[&str]) -> io::Result<Option<u64>> {
-        let mut total = Some(0);
-        self.for_each_size(ids, |_, size, _| {
-            total = total.zip(size).map(|(total, size)| total + size);
-            Ok(())
-        })?;
-        Ok(total)
-    }
-
-    fn for_each_size(
-        &mut self,
-        ids: &[&str],
-        mut visit: impl FnMut(usize, Option<u64>, &mut dyn Read) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let mut line = String::new();
-        for index in 0..ids.len() {
-            if index % IDS_PER_BATCH == 0 {
-                for id in ids[index..].iter().take(IDS_PER_BATCH) {
-                    writeln!(self.0.input, "{id}")?;
-                }
-                self.0.input.flush()?;
-            }
-            line.clear();
-            self.0.output.read_line(&mut line)?;
-            let size = line.trim().parse().ok();
-            if size.is_none() && !line.ends_with(" missing\n") {
-                return Err(damaged());
-            }
-            visit(index, size, &mut self.0.output)?;
-        }
-        Ok(())
     }
 }
 

@@ -80,6 +80,27 @@ fn secrets_stay_out_of_the_history() {
 }
 
 #[test]
+fn a_secret_that_was_taken_out_of_a_file_is_not_in_its_earlier_versions() {
+    let url = |password| format!("url = \"postgres://shop:{password}@db.internal/shop\"\n");
+    let (former, fixture) = (url("Zq8vLw3xTn5k"), url("Bm4rHy7cJd2p"));
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    std::io::Write::write_all(&mut packed, former.as_bytes()).unwrap();
+    let task = Task::in_repository(&[
+        ("settings.py", file(format!("{former}{fixture}retries = 1\n"))),
+        ("dump.gz", file(packed.finish().unwrap())),
+    ]);
+    remove(&task.folder.join("dump.gz")).unwrap();
+    let settings = file(format!("{fixture}retries = 2\n"));
+    commit(&task.folder, &format!("Remove it\n\n{former}"), &[("settings.py", settings)]);
+    task.begin();
+    assert!(!all_objects(&task.work).contains("Zq8vLw3xTn5k"));
+    assert_eq!(git(&task.work, &["ls-tree", "--name-only", "HEAD~"]), "settings.py\n");
+    let earlier = git(&task.work, &["show", "HEAD~:settings.py"]);
+    assert!(earlier.ends_with(&format!("{fixture}retries = 1\n")), "{earlier}");
+    assert_eq!(subjects(&task.work), "Remove it, Start");
+}
+
+#[test]
 fn a_base_is_a_public_commit() {
     let mut task = Task::in_repository(&[("a", file("first"))]);
     let first = git(&task.folder, &["rev-parse", "HEAD"]).trim().to_owned();
