@@ -62,9 +62,38 @@ impl Reachable {
             && !holds_hidden
             && !overlaps_original
             && !is_secret(&real)
+            && !self.is_hard_link_to_secret(&real)
             && !is_in_history(&source)
             && !self.overlaps_a_login(&real))
         .then_some(source)
+    }
+
+    /// Few files have a second name, so the search is rare.
+    #[cfg(unix)]
+    fn is_hard_link_to_secret(&self, real: &Path) -> bool {
+        use std::os::unix::fs::MetadataExt;
+        let identity = |path: &Path| {
+            let metadata =
+                path.metadata().ok().filter(|file| file.is_file() && file.nlink() > 1)?;
+            Some((metadata.dev(), metadata.ino()))
+        };
+        let Some(offered) = identity(real) else { return false };
+        let places = secret_places();
+        let folders = self.shares.paths().chain(self.given().chain(&places).map(PathBuf::as_path));
+        let mut entries = folders.flat_map(|folder| {
+            ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten()
+        });
+        entries.any(|entry| {
+            let path = entry.path();
+            let is_in_secret_place = places.iter().any(|place| path.starts_with(place));
+            (is_in_secret_place || screen::is_secret_by_name(path))
+                && identity(path) == Some(offered)
+        })
+    }
+
+    #[cfg(not(unix))]
+    fn is_hard_link_to_secret(&self, _real: &Path) -> bool {
+        false
     }
 
     fn overlaps_a_login(&self, real: &Path) -> bool {
@@ -95,10 +124,13 @@ impl Reachable {
 
 /// The sandbox hides these from every run.
 fn is_secret(real: &Path) -> bool {
-    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    let places = home.map(|home| screen::secret_places(&home)).unwrap_or_default();
     (real.is_file() && screen::is_secret_by_name(real))
-        || places.iter().any(|place| real.starts_with(place))
+        || secret_places().iter().any(|place| real.starts_with(place))
+}
+
+fn secret_places() -> Vec<PathBuf> {
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    home.map(|home| screen::secret_places(&home)).unwrap_or_default()
 }
 
 fn is_system(real: &Path) -> bool {
@@ -174,6 +206,9 @@ mod tests {
         fs::write(at("docs/.env"), "").unwrap();
         fs::create_dir(at("docs/.git")).unwrap();
         assert_eq!((found(&whole, "docs/.env"), found(&whole, "docs/.git")), (None, None));
+        fs::hard_link(at("docs/.env"), at("docs/twin")).unwrap();
+        fs::hard_link(at("docs/file"), at("docs/built")).unwrap();
+        assert!(found(&narrow, "docs/twin").is_none() && found(&narrow, "docs/built").is_some());
         assert!(!found(&whole, "own/file").unwrap().shared);
         assert_eq!(whole.locate("/proc/self/status"), None);
         for reach in [&narrow, &whole, &all_shared] {
