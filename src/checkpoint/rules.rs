@@ -1,7 +1,7 @@
 //! Applies a peer's rules to an item. Other crates cannot read the rules: they ask here instead.
 
-use drawbridge_model::wire::MessageKind;
-use drawbridge_model::{Rule, Rules, Timestamp, Topic};
+use drawbridge_model::wire::{Message, MessageKind};
+use drawbridge_model::{Bytes, Digest, RequestDetails, Rule, Rules, Text, Timestamp, Topic};
 use drawbridge_screen::Flag;
 use drawbridge_store::AuditEvent;
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ use crate::clearance::Basis;
 use crate::item::CheckedItem;
 use crate::policy::{self, Condition};
 use crate::{
-    Card, Checkpoint, ChosenBy, Cleared, Peer, SecondCheckReply, StoredClearance, ToAgent,
+    Card, Checkpoint, ChosenBy, Cleared, Peer, SecondCheckReply, StoredClearance, ToAgent, ToPeer,
 };
 
 /// What became of a submitted item.
@@ -87,6 +87,36 @@ impl Checkpoint {
     /// Clears a stored item again, if the rules still allow it and the node is not paused.
     pub fn revalidate<T: CheckedItem>(&self, stored: &StoredClearance<T>) -> Option<Cleared<T>> {
         self.can_revalidate(stored).then(|| Cleared::new(stored.item().clone(), stored.basis()))
+    }
+
+    /// Clears a fixed sentence in place of a request that the peer's node is too old to read. It is sent
+    /// as a question, because such a node shows its person nothing else. The id is the same all day, so
+    /// that node shows it once.
+    pub fn clear_update_request(
+        &self,
+        unreadable: &StoredClearance<ToPeer>,
+        now: Timestamp,
+    ) -> Option<Cleared<ToPeer>> {
+        const TEXT: &str = "[From Drawbridge: a request from this computer was not delivered, because \
+            the Drawbridge on your computer is too old for projects, attachments and follow-ups. Your \
+            person should update it. This needs no answer.]";
+        let peer = unreadable.item().peer();
+        let day = (now.millis() / (24 * 60 * 60 * 1000)).to_le_bytes();
+        let digest = Digest::of(&[&self.own_key.0.0[..], &peer.0.0, &day].concat());
+        let message = Message::Question {
+            id: Bytes(*digest.0.first_chunk()?),
+            text: Text::from_unchecked(TEXT.to_owned()),
+            about: None,
+            forwards: None,
+            details: RequestDetails::default().into(),
+        };
+        // A grant knows only the request's own id, but it was made by a touch.
+        let basis = match unreadable.basis() {
+            Basis::Rule => Basis::Rule,
+            Basis::Grant | Basis::Touch => Basis::Touch,
+        };
+        (unreadable.item().message().is_opening() && self.can_revalidate(unreadable))
+            .then(|| Cleared::new(ToPeer::new(peer, message), basis))
     }
 
     pub fn can_revalidate<T: CheckedItem>(&self, stored: &StoredClearance<T>) -> bool {

@@ -32,10 +32,12 @@ fn an_earlier_binary_and_this_one_exchange_every_kind_of_request() {
         (asker, answerer) = (answerer, asker);
     }
 
-    let (_old, mut new) = pair(asker, answerer, true);
+    let (mut old, mut new) = pair(asker, answerer, true);
+    old.set_rule("questions", "ask");
     let id =
         new.agent.call("request_task", json!({ "task": "Fix it.", "base": "main" }))["id"].take();
     assert_says(&new.agent.await_state(&id, "failed")["message"], "old is too old");
+    assert_says(old.page.card("question").to_string(), "Your person should update it");
 }
 
 fn question(asker: &mut Computer, answerer: &mut Computer) {

@@ -146,7 +146,11 @@ pub(crate) fn acknowledge(
 
 /// The peer's node is too old to read this item of the outbox.
 pub(crate) fn give_up_on_old_peer(tx: &mut Transaction, number: u64) {
-    if let Some(id) = tx.outbox.items.remove(number).and_then(|item| item.request_at_stake()) {
+    let Some(item) = tx.outbox.items.remove(number) else { return };
+    if let Some(update_request) = tx.checkpoint.clear_update_request(&item.clearance, tx.now) {
+        tx.outbox.push(update_request, tx.now);
+    }
+    if let Some(id) = item.request_at_stake() {
         lifecycle::end(tx, id, Ending::TooOldThere);
     }
 }

@@ -231,8 +231,8 @@ fn ending_sentence(request: &Request, ending: Ending) -> String {
             format!("Drawbridge on {peer} does not support this. Update it on both computers.")
         }
         (Ending::TooOldThere, _) => format!(
-            "Nothing was sent, because Drawbridge on {peer} is too old for projects, bases, attachments \
-             and follow-ups. Tell the person there to update it, or ask without them."
+            "It was not sent, because Drawbridge on {peer} is too old for projects, bases, attachments \
+             and follow-ups. The person there must update it. Until then, ask without them."
         ),
         (Ending::AttachmentLost, _) => format!(
             "The {noun} was dropped, because one of its attachments did not arrive. History shows why."

@@ -198,6 +198,11 @@ fn what_an_older_node_would_misread_is_not_sent_to_it() {
     world.reconnect();
     assert!(world[ALICE].result(id)["message"].to_string().contains("bob is too old"));
     assert_eq!(world[ALICE].state_of(plain), RequestState::Delivered);
+    task_in(&mut world, Some("docs")).unwrap();
+    world.reconnect();
+    let told = world[BOB].page_state();
+    let told = serde_json::to_string(&(told.cards, told.for_agent)).unwrap();
+    assert_eq!(told.matches("Your person should update it").count(), 1, "{told}");
     assert!(world.sent.iter().all(|message| message.revision() == Default::default()));
     assert!(world[ALICE].for_agent().peers()[0].outdated);
 }
