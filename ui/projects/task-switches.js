@@ -105,8 +105,8 @@ function internetControls(saved) {
     setText(
       registriesNote,
       registries.length > 0
-        ? "These come from its lock files and your settings. Check them."
-        : "Its lock files and your settings name none. Type them here.",
+        ? "These come from its lock files and your package managers. Check them."
+        : "Its lock files and your package managers name none. Type them here.",
     );
   }
 

@@ -1,8 +1,10 @@
 //! Suggests the hosts of the package registries that a project uses. They are read from the project
-//! and the person's settings, so that mirrors and a company's own registry are found too.
+//! and the person's settings and package managers, so that mirrors and a company's own registry are
+//! found too.
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use drawbridge_clients::wake::Host;
@@ -16,6 +18,18 @@ const HOME_FILES: &str = ".npmrc .yarnrc.yml .config/pip/pip.conf .pip/pip.conf 
     .cargo/config.toml .config/go/env";
 const VARIABLES: [&str; 5] =
     ["npm_config_registry", "NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "GOPROXY"];
+/// The files that show a package manager to be in use, and the command that prints its registries.
+const QUERIES: [(&[&str], &[&str]); 3] = [
+    (&["package.json"], &["npm", "config", "get", "registry", "--no-update-notifier"]),
+    (
+        &["pyproject.toml", "requirements.txt", "setup.py", "Pipfile"],
+        &["python3", "-Ic", PIP_QUERY],
+    ),
+    (&["go.mod"], &["go", "env", "GOPROXY"]),
+];
+/// No command of pip prints the host that has the files. If this fails, the other sources remain.
+const PIP_QUERY: &str = "from pip._internal.models.index import PyPI as index; \
+    print(index.url, 'https://' + index.file_storage_domain)";
 const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
 
 /// The host of an address under a key that says where packages come from. A bare `url` counts only
@@ -57,10 +71,27 @@ fn hosts_for(host: &Host, folder: &Path) -> Vec<String> {
     let contents = contents.map(|content| String::from_utf8_lossy(&content).into_owned());
     let variables =
         host.variables_named(&VARIABLES).into_iter().map(|(name, value)| format!("{name}={value}"));
+    let queries =
+        QUERIES.iter().filter(|(files, _)| files.iter().any(|name| folder.join(name).is_file()));
+    let addresses = queries.filter_map(|(_, command)| output_of(host, command, folder));
+    for addresses in addresses {
+        let addresses = addresses.split([' ', ',', '|', '\n']).flat_map(url::Url::parse);
+        hosts.extend(addresses.filter_map(|address| Some(address.host_str()?.to_owned())));
+    }
     for text in contents.chain(variables) {
         hosts.extend(DOWNLOAD_HOST.captures_iter(&text).map(|found| found[1].to_ascii_lowercase()));
     }
     hosts.into_iter().take(MAX_ALLOWED_HOSTS).collect()
+}
+
+/// It runs in the home folder, so that nothing in the project can choose what runs.
+fn output_of(host: &Host, command: &[&str], project: &Path) -> Option<String> {
+    let (name, arguments) = command.split_first()?;
+    let program = host.find(Path::new(name)).filter(|program| !program.starts_with(project))?;
+    let mut command = Command::new(&program);
+    command.args(arguments).current_dir(&host.home).stdin(Stdio::null());
+    command.env_clear().envs(&host.variables).env("PATH", host.path_outside_projects(&program));
+    String::from_utf8(command.output().ok()?.stdout).ok()
 }
 
 #[cfg(test)]
@@ -92,5 +123,23 @@ mod tests {
             hosts_for(&host, home.path()),
             ["files.example", "index.example", "npm.example", "team.example"]
         );
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn without_a_lock_file_the_package_manager_is_asked_unless_it_is_in_the_project() {
+        use std::os::unix::fs::PermissionsExt;
+        let home = tempfile::tempdir().unwrap();
+        let (project, npm) = (home.path().join("shop"), home.path().join("npm"));
+        std::fs::create_dir(&project).unwrap();
+        std::fs::write(&npm, "#!/bin/sh\necho https://npm.example/\n").unwrap();
+        std::fs::set_permissions(&npm, PermissionsExt::from_mode(0o755)).unwrap();
+        let variables = [("PATH".to_owned(), home.path().display().to_string())].into();
+        let host = Host { home: home.path().into(), variables, drawbridge: Default::default() };
+        assert!(hosts_for(&host, &project).is_empty());
+        for (folder, expected) in [(&*project, &["npm.example"][..]), (home.path(), &[])] {
+            std::fs::write(folder.join("package.json"), "{}").unwrap();
+            assert_eq!(hosts_for(&host, folder), expected);
+        }
     }
 }
