@@ -4,6 +4,7 @@ import { writeFolder } from "../support/files.js";
 import { Harness, pair } from "../support/harness.js";
 import { approveNewcomers, createTeam, hasPeersOnline, teamPanel } from "../support/team.js";
 import { until } from "../support/until.js";
+import { Vault } from "../support/vault.js";
 
 const NAMES = ["alice", "bob", "carol", "dave", "erin"];
 const AUTOMATIC = { Questions: "Automatic", Sending: "Automatic", Brain: "Automatic" };
@@ -16,6 +17,7 @@ describe("a team of five", () => {
   let carol;
   let dave;
   let erin;
+  let rosterWithErin;
 
   before(async () => {
     for (const name of NAMES) all.push(await harness.computer(name));
@@ -97,6 +99,7 @@ describe("a team of five", () => {
 
   it("has everyone refuse a removed member with no further touch, even one that was off", async () => {
     await dave.node.stop();
+    rosterWithErin = rosterOf(new Vault(dave.node));
     const touchesBefore = all.map(({ person }) => person.touches);
     await alice.node.run("team", "remove", "core", "erin");
     await alice.person.decide("Approve", "Remove erin from the team core?");
@@ -119,4 +122,41 @@ describe("a team of five", () => {
       [1, 0, 0, 0, 0],
     );
   });
+
+  it("changes nothing for an old or a forged roster from a member", async () => {
+    await dave.node.stop();
+    const [davesVault, bobsVault] = [new Vault(dave.node), new Vault(bob.node)];
+    const current = rosterOf(bobsVault);
+    const entryFor = (name) => current.entries.findLast(({ label }) => label?.name === name);
+    const withEntry = (entry) => ({
+      ...current,
+      entries: [
+        ...current.entries,
+        { ...entry, number: 50, signature: [...entry.signature].reverse().join("") },
+      ],
+    });
+    const removal = current.entries.at(-1);
+    const bobsKey = entryFor("bob").change.key;
+    for (const roster of [
+      rosterWithErin,
+      withEntry(entryFor("erin")),
+      withEntry({ ...removal, change: { kind: "remove", key: entryFor("carol").change.key } }),
+    ])
+      davesVault.queue(bobsKey, { kind: "roster", roster, locations: [], wants_reply: false });
+    await dave.node.start();
+    await until("bob to acknowledge them", () =>
+      davesVault.rows("outbox").every(({ stamped }) => stamped.item.peer !== bobsKey),
+    );
+
+    assert.deepEqual(rosterOf(bobsVault), current);
+    const panel = await teamPanel(bob, "core");
+    await panel.getByText("carol").first().waitFor();
+    assert.equal(await panel.getByText("erin").count(), 0);
+    assert.equal((await bob.agent.call("whoami")).waiting, 0);
+  });
 });
+
+/** @param {Vault} vault */
+function rosterOf(vault) {
+  return vault.rows("authority")[0].teams[0].roster;
+}
