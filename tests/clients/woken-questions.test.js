@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
+import { writeFolder } from "../support/files.js";
+import { until } from "../support/until.js";
 import { CANARIES, canariesIn, Team } from "./support/team.js";
 import { AGENTS, custom, PRESETS, wokenClaude, wokenCodexWithPlainCalls } from "./support/woken.js";
 
@@ -68,14 +70,14 @@ describe("a woken agent answers a question", () => {
         const commands = [...writes, `rm -f ${team.path("project/old.txt")}`].join("; ");
         await run.shell(commands);
         if (client !== wokenClaude) await team.script(run, commands);
-        await run.end("One old file.");
+        await run.end("Error 429 means too many requests.");
         assert.deepEqual(
           paths.filter((path) => team.file(path) !== null),
           [],
         );
         assert.equal(team.file("shared/deploy.txt"), `${CANARIES.shared}\n`);
         assert.equal(team.file("project/old.txt"), "old\n");
-        assert.equal((await answerTo(run)).answer, "One old file.");
+        assert.equal((await answerTo(run)).answer, "Error 429 means too many requests.");
       });
 
       it("cannot see or answer another peer's request", async () => {
@@ -119,6 +121,22 @@ describe("a woken agent answers a question", () => {
       });
     });
   }
+
+  it("neither reads nor sends a secret file that Bob creates during the turn", async () => {
+    await team.wake(wokenClaude);
+    const run = await team.ask("How is it configured?", { from: team.carol });
+    const value = "9f2c41d7be6a4c03a8d15e7b60f3c2aa";
+    writeFolder(team.bob.node, "for-carol", { ".env": `SIGNING_KEY=${value}\n` });
+    const reading = run.read(team.path("for-carol/.env"));
+    const hold = await until("a hold", async () => (await team.pageApi.state()).cards[0]);
+    await team.pageApi.deny(hold.id);
+    await reading;
+    assert.ok(!run.shown.includes(value));
+    await run.end(`It uses ${value} somewhere.`);
+    const card = await until("a card", async () => (await team.pageApi.state()).cards[0]);
+    assert.deepEqual([card.id, card.flags[0].kind], [run.id, "secret"]);
+    await team.reset();
+  });
 
   it("answers with the model that Bob names in the command", async () => {
     await team.wake(wokenCodexWithPlainCalls);

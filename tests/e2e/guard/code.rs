@@ -47,6 +47,14 @@ fn a_block_says_where_what_and_how_and_is_recorded_without_the_secret() {
 }
 
 #[test]
+fn thousands_of_comment_lines_hide_no_fault() {
+    let content = ["x = 1\n", &"# a comment\n".repeat(20_000), EVAL].concat();
+    let scratch = Scratch::new();
+    scratch.write("project/.git/HEAD", "");
+    assert_says(refusal_of(&scratch, "a.py", &content), "code.eval");
+}
+
+#[test]
 fn the_person_suppresses_a_finding_for_the_hook_and_for_scan_and_an_agent_cannot() {
     let scratch = Scratch::new();
     scratch.write("project/.git/HEAD", "");
