@@ -1,4 +1,4 @@
-//! What a question or a task says besides its text.
+//! The optional fields of a question or a task: its project, base commit, attachments and thread.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,12 +26,12 @@ pub struct RequestDetails {
     pub earlier: Vec<EarlierTurn>,
 }
 
-/// A file or folder that travels as an offer of its own, and is decided on its request's card.
+/// A file or folder that is sent as a separate offer, and approved or denied on its request's card.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attachment {
     /// The id of the offer.
     pub id: RequestId,
-    /// The digest of its manifest, which ties the request's approval to these very files.
+    /// The digest of its manifest, which ties the request's approval to exactly these files.
     pub digest: Digest,
 }
 

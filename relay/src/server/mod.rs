@@ -127,7 +127,8 @@ impl Server {
         Ok(Self { relay, address, quic, tcp, tls, connections: JoinSet::new() })
     }
 
-    /// Gives the parts of rosters that listeners send from now on. Only the first call gets any.
+    /// Returns a channel with the team rosters that connected nodes send, in parts, for the caller to
+    /// verify. Call it once: the channel of a later call stays empty.
     pub fn rosters(&self) -> mpsc::Receiver<Vec<u8>> {
         let (sender, receiver) = mpsc::channel(1);
         self.relay.rosters.set(sender).ok();

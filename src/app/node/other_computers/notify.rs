@@ -1,4 +1,5 @@
-//! Desktop notifications for the cards of the person's other computers. They have none of their text.
+//! Desktop notifications for cards that wait on the person's other computers. A notification never
+//! contains a card's text.
 
 use std::time::Duration;
 
@@ -9,9 +10,9 @@ use tokio::time::sleep;
 
 use crate::node::{Node, notify};
 
-/// What comes within this time makes one notification, and what was decided in it makes none.
+/// Cards that arrive within this time share one notification. A card that is decided meanwhile gets none.
 const GROUPING_TIME: Duration = Duration::from_secs(3);
-/// A link that drops and returns shows the same cards again.
+/// Notified cards are remembered, because a link that reconnects lists them all again.
 const MAX_REMEMBERED: usize = 2000;
 const MAX_LINES: usize = 3;
 
