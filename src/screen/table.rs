@@ -88,6 +88,7 @@ pub(super) enum Judge {
     Mentioned,
     Element,
     Column,
+    Statement,
     Unread,
 }
 
@@ -134,6 +135,7 @@ pub(super) struct Values {
     pub not_a_key: WordList,
     pub about_a_password: WordList,
     pub harmless_after: WordList,
+    pub account_names: WordList,
     pub stock_words: WordList,
     pub usual_pairs: String,
     pub placeholder: Pattern,
@@ -142,6 +144,11 @@ pub(super) struct Values {
     pub code: Pattern,
     pub expression: Pattern,
     pub variable: Pattern,
+    pub declaration: Pattern,
+    pub type_name: Pattern,
+    pub rest_of_statement: Pattern,
+    pub minified: Pattern,
+    pub symbol: Pattern,
     pub end_of_element: Pattern,
     pub setting: Pattern,
     pub public_setting: Pattern,

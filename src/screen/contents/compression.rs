@@ -8,13 +8,13 @@ use lzma_rust2::XzReader;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
-use super::Unchecked;
 use super::limits::ExpansionBudget;
+use super::{Extent, Unchecked};
 
 /// Enough for `xz -9` and `zstd --long`.
 const MAX_WINDOW_BYTES: u32 = 128 << 20;
 /// Starting a stream takes time even if it is empty, so it counts as this many expanded bytes.
-const BYTES_PER_STREAM: usize = 4096;
+pub const BYTES_PER_STREAM: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub enum Compression {
@@ -28,6 +28,7 @@ pub enum Compression {
 /// the zeros that BSD tar pads them with, which the libraries' own readers reject.
 pub struct Decompressor<'a, R: BufRead> {
     compression: Compression,
+    extent: Extent,
     budget: &'a ExpansionBudget,
     /// `None` after the last stream.
     stream: Option<Stream<R>>,
@@ -45,10 +46,11 @@ enum Stream<R: BufRead> {
 impl<'a, R: BufRead> Decompressor<'a, R> {
     pub fn new(
         compression: Compression,
+        extent: Extent,
         input: R,
         budget: &'a ExpansionBudget,
     ) -> io::Result<Self> {
-        Ok(Self { compression, budget, stream: Some(Stream::start(compression, input)?) })
+        Ok(Self { compression, extent, budget, stream: Some(Stream::start(compression, input)?) })
     }
 
     /// gzip can record what the file was called.
@@ -67,7 +69,7 @@ impl<R: BufRead> Read for Decompressor<'_, R> {
                 return Ok(count);
             }
             let mut input = stream.finish()?;
-            if has_more_than_zeros(&mut input)? {
+            if self.extent == Extent::WholeInput && has_more_than_zeros(&mut input)? {
                 self.budget.spend(BYTES_PER_STREAM)?;
                 self.stream = Some(Stream::start(self.compression, input)?);
             }

@@ -44,6 +44,8 @@ const SIGNATURES: &[(usize, &[u8], Format)] = &[
     (0, b"!<arch>\ndebian-binary", unopened("a Debian package")),
     (0, b"\xed\xab\xee\xdb", unopened("an RPM package")),
     (0, b"Cr24\x03\0", unopened("a Chrome extension")),
+    (0, b"MEI\x0c\x0b\x0a\x0b\x0e", unopened("a PyInstaller program")),
+    (0, b"\xef\xbe\xad\xdeNullsoftInst", unopened("an NSIS installer")),
     (0, b"\x04\x22\x4d\x18", unopened("an LZ4 file")),
     (0, b"\x02\x21\x4c\x18", unopened("an LZ4 file")),
     (0, b"mozLz40\0", unopened("an LZ4 file")),
@@ -117,8 +119,6 @@ pub fn of(head: &[u8], name: &str) -> Format {
         Format::Tar
     } else if let Some((.., format)) = SIGNATURES.iter().find(|(at, bytes, _)| is_at(*at, bytes)) {
         *format
-    } else if is_zip_after_script(head) {
-        Format::Zip
     } else if is_sql_dump(head) {
         unopened("an SQL dump")
     } else if let Some(part) = office::part_of(head) {
@@ -142,12 +142,7 @@ fn is_tar(head: &[u8]) -> bool {
     })
 }
 
-/// An executable jar, or a Python zip application.
-fn is_zip_after_script(head: &[u8]) -> bool {
-    head.starts_with(b"#!") && memmem::find(head, b"\nPK\x03\x04").is_some()
-}
-
-/// An SQL dump is text, but nothing in a row shows which of its values is a password.
+/// An SQL dump is text, but its rows may come without their columns' names, or hold whole files.
 fn is_sql_dump(head: &[u8]) -> bool {
     let titles =
         ["-- PostgreSQL database", "-- MySQL dump", "-- MariaDB dump", "-- phpMyAdmin SQL"];

@@ -25,17 +25,24 @@ impl<'a> PeekReader<'a> {
         Self { source, buffer, start: 0, end: 0, has_ended: false, failure: None }
     }
 
-    /// Peeks at as much as the buffer can hold.
+    /// Peeks at enough to tell any format.
     pub fn head(&mut self) -> &[u8] {
-        self.peek(BUFFER_BYTES)
+        let bytes = self.peek(BUFFER_BYTES);
+        &bytes[..bytes.len().min(BUFFER_BYTES)]
     }
 
     /// At least `wanted` bytes, unless the source ends first.
     pub fn peek(&mut self, wanted: usize) -> &[u8] {
         if self.end - self.start < wanted && !self.has_ended {
-            self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
-            while self.end < wanted && !self.has_ended {
+            // With room to spare, peeking far ahead at every step does not move the bytes each time.
+            if self.buffer.len() < wanted {
+                self.buffer = [&self.buffer[..], &vec![0; 2 * wanted]].concat().into();
+            }
+            if self.start == self.end || self.start + wanted > self.buffer.len() {
+                self.buffer.copy_within(self.start..self.end, 0);
+                (self.start, self.end) = (0, self.end - self.start);
+            }
+            while self.end - self.start < wanted && !self.has_ended {
                 let read = self.source.read(&mut self.buffer[self.end..]);
                 self.end += self.count_of(read);
             }

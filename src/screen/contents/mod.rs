@@ -4,6 +4,7 @@
 //! what is read has hashed exactly what was screened.
 
 mod compression;
+mod embedded;
 mod formats;
 mod input;
 mod limits;
@@ -73,6 +74,15 @@ pub enum Unchecked {
 /// Where in a file something was found: the names of the members that lead to it, outermost first.
 #[derive(Clone, Copy)]
 pub struct MemberPath<'a>(&'a [String]);
+
+/// How far an archive or a compressed stream is taken to reach.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    /// More of the same may follow its end.
+    WholeInput,
+    /// It lies among other data, such as a program's.
+    ToFirstEnd,
+}
 
 /// The state of scanning one file.
 struct FileScan<'a> {
@@ -156,26 +166,44 @@ impl FileScan<'_> {
     fn read_content(&mut self, source: &mut dyn Read, name: &str) {
         self.read_with(source, |this, input| {
             let format = formats::of(input.head(), name);
-            let is_layer = matches!(format, Format::Zip | Format::Tar | Format::Compressed(_));
-            if is_layer && this.depth == this.screen.limits.depth {
-                return Err(Unchecked::TooDeep.into());
-            }
-            this.depth += usize::from(is_layer);
-            let read = this.open(format, input, name);
-            this.depth -= usize::from(is_layer);
-            read
+            this.open(format, Extent::WholeInput, input, name)
         });
     }
 
-    fn open(&mut self, format: Format, input: &mut PeekReader, name: &str) -> io::Result<()> {
+    fn open(
+        &mut self,
+        format: Format,
+        extent: Extent,
+        input: &mut PeekReader,
+        name: &str,
+    ) -> io::Result<()> {
+        let is_layer = matches!(format, Format::Zip | Format::Tar | Format::Compressed(_));
+        if is_layer && self.depth == self.screen.limits.depth {
+            return Err(Unchecked::TooDeep.into());
+        }
+        self.depth += usize::from(is_layer);
+        let read = self.read_format(format, extent, input, name);
+        self.depth -= usize::from(is_layer);
+        read
+    }
+
+    fn read_format(
+        &mut self,
+        format: Format,
+        extent: Extent,
+        input: &mut PeekReader,
+        name: &str,
+    ) -> io::Result<()> {
         match format {
-            Format::Plain => {}
+            Format::Plain => self.read_plain(input)?,
             // A git history has many files, but is reported only once.
             Format::Unopened(Unchecked::GitHistory) => self.fail(Unchecked::GitHistory.into()),
             Format::Unopened(cause) => self.report(ScreenFinding::Unchecked(cause)),
-            Format::Zip => self.read_zip(input)?,
-            Format::Tar => self.read_tar(input)?,
-            Format::Compressed(compression) => self.read_compressed(compression, input, name)?,
+            Format::Zip => self.read_zip(extent, input)?,
+            Format::Tar => self.read_tar(extent, input)?,
+            Format::Compressed(compression) => {
+                self.read_compressed(compression, extent, input, name)?
+            }
             Format::Office(OfficePart::Document) => {
                 self.read_text(&mut self.budget.expanded(PartText::new(input)));
             }
@@ -196,10 +224,11 @@ impl FileScan<'_> {
     fn read_compressed(
         &mut self,
         compression: Compression,
+        extent: Extent,
         input: &mut PeekReader,
         name: &str,
     ) -> io::Result<()> {
-        let mut content = Decompressor::new(compression, input, self.budget)?;
+        let mut content = Decompressor::new(compression, extent, input, self.budget)?;
         let inner_name = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
         if rule_by_path(name.as_bytes()).is_none() {
             let by_name = content.stored_name().into_iter().chain([inner_name.as_bytes()]);

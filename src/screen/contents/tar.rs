@@ -4,13 +4,13 @@ use std::cell::Cell;
 use std::io::{self, Read};
 
 use super::input::{FnReader, PeekReader};
-use super::{FileScan, Unchecked};
+use super::{Extent, FileScan, Unchecked};
 
 /// The library holds a member's long name and attributes in memory, however long they claim to be.
 const MAX_HEADER_BYTES: usize = 4 << 20;
 
 impl FileScan<'_> {
-    pub(super) fn read_tar(&mut self, input: &mut PeekReader) -> io::Result<()> {
+    pub(super) fn read_tar(&mut self, extent: Extent, input: &mut PeekReader) -> io::Result<()> {
         let header_budget = Cell::new(MAX_HEADER_BYTES);
         let mut archive = tar::Archive::new(FnReader(|into: &mut [u8]| {
             let count = input.read(into)?;
@@ -18,7 +18,7 @@ impl FileScan<'_> {
             Ok(count)
         }));
         // Zeros end an archive, but another may have been appended.
-        archive.set_ignore_zeros(true);
+        archive.set_ignore_zeros(extent == Extent::WholeInput);
         for entry in archive.entries()? {
             let mut entry = entry?;
             header_budget.set(usize::MAX);

@@ -104,6 +104,48 @@ fn archives_are_opened_within_each_other() {
 }
 
 #[test]
+fn archives_are_opened_wherever_they_lie_in_other_data() {
+    let members: [(&str, &[u8]); 1] = [("a", SECRET)];
+    let archives = [zip(DEFLATED, &members), zip(DEFLATED_UNSIZED, &members), tar(&members)];
+    let streams = compressed_secrets().map(|stream| (stream, ""));
+    for (archive, name) in archives.map(|archive| (archive, "a")).into_iter().chain(streams) {
+        // The longer ones put its header across the end of a buffer.
+        for length in [0, 65_000, 65_300, 65_525] {
+            let image = [b"\x89PNG\r\n\x1a\n", &vec![0xee; length][..]].concat();
+            let file = [&image[..], &archive, b"\xee\xee", &archive, b" token=Xk9fQ2mZx7VbT4nLp8"];
+            let inside = format!("{name}:2 secret.assignment");
+            assert_eq!(
+                found(&file.concat()),
+                [&inside, &inside, ":1 secret.assignment"],
+                "{length}"
+            );
+        }
+    }
+    let after_zip = [zip(STORED, &[("a", b"ok")]), gzip(SECRET)].concat();
+    assert_eq!(found(&after_zip), [":2 secret.assignment"]);
+    assert_eq!(found(&[b"MZ", &gzip(SECRET)[..20]].concat()), [" Damaged"]);
+    let seven_zip =
+        [&b"MZ7z\xbc\xaf\x27\x1c\0\x04crc!\x40"[..], &[0; 7], &[0x20], &[0; 7]].concat();
+    assert_eq!(found(&seven_zip), [" Format(\"a 7z archive\")"]);
+}
+
+#[test]
+fn a_signature_alone_is_no_archive_and_hides_nothing() {
+    let signatures: [&[u8]; 6] = [
+        b"PK\x03\x04",
+        b"ustar\0",
+        b"\x1f\x8b\x08\0\0\0\0\0\0\x03",
+        b"BZh91AY&SY",
+        b"\xfd7zXZ\0\0",
+        b"\x28\xb5\x2f\xfd",
+    ];
+    for signature in signatures {
+        let program = [&[0xee; 300][..], signature, &[0xff; 40], SECRET].concat();
+        assert_eq!(found(&program), [":2 secret.assignment"], "{signature:?}");
+    }
+}
+
+#[test]
 fn a_zip_may_still_hold_an_earlier_directory() {
     let file = zip(STORED, &[("a", b"ok")]);
     let directory = memchr::memmem::find(&file, b"PK\x01\x02").unwrap();

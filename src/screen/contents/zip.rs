@@ -14,7 +14,7 @@ use memchr::memmem;
 use super::compression::{Compression, Decompressor};
 use super::input::PeekReader;
 use super::workbook::Workbook;
-use super::{FileScan, ScreenFinding, Unchecked};
+use super::{Extent, FileScan, ScreenFinding, Unchecked};
 
 const MEMBER: &[u8] = b"PK\x03\x04";
 /// Follows a member whose checksum and size were not known when its header was written.
@@ -51,24 +51,24 @@ struct UntilRecord<'a, 'input> {
 }
 
 impl FileScan<'_> {
-    pub(super) fn read_zip(&mut self, input: &mut PeekReader) -> io::Result<()> {
+    pub(super) fn read_zip(&mut self, extent: Extent, input: &mut PeekReader) -> io::Result<()> {
         let outer = self.workbook.replace(Workbook::default());
-        let read = self.read_records(input);
+        let read = self.read_records(extent, input);
         let workbook = std::mem::replace(&mut self.workbook, outer);
         self.read_workbook(workbook.unwrap_or_default());
         read
     }
 
-    fn read_records(&mut self, input: &mut PeekReader) -> io::Result<()> {
+    fn read_records(&mut self, extent: Extent, input: &mut PeekReader) -> io::Result<()> {
         let is_record: fn(&[u8], u64) -> bool =
             |bytes, _| [MEMBER, DIRECTORY_ENTRY, END].iter().any(|kind| bytes.starts_with(kind));
         let mut members = 0_usize;
         let mut listed = 0_usize;
         let mut has_ended = false;
         loop {
-            // Screen whatever comes before the next record, such as a leading script, a signature
-            // or a comment.
-            self.read_text(&mut UntilRecord::new(input, is_record));
+            // Screen whatever comes before the next record, such as a signature, a comment or
+            // another archive.
+            self.read_with(&mut UntilRecord::new(input, is_record), Self::read_plain);
             match input.peek(4).get(..4) {
                 Some(MEMBER) => {
                     let header = LocalHeader::read(input)?;
@@ -87,6 +87,7 @@ impl FileScan<'_> {
                 }
                 // More members are listed than were seen, so one with a damaged header was skipped.
                 Some(_) if listed > members => return Err(Unchecked::Damaged.into()),
+                Some(_) if extent == Extent::ToFirstEnd => return read_bytes(input, 22).map(drop),
                 // A zip that was appended to can still contain its earlier directory.
                 Some(_) => (has_ended, listed) = (read_bytes(input, 22).is_ok(), 0),
                 None if has_ended => return Ok(()),
@@ -112,7 +113,8 @@ impl FileScan<'_> {
         };
         let budget = self.budget;
         let decompressed = |compression, stored| {
-            Decompressor::new(compression, stored, budget).map(|content| budget.expanded(content))
+            Decompressor::new(compression, Extent::WholeInput, stored, budget)
+                .map(|content| budget.expanded(content))
         };
         let content: Box<dyn Read> = match header.method {
             _ if header.is_encrypted => return self.skip_member(&mut stored, Unchecked::Encrypted),

@@ -2,19 +2,20 @@
 //!
 //! One pass finds every rule's cues, which are literals such as `ghp_`. A rule's pattern runs only
 //! at its cues, at most once per word and over a bounded range, so the time is linear and most
-//! patterns are never compiled. Text in [`base64`] or [`percent`]-encoding is decoded and searched
+//! patterns are never compiled. Text in [`base64`], [`hex`] or [`percent`]-encoding is decoded and searched
 //! for secrets in the same way.
 
 mod base64;
-mod columns;
 mod cues;
 mod extent;
+mod hex;
 mod known;
 mod names;
 mod pass;
 mod percent;
 mod prefixes;
 mod reader;
+mod tables;
 mod values;
 
 use std::ops::Range;
@@ -105,7 +106,8 @@ fn attempt(
             Judge::Element => {
                 before.ends_with(b"<") && table::values().end_of_element.is_match(following)
             }
-            _ => value.is_quoted || !values::is_variable(link.as_bytes(), value.text, following),
+            _ if value.is_quoted => !values::follows_string(before, link.as_bytes(), value.text),
+            _ => !values::is_variable(before, link.as_bytes(), value.text, &window[start..]),
         };
         let confidence = values::judge_named(&name, &value, rule.judge != Judge::Mentioned)
             .filter(|_| is_in_place)?;
@@ -118,6 +120,9 @@ fn attempt(
         return Some((start..end, confidence));
     }
     let range = locate(rule, within_reach, &cue)?;
+    if rule.except.as_ref().is_some_and(|except| except.is_match(&within_reach[cue.end..])) {
+        return None;
+    }
     let is_prefix = rule.judge == Judge::Format && window[cue.start].is_ascii_alphanumeric();
     if is_prefix && rule.before.is_none() && !prefixes::starts_token(window, cue.clone()) {
         return None;

@@ -15,6 +15,7 @@ pub enum SecretKind {
     PerhapsKey,
 }
 
+#[derive(Clone, Copy)]
 pub struct SecretName {
     pub holds: SecretKind,
     /// As in `DB_PASSWORD`, the usual style of environment variables.

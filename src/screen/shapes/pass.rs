@@ -7,12 +7,12 @@ use aho_corasick::dfa::DFA;
 use aho_corasick::nfa::contiguous::NFA;
 use strum::EnumCount;
 
-use super::columns::{self, Headings, SecretTable};
 use super::cues::{self, Cue, CueMatcher};
+use super::tables::{Tables, Window};
 use super::{
-    Hit, KnownSecrets, attempt, base64, is_cue, locate, percent, within_reach, word_around,
+    Hit, KnownSecrets, attempt, base64, hex, is_cue, locate, percent, within_reach, word_around,
 };
-use crate::table::{Judge, ScreenRule};
+use crate::table::Judge;
 use crate::{Screen, table};
 
 /// How deeply encodings may be nested. A registry login in a Kubernetes Secret has two levels.
@@ -35,7 +35,7 @@ pub struct ShapeScan {
     decodings: usize,
     /// Where the last secret in encoded text ends. The next window may decode that text again.
     decoded_end: usize,
-    table: Option<SecretTable>,
+    tables: Tables,
     pub known: Option<Arc<KnownSecrets>>,
 }
 
@@ -49,7 +49,7 @@ impl ShapeScan {
             is_fast: false,
             decodings: 0,
             decoded_end: 0,
-            table: None,
+            tables: Tables::default(),
             known: (screen == Screen::HoldsSecret).then(KnownSecrets::current).flatten(),
         }
     }
@@ -66,8 +66,7 @@ impl ShapeScan {
             self.at_cues(window, offset, cues.into_iter().flatten(), &mut others)
         };
         let limit = fresh.end + usize::from(fresh.end == window.len());
-        self.table =
-            self.table.take().and_then(|table| table.read(window, offset, limit, &mut others));
+        self.tables.read(Window { bytes: window, offset }, limit, &mut others);
         let moved = |Range { start, end }| offset + start..offset + end;
         let known = self.known.iter().flat_map(|known| known.find(window, fresh.clone()));
         others.extend(known.map(|hit| Hit { range: moved(hit.range), ..hit }));
@@ -111,8 +110,14 @@ impl ShapeScan {
             }
             let word = word_around(window, cue.clone());
             let mut resume = word.end;
-            if rule.judge == Judge::Column {
-                resume = self.at_heading(rule, window, offset, cue, in_tables).unwrap_or(resume);
+            if matches!(rule.judge, Judge::Column | Judge::Statement) {
+                let found = locate(rule, within_reach(rule, window, &cue), &cue);
+                let window = Window { bytes: window, offset };
+                let end = found.and_then(|found| match rule.judge {
+                    Judge::Column => self.tables.at_heading(rule, window, cue, in_tables),
+                    _ => Some(self.tables.at_statement(rule, window, cue, found, in_tables)),
+                });
+                resume = end.unwrap_or(resume);
             } else if let Some((range, confidence)) =
                 attempt(rule, self.finds_full_extent, window, cue, word)
             {
@@ -126,28 +131,6 @@ impl ShapeScan {
             self.resume[rule.index] = offset + resume;
         }
         hits
-    }
-
-    /// Starts a table if the cue is in its headings. Returns the end of the line, if the line was
-    /// read.
-    fn at_heading(
-        &mut self,
-        rule: &'static ScreenRule,
-        window: &[u8],
-        offset: usize,
-        cue: Range<usize>,
-        in_tables: &mut Vec<Hit>,
-    ) -> Option<usize> {
-        locate(rule, within_reach(rule, window, &cue), &cue)?;
-        let (line, delimiter) = columns::heading_line(window, cue)?;
-        if let Some(headings) = Headings::read(window, offset, line.clone(), delimiter) {
-            let earlier = self
-                .table
-                .take()
-                .and_then(|table| table.read(window, offset, line.start, in_tables));
-            self.table = Some(SecretTable::after(earlier, rule, headings, offset + line.end));
-        }
-        Some(line.end)
     }
 
     /// For redaction, a secret in Base64 is marked together with its whole block.
@@ -181,6 +164,11 @@ impl ShapeScan {
                 }));
             });
         }
+        hex::for_each_text(window, fresh.clone(), |text, source| {
+            hits.extend(
+                search(text).into_iter().map(|hit| Hit { range: source(hit.range), ..hit }),
+            );
+        });
         for word in percent::words(window, fresh) {
             let decoded = || percent::decoded(&window[word.clone()]);
             let inner = search(&Vec::from_iter(decoded().map(|(_, byte)| byte)));

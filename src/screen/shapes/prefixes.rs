@@ -63,6 +63,7 @@ pub fn starts_word(before: &[u8]) -> bool {
 fn is_plain_name(name: &[u8]) -> bool {
     let has = |test: fn(&u8) -> bool| name.iter().any(test);
     name.len() > 3
+        && matches!(name, [.., b'-' | b'_'])
         && !has(u8::is_ascii_digit)
         && has(u8::is_ascii_lowercase) != has(u8::is_ascii_uppercase)
 }

@@ -14,6 +14,8 @@ const SYMBOLS: &[u8] = b"!#$%&*+?@^~=";
 const CODE_OPERATORS: [&str; 12] =
     ["&&", "||", "=>", "==", "()", "),", "))", "){", ")}", "}=", "({", "})"];
 const MIN_CODE_OPERATORS: usize = 3;
+/// How much of a line around a value shows what kind of text it is.
+const NEARBY_BYTES: usize = 128;
 const MIN_PASSWORD_BYTES: usize = 6;
 const MIN_GIVEN_BYTES: usize = 3;
 const MIN_TOKEN_BYTES: usize = 16;
@@ -54,9 +56,12 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
         }
         Judge::Token => token(value, MIN_TOKEN_BYTES),
         Judge::Unread => Some(Confidence::Possible),
-        Judge::Nothing | Judge::Column | Judge::Assigned | Judge::Mentioned | Judge::Element => {
-            Some(Confidence::Certain)
-        }
+        Judge::Nothing
+        | Judge::Column
+        | Judge::Statement
+        | Judge::Assigned
+        | Judge::Mentioned
+        | Judge::Element => Some(Confidence::Certain),
     }
 }
 
@@ -78,7 +83,17 @@ pub fn judge_named(
     {
         return None;
     }
+    // As in a list of fields, or among a program's symbols.
+    if !is_assigned && table::values().symbol.is_match(text) {
+        return None;
+    }
     match name.holds {
+        // A translated message, as under "pass" and "fail".
+        SecretKind::Password
+            if name.is_vague && text.iter().filter(|byte| **byte >= 0xe0).count() > 3 =>
+        {
+            None
+        }
         SecretKind::Password if name.is_vague => password(text, false)
             .filter(|confidence| is_assigned && *confidence > Confidence::Possible),
         SecretKind::Password if is_assigned => password(text, name.is_upper_case),
@@ -113,12 +128,47 @@ pub fn judge_named(
     }
 }
 
-/// Whether an unquoted value is a variable in a program, given what leads to it and what follows.
-pub fn is_variable(link: &[u8], value: &[u8], following: &[u8]) -> bool {
-    let is_compared = memchr::memmem::find(link, b"===").is_some();
+/// Whether an unquoted value is a variable in a program, given what precedes its name, what leads
+/// from there to the value, and the text from the value on.
+pub fn is_variable(before: &[u8], link: &[u8], value: &[u8], from_value: &[u8]) -> bool {
+    let following = &from_value[value.len()..];
+    let values = table::values();
+    let is_compared = memchr::memmem::find(link, b"==").is_some();
     let is_in_list =
         link.ends_with(b" ") && matches!(following.trim_ascii_start(), [b',' | b';' | b'}', ..]);
-    is_compared || is_in_list && table::values().variable.is_match(value)
+    let is_type = link.ends_with(b": ") && following.starts_with(b" = ");
+    let is_expression = || {
+        let is_call = value.iter().any(|byte| b"([".contains(byte)) && values.code.is_match(value);
+        link.ends_with(b" = ") && is_call && values.rest_of_statement.is_match(following)
+    };
+    is_compared
+        || is_in_list && values.variable.is_match(value)
+        || is_type && values.type_name.is_match(value)
+        || link.starts_with(b":") && values.declaration.is_match(link)
+        || is_expression()
+        || !link.contains(&b' ')
+            && values.minified.is_match(value)
+            && is_among_operators(before, from_value)
+}
+
+/// Whether the line is dense with operators on both sides of a name and its value.
+fn is_among_operators(before: &[u8], after: &[u8]) -> bool {
+    let before = before[before.len().saturating_sub(NEARBY_BYTES)..].rsplit(|byte| *byte == b'\n');
+    let after = after[..after.len().min(NEARBY_BYTES)].split(|byte| *byte == b'\n');
+    before.take(1).chain(after.take(1)).all(|side| {
+        side.iter().filter(|byte| b"(){};".contains(byte)).count() >= 2 * MIN_CODE_OPERATORS
+    })
+}
+
+/// Whether the quotation mark before a value really closes a string, as in `ask("Password: ")`.
+/// `before` is what precedes the name.
+pub fn follows_string(before: &[u8], link: &[u8], value: &[u8]) -> bool {
+    let Some((quote, link)) = link.split_last() else { return false };
+    let line = before.iter().rev().take(NEARBY_BYTES).take_while(|byte| **byte != b'\n');
+    let mut from_quote = line.skip_while(|byte| *byte != quote);
+    value.first().is_some_and(|first| b"),;+.]".contains(first))
+        && !link.contains(quote)
+        && from_quote.nth(1).is_some_and(|byte| b"(=,[+ ".contains(byte))
 }
 
 /// Whether a setting in a secret file is worth recognising elsewhere.
@@ -153,6 +203,7 @@ pub fn judge_cell(name: &SecretName, text: &[u8], is_sure: bool) -> Option<Confi
 fn token(value: &[u8], min_bytes: usize) -> Option<Confidence> {
     let is_token = value.len() >= min_bytes
         && value.iter().all(u8::is_ascii_graphic)
+        && memchr::memmem::find(value, b"%20").is_none()
         && (is_random(value, RANDOM_SHARE) || is_hex(value))
         && !is_placeholder_or_reference(value);
     is_token.then_some(Confidence::Likely)
@@ -228,7 +279,10 @@ fn is_placeholder_or_reference(value: &[u8]) -> bool {
 
 fn is_placeholder(value: &[u8]) -> bool {
     let repeated = value.windows(2).filter(|two| two[0] == two[1]).count();
-    repeated * 3 >= value.len() * 2 || table::values().placeholder.is_match(value)
+    // As in `0123456789abcdef`. A short one may be somebody's weak password.
+    let counted = value.windows(2).filter(|two| two[0].wrapping_add(1) == two[1]).count();
+    let is_sequence = value.len() >= MIN_TOKEN_BYTES && counted * 5 >= value.len() * 4;
+    repeated * 3 >= value.len() * 2 || is_sequence || table::values().placeholder.is_match(value)
 }
 
 /// A random password may have dots and brackets too, but not after a name made of words.

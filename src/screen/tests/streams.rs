@@ -105,6 +105,14 @@ fn a_table_and_a_block_of_base64_run_on_through_many_windows() {
     for step in [997, 100_000] {
         let found = |text: &str| found(shapes::with_step(step), text.as_bytes());
         assert_eq!(found(&table), [6002, 12_003].map(|line| ("secret.column", line)));
+        for (headings, row, last) in [
+            ("INSERT INTO a (b, password) VALUES", "('b,', NULL),", "('c', 'marmalade')"),
+            ("user  password", "bob   -", "eve   marmalade"),
+            ("<tr><th>a<th>password</th>", "<tr><td>b<td>", "<tr><td>c<td>marmalade"),
+        ] {
+            let found = found(&format!("{headings}\n{}{last}", format!("{row}\n").repeat(6000)));
+            assert!(matches!(found[..], [(_, 6002)]), "{headings} {found:?}");
+        }
         assert_eq!(found(&block), [400, 800, 1200].map(|line| ("secret.base64", line)));
     }
 }

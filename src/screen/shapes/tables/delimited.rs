@@ -1,17 +1,18 @@
-//! Finds the values under a heading such as `password`: in CSV, TSV, Markdown and psql's tables.
+//! Tables with a delimiter between their cells: CSV, TSV, Markdown and psql's output.
 
 use std::ops::Range;
 
-use super::names::{self, SecretKind, SecretName};
-use super::{AHEAD, Hit, values};
+use super::{
+    MAX_COLUMNS, MAX_LINE_BYTES, Rows, SecretColumns, Window, extended, is_heading, is_line_break,
+    is_separator_line, line_after, line_before, name_of, unquoted,
+};
+use crate::shapes::Hit;
+use crate::shapes::names::SecretKind;
 use crate::table::ScreenRule;
 
 const DELIMITERS: &[u8] = b",;\t|";
 /// The limit includes the spaces that align the cell.
 const MAX_HEADING_CELL_BYTES: usize = 256;
-const MAX_HEADING_WORDS: usize = 4;
-const MAX_VALUE_BYTES: usize = 1024;
-const MAX_COLUMNS: usize = 64;
 /// A table that starts within this many bytes is taken to be the file's main content, and continues
 /// past a few irregular lines.
 const TOP_BYTES: usize = 2048;
@@ -19,9 +20,7 @@ const MAX_ODD_ROWS: usize = 10;
 /// A quote that stays open for longer was not meant as one.
 const MAX_QUOTED_BYTES: usize = 32 * 1024;
 
-/// Offsets count from the start of the whole text, so that a table can run on through many windows.
-pub struct SecretTable {
-    rule: &'static ScreenRule,
+pub struct DelimitedTable {
     headings: Headings,
     splitter: Splitter,
     position: usize,
@@ -35,7 +34,7 @@ pub struct SecretTable {
 pub struct Headings {
     delimiter: u8,
     count: usize,
-    secret: Vec<(usize, SecretName)>,
+    secret: SecretColumns,
     /// A space follows the delimiter, as in a sentence.
     is_spaced: bool,
     /// The text is almost certainly a table, so a plain word or a short row counts too.
@@ -49,6 +48,8 @@ pub struct Headings {
 /// spaces.
 #[derive(Default)]
 struct Splitter {
+    /// Whether a quotation mark is an ordinary character.
+    ignores_quotes: bool,
     has_text: bool,
     just_closed: bool,
     /// How many bytes ago the open quote was.
@@ -64,12 +65,18 @@ pub fn heading_line(window: &[u8], cue: Range<usize>) -> Option<(Range<usize>, u
     let mut delimiters = edges.into_iter().flatten().filter(|byte| !is_line_break(byte));
     let delimiter = delimiters.next().unwrap_or(&b',');
     (DELIMITERS.contains(delimiter) && delimiters.all(|other| other == delimiter))
-        .then(|| (extended(window, cell, AHEAD / 2, is_line_break), *delimiter))
+        .then(|| (extended(window, cell, MAX_LINE_BYTES, is_line_break), *delimiter))
 }
 
 impl Headings {
     /// `None` if the line is more likely code, prose or a row of data.
-    pub fn read(window: &[u8], offset: usize, line: Range<usize>, delimiter: u8) -> Option<Self> {
+    pub fn read(
+        rule: &'static ScreenRule,
+        window: Window,
+        line: Range<usize>,
+        delimiter: u8,
+    ) -> Option<Self> {
+        let Window { bytes: window, offset } = window;
         let (before, text, after) =
             (&window[..line.start], &window[line.clone()], &window[line.end..]);
         let is_whole_line = [before.last(), after.first()].into_iter().flatten().all(is_line_break);
@@ -88,11 +95,10 @@ impl Headings {
         let is_underlined = is_separator_line(line_after(after));
         // In a row of data, "password" is a value, and the row above is as full.
         let starts_table = is_underlined || filled(&split(previous, delimiter)) < filled(&cells);
-        let names = cells.iter().enumerate().filter_map(|(at, cell)| Some((at, name_of(cell)?)));
-        let secret = Vec::from_iter(names.take(MAX_COLUMNS));
+        let secret = SecretColumns::among(rule, cells.iter().copied())?;
         let is_sure = match filled(&cells) {
             1 => {
-                let is_password = secret.first()?.1.holds == SecretKind::Password;
+                let is_password = secret.names.first()?.1.holds == SecretKind::Password;
                 (is_password && (is_first || is_underlined)).then_some(false)?
             }
             _ if !is_first && !are_headings(&cells) => return None,
@@ -100,7 +106,16 @@ impl Headings {
                 let is_plain = cells.iter().all(|cell| is_heading(unquoted(cell)));
                 (is_plain && starts_table).then_some(is_first)?
             }
-            _ if is_spaced => is_underlined.then_some(true)?,
+            _ if is_underlined => true,
+            // Alternatives in code have a bar at only one end of a line.
+            _ if is_spaced => {
+                let has_bar = [text.trim_ascii().first(), text.trim_ascii().last()]
+                    .map(|end| end == Some(&b'|'));
+                let is_plain =
+                    cells.iter().all(|cell| is_heading(unquoted(cell)) || name_of(cell).is_some());
+                let fits = split(line_after(after), delimiter).len() == cells.len();
+                (starts_table && is_plain && fits && has_bar[0] == has_bar[1]).then_some(true)?
+            }
             _ => (starts_table || is_at_top).then_some(starts_table)?,
         };
         let (count, follows_gap) = (cells.len(), previous.is_empty());
@@ -108,24 +123,71 @@ impl Headings {
     }
 }
 
-impl SecretTable {
+impl Rows for DelimitedTable {
+    fn read(&mut self, window: Window, limit: usize, hits: &mut Vec<Hit>) -> bool {
+        let Window { bytes, offset } = window;
+        for at in self.position - offset..limit {
+            let byte = bytes.get(at).copied().unwrap_or(b'\n');
+            if !self.splitter.ends_cell(byte, self.headings.delimiter) {
+                continue;
+            }
+            let start =
+                std::mem::replace(&mut self.cell_start, offset + at + 1).saturating_sub(offset);
+            if byte == b'\n' && bytes[..at].ends_with(b"\r") {
+                continue;
+            }
+            let Headings { secret, is_sure, is_spaced, .. } = &self.headings;
+            // This may be a sentence with a comma, below the table.
+            let is_prose = !is_spaced && bytes[start..at].starts_with(b" ");
+            self.row_hits.extend(secret.judge(
+                self.column,
+                window,
+                start..at,
+                *is_sure && !is_prose,
+            ));
+            self.column += 1;
+            if is_line_break(&byte) && !self.end_row(&bytes[start..at], hits) {
+                return false;
+            }
+        }
+        self.position = self.position.max(offset + limit);
+        true
+    }
+}
+
+impl DelimitedTable {
+    /// The rows after SQL's `COPY`, whose line ends at `position`.
+    pub(super) fn copied(
+        secret: SecretColumns,
+        count: usize,
+        delimiter: u8,
+        position: usize,
+    ) -> Self {
+        let headings = Headings {
+            delimiter,
+            count,
+            secret,
+            is_spaced: false,
+            is_sure: true,
+            is_at_top: false,
+            follows_gap: true,
+        };
+        let splitter = Splitter { ignores_quotes: delimiter == b'\t', ..Splitter::default() };
+        Self { splitter, ..Self::after(None, headings, position) }
+    }
+
     /// Starts or continues a table at `headings`, which end at `position`. `earlier` has been read
     /// up to their start. Headings in the middle of a table only add columns, since they may be
     /// just another row.
-    pub fn after(
-        earlier: Option<Self>,
-        rule: &'static ScreenRule,
-        headings: Headings,
-        position: usize,
-    ) -> Self {
+    pub fn after(earlier: Option<Self>, headings: Headings, position: usize) -> Self {
         match earlier {
             Some(mut table)
                 if table.headings.is_sure
                     && table.headings.delimiter == headings.delimiter
                     && !headings.follows_gap =>
             {
-                let known = &mut table.headings.secret;
-                for (column, name) in headings.secret {
+                let known = &mut table.headings.secret.names;
+                for (column, name) in headings.secret.names {
                     if headings.is_sure
                         && known.len() < MAX_COLUMNS
                         && known.iter().all(|(other, _)| *other != column)
@@ -136,7 +198,6 @@ impl SecretTable {
                 table
             }
             _ => Self {
-                rule,
                 headings,
                 splitter: Splitter::default(),
                 // The line break that ends the headings is no empty row.
@@ -146,52 +207,6 @@ impl SecretTable {
                 row_hits: Vec::new(),
                 odd_rows: 0,
             },
-        }
-    }
-
-    /// Reads the window up to `limit`, which may be one past its end to end the last row. `None`
-    /// once the table has ended.
-    pub fn read(
-        mut self,
-        window: &[u8],
-        offset: usize,
-        limit: usize,
-        hits: &mut Vec<Hit>,
-    ) -> Option<Self> {
-        for at in self.position - offset..limit {
-            let byte = window.get(at).copied().unwrap_or(b'\n');
-            if !self.splitter.ends_cell(byte, self.headings.delimiter) {
-                continue;
-            }
-            let start =
-                std::mem::replace(&mut self.cell_start, offset + at + 1).saturating_sub(offset);
-            if byte == b'\n' && window[..at].ends_with(b"\r") {
-                continue;
-            }
-            self.judge_cell(&window[start..at], offset + start);
-            self.column += 1;
-            if is_line_break(&byte) && !self.end_row(&window[start..at], hits) {
-                return None;
-            }
-        }
-        self.position = self.position.max(offset + limit);
-        Some(self)
-    }
-
-    fn judge_cell(&mut self, cell: &[u8], start: usize) {
-        let Headings { secret, is_sure, is_spaced, .. } = &self.headings;
-        let Some((_, name)) = secret.iter().find(|(column, _)| *column == self.column) else {
-            return;
-        };
-        let value = unquoted(cell);
-        // This may be a sentence with a comma, below the table.
-        let is_prose = !is_spaced && cell.starts_with(b" ");
-        if (1..=MAX_VALUE_BYTES).contains(&value.len())
-            && let Some(confidence) = values::judge_cell(name, value, *is_sure && !is_prose)
-            && let Some(at) = memchr::memmem::find(cell, value)
-        {
-            let range = start + at..start + at + value.len();
-            self.row_hits.push(Hit { rule: self.rule, range, confidence });
         }
     }
 
@@ -222,7 +237,9 @@ impl Splitter {
                 return true;
             }
             // Within quotes, two of them stand for one.
-            (None, b'"') if delimiter != b'|' && (!self.has_text || just_closed) => {
+            (None, b'"')
+                if delimiter != b'|' && !self.ignores_quotes && (!self.has_text || just_closed) =>
+            {
                 (self.quoted, self.has_text) = (Some(0), true);
             }
             (None, _) => self.has_text |= byte != b' ',
@@ -236,13 +253,6 @@ fn split(line: &[u8], delimiter: u8) -> Vec<&[u8]> {
     line.split(|byte| splitter.ends_cell(*byte, delimiter)).collect()
 }
 
-fn name_of(cell: &[u8]) -> Option<SecretName> {
-    // As in "Password (staging)" and "Passwords:".
-    let heading = unquoted(cell).split(|byte| b"(:*".contains(byte)).next()?.trim_ascii();
-    let heading = if heading.ends_with(b"words") { &heading[..heading.len() - 1] } else { heading };
-    is_heading(heading).then(|| names::read(heading)).flatten()
-}
-
 /// Whether at least two cells are plain names, and none is a date, a time or a version.
 fn are_headings(cells: &[&[u8]]) -> bool {
     let cells = cells.iter().map(|cell| unquoted(cell)).filter(|cell| !cell.is_empty());
@@ -251,51 +261,4 @@ fn are_headings(cells: &[&[u8]]) -> bool {
     };
     let is_name = |cell: &&[u8]| is_heading(cell) || name_of(cell).is_some();
     !cells.clone().any(is_data) && cells.filter(is_name).count() >= 2
-}
-
-fn is_heading(text: &[u8]) -> bool {
-    text.iter()
-        .all(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b" _.-".contains(byte))
-        && text.split(|byte| *byte == b' ').count() <= MAX_HEADING_WORDS
-}
-
-/// Strips padding, quotes, Markdown emphasis and a byte order mark.
-fn unquoted(cell: &[u8]) -> &[u8] {
-    let cell = cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii();
-    let marks: [&[u8]; 4] = [b"\"", b"'", b"**", b"`"];
-    marks.iter().fold(cell, |cell, mark| {
-        cell.strip_prefix(*mark).and_then(|rest| rest.strip_suffix(*mark)).unwrap_or(cell)
-    })
-}
-
-/// Matches the line under the headings in Markdown, psql and MySQL tables.
-fn is_separator_line(line: &[u8]) -> bool {
-    line.windows(2).any(|two| two == b"--" || two == b":-")
-        && !line.iter().any(u8::is_ascii_alphanumeric)
-}
-
-fn line_before(before: &[u8]) -> &[u8] {
-    let end = before.len().saturating_sub(if before.ends_with(b"\r\n") { 2 } else { 1 });
-    &before[extended(before, end..end, AHEAD / 2, is_line_break)]
-}
-
-fn line_after(after: &[u8]) -> &[u8] {
-    let start = after.len().min(if after.starts_with(b"\r\n") { 2 } else { 1 });
-    &after[extended(after, start..start, MAX_HEADING_CELL_BYTES, is_line_break)]
-}
-
-/// Extends the range in both directions up to an edge, or by at most `reach` bytes.
-fn extended(
-    text: &[u8],
-    range: Range<usize>,
-    reach: usize,
-    is_edge: impl Fn(&u8) -> bool,
-) -> Range<usize> {
-    let before = text[..range.start].iter().rev().take(reach).take_while(|byte| !is_edge(byte));
-    let after = text[range.end..].iter().take(reach).take_while(|byte| !is_edge(byte));
-    range.start - before.count()..range.end + after.count()
-}
-
-fn is_line_break(byte: &u8) -> bool {
-    matches!(byte, b'\n' | b'\r')
 }
