@@ -1,10 +1,11 @@
 // The screens shown instead of the main page: sign-in, passkey set-up, "restarting" and "not running".
 
+import { stepsAhead } from "./checklist/steps.js";
 import { passkeyChoices } from "./passkey-choices.js";
 import { actionRunner } from "./shared/action-runner.js";
-import { get, post, signIn, signOut } from "./shared/api.js";
+import { get, hasSignInExpired, post, signIn, signOut } from "./shared/api.js";
 import { button, el, field, form, viewHeading } from "./shared/dom.js";
-import { enrol, hasOwnAuthenticator } from "./shared/passkey.js";
+import { enrol, hasOwnAuthenticator, signInWithPasskey } from "./shared/passkey.js";
 import { auditWarning } from "./tamper-warnings.js";
 
 /** @import { Child } from "./shared/dom.js" */
@@ -29,6 +30,13 @@ export function signInScreen(signal) {
     { class: "caution", hidden: true },
     "Drawbridge is locked. Nothing comes in or goes out until you sign in.",
   );
+  const expiryNote = el(
+    "p",
+    { class: "caution", hidden: !hasSignInExpired() },
+    "Your sign-in has expired. That happens after some hours, and whenever Drawbridge is restarted.",
+  );
+  const usePasskey = button("Use your passkey", () => run(signInWithPasskey));
+  usePasskey.hidden = true;
 
   async function showLock() {
     if (document.hidden) return;
@@ -37,6 +45,8 @@ export function signInScreen(signal) {
     if (signal.aborted || !lock) return;
     lockNote.hidden = !lock.locked;
     purpose.hidden = lock.locked;
+    expiryNote.hidden = lock.locked || !hasSignInExpired();
+    usePasskey.hidden = !lock.takes_passkey;
     document.title = `${lock.locked ? "Locked" : "Sign in"} · Drawbridge`;
   }
   // The tab may have been open since before the computer restarted.
@@ -45,11 +55,11 @@ export function signInScreen(signal) {
 
   return entryScreen(
     "Drawbridge",
-    el("div", { "aria-live": "polite" }, purpose, lockNote),
+    el("div", { class: "stack", "aria-live": "polite" }, purpose, lockNote, expiryNote),
     form(
       submit,
       field("Passphrase", passphrase, "The one you chose for Drawbridge. Never give it to an agent."),
-      el("div", { class: "actions" }, el("button", { class: "primary" }, "Sign in")),
+      el("div", { class: "actions" }, el("button", { class: "primary" }, "Sign in"), usePasskey),
       problem,
     ),
   );
@@ -74,7 +84,7 @@ export function passkeySetupScreen() {
   }
 
   const element = entryScreen(
-    "One more step",
+    "First, a passkey",
     el(
       "p",
       {},
@@ -90,6 +100,7 @@ export function passkeySetupScreen() {
     problem,
     warning.element,
     choices,
+    stepsAhead(),
   );
   return { element, update: warning.update };
 }

@@ -1,12 +1,16 @@
 //! The bodies of the approval page's requests, and its replies that the exchange does not define.
 
-use drawbridge_checkpoint::passkey::{CeremonyId, EnrolmentChallenge, RecoveryCode};
+use drawbridge_checkpoint::passkey::{
+    CeremonyId, EnrolmentChallenge, PasskeyResponse, RecoveryCode, TouchChallenge,
+};
 use drawbridge_checkpoint::{Action, GrantId};
+use drawbridge_exchange::pairing::InviteState;
 use drawbridge_exchange::views::{CardView, PageState};
 use drawbridge_files::FolderChoices;
 use drawbridge_gate::Review;
 use drawbridge_guard::{Conversation, LedgerEntry};
 use drawbridge_model::{Bytes, ClientId, ProblemReport, Project, ProjectId, RequestId};
+use drawbridge_store::PasskeySecret;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -99,6 +103,14 @@ pub struct StartTouch {
 pub struct FinishCeremony<Credential> {
     pub ceremony: CeremonyId,
     pub credential: Credential,
+    /// If the challenge asked for it, and the passkey has one.
+    pub secret: Option<PasskeySecret>,
+}
+
+impl<Credential> FinishCeremony<Credential> {
+    pub fn response(&self) -> PasskeyResponse<'_, Credential> {
+        PasskeyResponse { credential: &self.credential, secret: self.secret.as_ref() }
+    }
 }
 
 #[derive(Deserialize)]
@@ -125,6 +137,14 @@ pub struct StartReply {
     pub text: String,
 }
 
+/// The person's own question.
+#[derive(Deserialize)]
+pub struct StartQuestion {
+    pub peer: String,
+    pub project: Option<String>,
+    pub text: String,
+}
+
 #[derive(Deserialize)]
 pub struct StartUpdate {
     pub version: String,
@@ -138,6 +158,21 @@ pub struct ErrorReply {
 #[derive(Serialize, JsonSchema)]
 pub struct LockReply {
     pub locked: bool,
+    /// Whether a passkey can sign in, in place of the passphrase.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_passkey: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct InviteStateReply {
+    pub state: InviteState,
+}
+
+#[derive(Serialize)]
+pub struct QuestionReply {
+    pub id: RequestId,
+    /// `None` if a rule or a grant has cleared the question.
+    pub challenge: Option<TouchChallenge>,
 }
 
 #[derive(Serialize, JsonSchema)]

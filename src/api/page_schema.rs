@@ -26,6 +26,7 @@ struct Api(
     FolderStatus,
     HistoryDetail,
     HistoryPage,
+    InviteStateReply,
     JoinReply,
     LedgerReply,
     Listing,

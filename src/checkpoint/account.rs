@@ -1,12 +1,13 @@
 //! What proves that it is the person: their passkeys, recovery code and passphrase.
 
 use drawbridge_model::{Problem, Timestamp};
-use drawbridge_store::{AuditEvent, NewKey, Rekey};
+use drawbridge_store::{AuditEvent, NewKey, ONLY, PasskeySecret, Rekey, Vault};
 
-use super::{Approved, Checkpoint};
+use super::{Approved, Authority, Checkpoint};
 use crate::passkey::{
-    CeremonyId, EnrolmentAuthority, EnrolmentChallenge, PasskeyId, PasskeyLabel, PasskeyName,
-    Passkeys, RecoveryCode, RegisterPublicKeyCredential,
+    Ceremonies, CeremonyId, EnrolmentAuthority, EnrolmentChallenge, PasskeyId, PasskeyLabel,
+    PasskeyName, PasskeyResponse, Passkeys, RecoveryCode, RegisterPublicKeyCredential,
+    SignInAnswer, Url,
 };
 
 pub struct Enrolled {
@@ -15,9 +16,40 @@ pub struct Enrolled {
     pub recovered: bool,
 }
 
+/// For a locked node, whose vault a passkey's secret has just opened. The secret is the same at every
+/// touch, so only the signature shows that the person is there now. This changes nothing.
+pub fn verify_unlock(
+    vault: &Vault,
+    origins: &[&Url],
+    answer: &SignInAnswer,
+) -> Result<(), Problem> {
+    let authority = Authority::load(vault)?;
+    let mut passkeys = authority.get(ONLY).ok_or(Problem::NoPasskey)?.passkeys.clone();
+    Ceremonies::<()>::new(origins).verify_sign_in(&mut passkeys, answer).map(drop)
+}
+
 impl Checkpoint {
     pub fn passkeys(&self) -> Vec<PasskeyLabel> {
         self.authority().passkeys.labels()
+    }
+
+    /// The passkeys that can sign in and unlock the node.
+    pub fn unlocking_passkeys(&self) -> Vec<PasskeyId> {
+        self.authority().passkeys.unlocking().collect()
+    }
+
+    /// A passkey that is synced can give another secret on another device. The latest one counts.
+    pub fn sign_in(
+        &mut self,
+        answer: &SignInAnswer,
+        secret: Option<&PasskeySecret>,
+    ) -> Result<(), Problem> {
+        let mut passkeys = self.authority().passkeys.clone();
+        let signer = self.ceremonies.verify_sign_in(&mut passkeys, answer)?;
+        secret.into_iter().for_each(|secret| passkeys.allow_unlocking(signer, secret));
+        self.authority_mut().passkeys = passkeys;
+        self.log(AuditEvent::new("sign_in").detail("passkey"));
+        Ok(())
     }
 
     pub fn has_recovery_code(&self) -> bool {
@@ -49,12 +81,11 @@ impl Checkpoint {
     pub fn finish_enrolment(
         &mut self,
         ceremony: CeremonyId,
-        credential: &RegisterPublicKeyCredential,
+        response: PasskeyResponse<RegisterPublicKeyCredential>,
         now: Timestamp,
     ) -> Result<Enrolled, Problem> {
         let mut passkeys = self.authority().passkeys.clone();
-        let authority =
-            self.ceremonies.finish_enrolment(&mut passkeys, ceremony, credential, now)?;
+        let authority = self.ceremonies.finish_enrolment(&mut passkeys, ceremony, response, now)?;
         let (is_added, recovered) = (
             matches!(authority, EnrolmentAuthority::Touch(_)),
             matches!(authority, EnrolmentAuthority::Recovery(_)),

@@ -11,7 +11,7 @@ use drawbridge_store::NewKey;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Cleared, Peer, TaskPatch, ToAgent, ToPeer};
+use super::{Cleared, PairingSetup, Peer, TaskPatch, ToAgent, ToPeer};
 use crate::other_computers::ApproverStep;
 use crate::passkey::{EnrolmentChallenge, PasskeyId, PasskeyName, RecoveryCode};
 use crate::teams::{TeamChange, TeamEffects};
@@ -52,6 +52,9 @@ pub enum Action {
         digest: Digest,
         seconds: u64,
         count: u32,
+        /// Other waiting cards that the grant's form listed. They are approved too, all or none.
+        #[serde(default)]
+        waiting: Vec<ShownItem>,
     },
     /// A denial needs no touch, but its note leaves this computer.
     DenyWithNote {
@@ -66,6 +69,8 @@ pub enum Action {
         name: Name,
         trusted: bool,
         safety_number_checked: bool,
+        #[serde(default)]
+        setup: Box<PairingSetup>,
     },
     SetRules {
         key: PublicKey,
@@ -145,7 +150,7 @@ pub enum Action {
     ChangePassphrase(NewKey),
     #[serde(skip)]
     InstallUpdate(Box<Release>),
-    /// Sends an answer or a reply that the person typed. The exchange makes the message.
+    /// Sends a question, an answer or a reply that the person typed. The exchange makes the message.
     #[serde(skip)]
     SendTyped {
         peer: PublicKey,
@@ -159,6 +164,8 @@ pub enum Action {
 pub struct CardChoices {
     /// For a peer's question or task.
     pub project: Option<ProjectId>,
+    /// A question's answer is sent without another touch, unless it is flagged.
+    pub send_answer: bool,
     /// A task's copy starts with the person's uncommitted work.
     pub include_uncommitted: bool,
     /// A task's patch is not sent to the asker without another touch.
@@ -181,7 +188,7 @@ pub enum Approved {
     Many(Vec<Approved>),
     /// A question or a task, and then its attachments.
     WithAttachments(Box<Approved>, Vec<Approved>),
-    /// With the approval of the card that the grant was made from.
+    /// With the approvals of the card that the grant was made from, and of those that it took in.
     Granted(Box<Approved>),
     /// The denial as the peer would get it, with its note.
     Denied(RequestId, Cleared<ToPeer>),

@@ -12,7 +12,7 @@ use drawbridge_store::{AUTHORITY, AuditEvent, ONLY, Row, Table, Vault, VaultErro
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, Grant, Pause, migration};
+use super::{Checkpoint, Grant, Pause, ProjectShare, migration};
 use crate::other_computers::Roles;
 use crate::passkey::Passkeys;
 use crate::teams::{Team, TeamTies};
@@ -80,6 +80,8 @@ pub struct Join {
     pub invite: Invite,
     pub name: Name,
     pub rules: Rules,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) shares: Vec<ProjectShare>,
 }
 
 /// Shown at sign-in, so that the person can notice a data folder that was rolled back whole.
@@ -216,21 +218,6 @@ impl Checkpoint {
         let confirmed = confirmed.or_else(|| self.join_with(key).map(|join| &join.name));
         let confirmed = confirmed.or((key == self.own_key).then(|| self.own_name()));
         confirmed.cloned().unwrap_or_else(|| Name::unconfirmed(&key))
-    }
-
-    /// Pairs with an inviter that has agreed, if the person here touched Join for its key and has
-    /// not paused since.
-    pub fn complete_join(&mut self, key: PublicKey, now: Timestamp) -> bool {
-        let Some(Join { name, rules, invite, .. }) =
-            self.join_with(key).filter(|_| !self.is_paused()).cloned()
-        else {
-            return false;
-        };
-        let invited_to = invite.team.map(|team| team.id);
-        let team_ties =
-            TeamTies { is_through_team: invited_to.is_some(), invited_to, ..TeamTies::default() };
-        self.add_peer(Peer { team_ties, ..Peer::new(key, name, rules, now) });
-        true
     }
 
     /// It only restricts, so it needs no touch when it is the peer that has unpaired.

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use drawbridge_model::limits::{MAX_GRANT_COUNT, MAX_GRANT_TIME, MAX_GRANTS_PER_PEER};
+use drawbridge_model::limits::{
+    MAX_APPROVED_AT_ONCE, MAX_GRANT_COUNT, MAX_GRANT_TIME, MAX_GRANTS_PER_PEER,
+};
 use drawbridge_model::team::TeamId;
 use drawbridge_model::{Bytes, Problem, PublicKey, RequestId, Rule, Rules, Timestamp};
 use drawbridge_store::AuditEvent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Card, Checkpoint};
+use super::{Card, Checkpoint, ShownItem};
 use crate::item::CheckedItem;
 use crate::teams::TeamGrant;
 
@@ -49,6 +51,15 @@ pub(crate) enum GrantUse {
     Answer,
 }
 
+impl GrantUse {
+    fn asker(self) -> Asker {
+        match self {
+            Self::Question(asker) => asker,
+            Self::Answer => Asker::Theirs,
+        }
+    }
+}
+
 impl Grant {
     pub(super) fn for_member(
         team: TeamId,
@@ -78,11 +89,7 @@ impl Grant {
     }
 
     fn has_cleared(&self, usage: GrantUse, id: RequestId) -> bool {
-        let asker = match usage {
-            GrantUse::Question(asker) => asker,
-            GrantUse::Answer => Asker::Theirs,
-        };
-        self.whose == asker && self.covered.contains(&id)
+        self.whose == usage.asker() && self.covered.contains(&id)
     }
 
     fn would_clear(&self, usage: GrantUse, id: RequestId) -> bool {
@@ -96,12 +103,21 @@ impl Grant {
 impl Card {
     /// The grant that can be made from this card.
     pub fn grant_for(&self) -> Option<Asker> {
-        let to_peer = self.item_to_peer().map(|item| item.policy());
-        let policy = to_peer.or_else(|| self.item_to_agent().map(|item| item.policy()))?;
-        match policy.grant.filter(|_| self.flags.is_empty())? {
+        match self.grant_use()? {
             GrantUse::Question(asker) => Some(asker),
             GrantUse::Answer => None,
         }
+    }
+
+    /// The grant that could take this card in.
+    fn fits_grant_for(&self) -> Option<Asker> {
+        self.grant_use().map(GrantUse::asker)
+    }
+
+    fn grant_use(&self) -> Option<GrantUse> {
+        let to_peer = self.item_to_peer().map(|item| item.policy());
+        let policy = to_peer.or_else(|| self.item_to_agent().map(|item| item.policy()))?;
+        policy.grant.filter(|_| self.flags.is_empty())
     }
 }
 
@@ -142,10 +158,41 @@ impl Checkpoint {
         peers
     }
 
-    pub(super) fn check_grant(&self, card: &Card, seconds: u64, count: u32) -> Result<(), Problem> {
-        let peer = self.peer(card.peer).ok_or(Problem::NotPaired)?;
-        let fault = if card.grant_for().is_none() {
-            "A grant is made from the card of an unflagged question."
+    /// The card that a grant is made from, and then the waiting ones that it takes in.
+    pub(super) fn cards_for_grant(
+        &self,
+        first: ShownItem,
+        waiting: &[ShownItem],
+    ) -> Result<Vec<&Card>, Problem> {
+        let first = self.shown_card(first.id, first.digest)?;
+        let refuse = |cause: &str| Err(Problem::BadGrant(cause.to_owned()));
+        if first.grant_for().is_none() {
+            return refuse("A grant is made from the card of an unflagged question.");
+        } else if waiting.len() >= MAX_APPROVED_AT_ONCE {
+            return refuse(&format!("One touch approves at most {MAX_APPROVED_AT_ONCE} cards."));
+        }
+        let mut cards = vec![first];
+        for shown in waiting {
+            let card = self.shown_card(shown.id, shown.digest)?;
+            let fits = card.peer == first.peer && card.fits_grant_for() == first.grant_for();
+            if !fits || cards.iter().any(|taken| taken.id == card.id) {
+                return refuse("It takes in only cards of the kinds that it clears, each once.");
+            }
+            cards.push(card);
+        }
+        Ok(cards)
+    }
+
+    pub(super) fn check_grant(
+        &self,
+        cards: &[&Card],
+        seconds: u64,
+        count: u32,
+    ) -> Result<(), Problem> {
+        let peer = cards.first().and_then(|card| self.peer(card.peer)).ok_or(Problem::NotPaired)?;
+        let questions = cards.iter().filter(|card| card.grant_for().is_some()).count();
+        let fault = if (1..questions).contains(&(count as usize)) {
+            &format!("The waiting questions count too, so choose at least {questions}.")
         } else if !(1..=MAX_GRANT_TIME.as_secs()).contains(&seconds) {
             &format!("Choose a time of up to {} days.", MAX_GRANT_TIME.as_secs() / 86_400)
         } else if !(1..=MAX_GRANT_COUNT).contains(&count) {
@@ -162,14 +209,25 @@ impl Checkpoint {
         Err(Problem::BadGrant(fault.to_owned()))
     }
 
-    /// The card's own question is the first of the count.
-    pub(super) fn add_grant(&mut self, card: &Card, time: Duration, count: u32, from: Timestamp) {
-        let Some(whose) = card.grant_for() else { return };
-        let (id, until, covered) = (GrantId::random(), from + time, vec![card.id]);
-        let grant = Grant { id, whose, from, until, count, left: count - 1, covered, team: None };
-        let Some(peer) = self.peer_mut(card.peer) else { return };
+    /// The questions on these cards are the first of the count.
+    pub(super) fn add_grant(
+        &mut self,
+        cards: &[RequestId],
+        time: Duration,
+        count: u32,
+        from: Timestamp,
+    ) {
+        let first = cards.first().and_then(|&id| self.card(id));
+        let Some((key, whose)) = first.and_then(|card| Some((card.peer, card.grant_for()?))) else {
+            return;
+        };
+        let is_question = |id: &RequestId| self.card(*id).and_then(Card::grant_for).is_some();
+        let covered: Vec<_> = cards.iter().copied().filter(is_question).collect();
+        let (id, until, left) = (GrantId::random(), from + time, count - covered.len() as u32);
+        let grant = Grant { id, whose, from, until, count, left, covered, team: None };
+        let Some(peer) = self.peer_mut(key) else { return };
         peer.grants.push(grant);
-        let name = self.name_of(card.peer);
+        let name = self.name_of(key);
         let event =
             AuditEvent::new("granted").peer(&name).detail(format!("{whose} {count} {until}"));
         self.record_change(event, format!("Made a grant for {name}"), from);

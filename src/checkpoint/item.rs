@@ -11,6 +11,7 @@ use drawbridge_screen::{Flag, FlagKind, Screen};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::clearance::Basis;
 use crate::policy::{self, Policy};
 use crate::{CardChoices, StoredClearance, Subject, TaskApproval};
 
@@ -20,6 +21,8 @@ pub struct ToPeer {
     message: Message,
     from_disk: Option<Box<FromDisk>>,
     in_approved_task: bool,
+    /// It answers a question whose touch covers the answer too.
+    is_approved_answer: bool,
     /// On what the message stands for, such as the content of its files.
     extra_flags: Vec<Flag>,
 }
@@ -93,6 +96,7 @@ pub(crate) trait CheckedItem: Clone {
     fn is_outgoing(&self) -> bool;
     fn policy(&self) -> Policy;
     fn is_in_approved_task(&self) -> bool;
+    fn is_approved_answer(&self) -> bool;
     fn disk_origin(&self) -> Option<&FromDisk>;
     fn flags(&self) -> Vec<Flag>;
     fn into_subject(self) -> Subject;
@@ -119,11 +123,20 @@ pub(crate) struct ToAgentRecord {
     is_task_patch: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     keep_patch: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    send_answer: bool,
 }
 
 impl ToPeer {
     pub fn new(peer: PublicKey, message: Message) -> Self {
-        Self { peer, message, from_disk: None, in_approved_task: false, extra_flags: Vec::new() }
+        Self {
+            peer,
+            message,
+            from_disk: None,
+            in_approved_task: false,
+            is_approved_answer: false,
+            extra_flags: Vec::new(),
+        }
     }
 
     /// A message that offers files. Unless `screened` is the evidence for exactly the files that the
@@ -191,6 +204,20 @@ impl ToPeer {
 
     pub fn is_flagged(&self) -> bool {
         !self.flags().is_empty()
+    }
+
+    /// Marks it as approved with its question, if it answers that very question and the person
+    /// chose this on the question's card.
+    pub fn as_answer_to(self, question: Option<&StoredClearance<ToAgent>>) -> Self {
+        let is_approved_answer = question.is_some_and(|clearance| {
+            let ToAgent { peer, message, choices, .. } = clearance.item();
+            clearance.basis() == Basis::Touch
+                && choices.send_answer
+                && *peer == self.peer
+                && message.request() == self.message.request()
+                && self.message.kind() == MessageKind::Answer
+        });
+        Self { is_approved_answer, ..self }
     }
 
     /// Marks it as the patch of a task, if it is the one in the receipt and `approval` covers that.
@@ -343,6 +370,10 @@ impl CheckedItem for ToPeer {
         self.in_approved_task
     }
 
+    fn is_approved_answer(&self) -> bool {
+        self.is_approved_answer
+    }
+
     fn disk_origin(&self) -> Option<&FromDisk> {
         self.from_disk.as_deref()
     }
@@ -382,7 +413,7 @@ impl CheckedItem for ToPeer {
 
     fn from_record(ToPeerRecord { peer, message, from_disk, in_task }: ToPeerRecord) -> Self {
         let in_approved_task = in_task || message.kind() != MessageKind::TaskReply;
-        Self { peer, message, from_disk, in_approved_task, extra_flags: Vec::new() }
+        Self { from_disk, in_approved_task, ..Self::new(peer, message) }
     }
 }
 
@@ -409,6 +440,10 @@ impl CheckedItem for ToAgent {
         self.in_approved_task
     }
 
+    fn is_approved_answer(&self) -> bool {
+        false
+    }
+
     fn disk_origin(&self) -> Option<&FromDisk> {
         None
     }
@@ -427,14 +462,15 @@ impl CheckedItem for ToAgent {
 
     fn into_record(self) -> ToAgentRecord {
         let Self { peer, message, is_task_patch, choices, .. } = self;
-        ToAgentRecord { peer, message, is_task_patch, keep_patch: choices.keep_patch }
+        let CardChoices { keep_patch, send_answer, .. } = choices;
+        ToAgentRecord { peer, message, is_task_patch, keep_patch, send_answer }
     }
 
     /// It was cleared, so its evidence was checked then.
     fn from_record(
-        ToAgentRecord { peer, message, is_task_patch, keep_patch }: ToAgentRecord,
+        ToAgentRecord { peer, message, is_task_patch, keep_patch, send_answer }: ToAgentRecord,
     ) -> Self {
-        let choices = CardChoices { keep_patch, ..CardChoices::default() };
+        let choices = CardChoices { keep_patch, send_answer, ..CardChoices::default() };
         Self { in_approved_task: true, is_task_patch, choices, ..Self::from_card(peer, message) }
     }
 }

@@ -16,6 +16,7 @@ mod harmless;
 mod item;
 mod migration;
 pub mod other_computers;
+mod pairing;
 pub mod passkey;
 mod pause;
 mod policy;
@@ -27,7 +28,7 @@ mod second_check;
 pub mod teams;
 mod touch;
 
-pub use account::Enrolled;
+pub use account::{Enrolled, verify_unlock};
 pub use action::{Action, Approved, CardChoices, ShownItem};
 use authority::Authority;
 pub use authority::{Join, LastChange, Peer};
@@ -43,6 +44,7 @@ use drawbridge_store::search::IndexedTable;
 use drawbridge_store::{AuditEvent, Batch, Durable, ONLY, Rekey, Table, Vault, VaultError};
 pub use grant::{Asker, Grant, GrantId};
 pub use item::{ChosenBy, FileOrigin, FromDisk, ToAgent, ToPeer};
+pub use pairing::{PairingSetup, ProjectShare};
 pub use pause::Pause;
 pub use policy::CardKind;
 pub use rules::{RulesView, Submitted};
@@ -199,6 +201,9 @@ impl Checkpoint {
 impl Durable for Checkpoint {
     fn stage(&self, batch: &mut Batch) {
         self.authority.stage(batch);
+        if self.authority.has_changes() {
+            batch.set_unlock_keys(self.authority().passkeys.unlock_keys());
+        }
         self.cards.stage(batch);
         self.decisions.stage(batch);
         self.rekey.iter().for_each(|rekey| batch.rekey(rekey.clone()));

@@ -47,6 +47,8 @@ impl Checkpoint {
     pub fn pause_after_restore(&mut self, since: Timestamp) {
         self.end_grants("restored", |_| true);
         self.authority_mut().joins.clear();
+        // The backup may have a passkey that was lost and removed since.
+        self.authority_mut().passkeys.forget_unlock_keys();
         self.remove_all_approvers(since);
         for id in self.cards.keys_where(|_| true) {
             self.cards.remove(id);

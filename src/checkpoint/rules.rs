@@ -170,6 +170,7 @@ impl Checkpoint {
 
     fn basis_for(&self, item: &impl CheckedItem, now: Timestamp) -> Option<Basis> {
         match self.rule_for(item)? {
+            Rule::Automatic | Rule::Ask if item.is_approved_answer() => Some(Basis::Touch),
             Rule::Automatic => Some(Basis::Rule),
             Rule::Ask => self.grant_would_clear(item, now).then_some(Basis::Grant),
             Rule::Never => None,
@@ -200,9 +201,12 @@ impl Checkpoint {
         if second_check == SecondCheck::Due {
             return Submitted::NeedsSecondCheck;
         }
-        let mut event = "cleared_by_rule";
+        let event = match basis {
+            Basis::Rule => "cleared_by_rule",
+            Basis::Grant => "cleared_by_grant",
+            Basis::Touch => "cleared_with_question",
+        };
         if basis == Basis::Grant {
-            event = "cleared_by_grant";
             self.spend_grant(&item, now);
         }
         if !item.message().is_notice() {

@@ -12,15 +12,15 @@ use drawbridge_model::{
 use drawbridge_store::AuditEvent;
 
 use super::{
-    Action, Approved, Card, CardChoices, Checkpoint, Cleared, Join, Peer, ShownItem, Subject,
-    TaskPatch, ToPeer,
+    Action, Approved, Asker, Card, CardChoices, Checkpoint, Cleared, ShownItem, Subject, TaskPatch,
+    ToPeer,
 };
 use crate::clearance::Basis;
 use crate::item::CheckedItem;
 use crate::passkey::{
-    CeremonyId, EnrolmentAuthority, PublicKeyCredential, TouchChallenge, VerifiedTouch,
+    CeremonyId, EnrolmentAuthority, PasskeyResponse, PublicKeyCredential, TouchChallenge,
+    VerifiedTouch,
 };
-use crate::teams::{TeamChange, TeamTies};
 
 impl Checkpoint {
     pub fn start_touch(
@@ -40,11 +40,11 @@ impl Checkpoint {
     pub fn finish_touch(
         &mut self,
         ceremony: CeremonyId,
-        credential: &PublicKeyCredential,
+        response: PasskeyResponse<PublicKeyCredential>,
         now: Timestamp,
     ) -> Result<Approved, Problem> {
         let mut passkeys = self.authority().passkeys.clone();
-        let touch = self.ceremonies.finish_touch(&mut passkeys, ceremony, credential, now)?;
+        let touch = self.ceremonies.finish_touch(&mut passkeys, ceremony, response, now)?;
         self.authority_mut().passkeys = passkeys;
         self.perform(touch, now)
     }
@@ -80,8 +80,9 @@ impl Checkpoint {
             Action::ChangeTeam { ref change } => self.check_team_change(change),
             Action::RemoveProject { id } => self.project(id).map(drop).ok_or(Problem::ProjectGone),
             Action::ApproveMany { ref cards } => self.check_batch(cards),
-            Action::Grant { id, digest, seconds, count } => {
-                self.check_grant(self.shown_card(id, digest)?, seconds, count)
+            Action::Grant { id, digest, seconds, count, ref waiting } => {
+                let cards = self.cards_for_grant(ShownItem { id, digest }, waiting)?;
+                self.check_grant(&cards, seconds, count)
             }
             Action::DenyWithNote { id, digest, ref note } => {
                 let denial = denial(self.shown_card(id, digest)?, note.clone());
@@ -101,19 +102,8 @@ impl Checkpoint {
                 let card = self.shown_card(id, digest)?;
                 card.can_remove_secrets.then_some(()).ok_or(Problem::CardChanged)
             }
-            Action::Pair { id, digest, ref name, safety_number_checked, .. } => {
-                let card = self.shown_card(id, digest)?;
-                match card.subject {
-                    Subject::Pair(_) | Subject::Join(_) if self.is_paused() => Err(Problem::Paused),
-                    Subject::Pair(_) if !safety_number_checked => {
-                        Err(Problem::SafetyNumberUnchecked)
-                    }
-                    Subject::Pair(_) | Subject::Join(_) => {
-                        card.team.map_or(Ok(()), |team| self.check_can_invite(team))?;
-                        self.check_name(name, card.peer)
-                    }
-                    _ => Err(Problem::CardChanged),
-                }
+            Action::Pair { id, digest, ref name, safety_number_checked, ref setup, .. } => {
+                self.check_pairing(self.shown_card(id, digest)?, name, safety_number_checked, setup)
             }
             Action::SetRules { rules, .. } if rules.tasks == Rule::Automatic => {
                 Err(Problem::TasksCannotBeAutomatic)
@@ -158,6 +148,10 @@ impl Checkpoint {
         let project = choices.project.map(|id| self.project(id).ok_or(Problem::ProjectGone));
         let project = project.transpose()?;
         let cause = match &card.subject {
+            // What a grant must not cover, this must not either.
+            _ if choices.send_answer && card.grant_for() != Some(Asker::Theirs) => {
+                "Only a question with no flag and no attachment can be approved with its answer."
+            }
             Subject::ToAgent(Message::Question { .. })
                 if project.is_some_and(|project| !project.is_readable_by(card.peer)) =>
             {
@@ -190,7 +184,7 @@ impl Checkpoint {
         })
     }
 
-    fn shown_card(&self, id: RequestId, digest: Digest) -> Result<&Card, Problem> {
+    pub(super) fn shown_card(&self, id: RequestId, digest: Digest) -> Result<&Card, Problem> {
         self.card(id).filter(|card| card.digest == digest).ok_or(Problem::CardChanged)
     }
 
@@ -220,7 +214,8 @@ impl Checkpoint {
             }
             Action::SendTyped { peer, message } => {
                 let id = message.request().ok_or(Problem::UnknownRequest)?;
-                self.log(AuditEvent::new("reply_typed").peer(&self.name_of(peer)).id(id));
+                let event = if message.is_opening() { "question_typed" } else { "reply_typed" };
+                self.log(AuditEvent::new(event).peer(&self.name_of(peer)).id(id));
                 Ok(Approved::Typed(id, self.clear(ToPeer::new(peer, *message))?))
             }
             Action::MarkHarmless { id, findings, .. } => self.mark_harmless(id, findings, now),
@@ -233,10 +228,12 @@ impl Checkpoint {
                 let approved = cards.iter().map(|card| self.approve(card.id, now));
                 approved.collect::<Result<_, _>>().map(Approved::Many)
             }
-            Action::Grant { id, digest, seconds, count } => {
-                let card = self.shown_card(id, digest)?.clone();
-                self.add_grant(&card, Duration::from_secs(seconds), count, now);
-                Ok(Approved::Granted(self.approve(id, now)?.into()))
+            Action::Grant { id, digest, seconds, count, waiting } => {
+                let cards = self.cards_for_grant(ShownItem { id, digest }, &waiting)?;
+                let ids: Vec<_> = cards.iter().map(|card| card.id).collect();
+                self.add_grant(&ids, Duration::from_secs(seconds), count, now);
+                let approved = ids.into_iter().map(|id| self.approve(id, now));
+                Ok(Approved::Granted(Approved::Many(approved.collect::<Result<_, _>>()?).into()))
             }
             Action::DenyWithNote { id, note, .. } => {
                 let card = self.take_card(id, "denied_with_note")?;
@@ -248,17 +245,10 @@ impl Checkpoint {
                 let cleared = this.clear(ToPeer::new(card.peer, message))?;
                 Ok(Approved::ToPeerWithoutSecrets(id, cleared))
             }),
-            Action::Pair { id, name, trusted, .. } => {
-                let rules = if trusted { Rules::trusted_teammate() } else { Rules::default() };
-                let Card { peer: key, subject, team, .. } = self.take_card(id, "approved")?;
-                if let Subject::Join(invite) = subject {
-                    self.authority_mut().joins.push(Join { id, invite, name: name.clone(), rules });
-                    return Ok(Approved::Join(id, name));
-                }
-                let team_ties = TeamTies { is_through_team: team.is_some(), ..TeamTies::default() };
-                self.add_peer(Peer { team_ties, ..Peer::new(key, name, rules, now) });
-                let added = team.map(|team| self.change_team(TeamChange::Add { team, key }, now));
-                Ok(Approved::Paired(key, added.transpose()?.unwrap_or_default()))
+            Action::Pair { id, name, trusted, setup, .. } => {
+                let preset = if trusted { Rules::trusted_teammate() } else { Rules::default() };
+                let card = self.take_card(id, "approved")?;
+                self.pair(card, name, preset, *setup, now)
             }
             Action::SetRules { key, rules, access } => {
                 let follows_rules = self.team_rules_for(key) == Some(rules);
@@ -280,13 +270,7 @@ impl Checkpoint {
                 Ok(Approved::Rules(key))
             }
             Action::SetWake { wake } => {
-                let detail = wake.as_ref().map_or("off".to_owned(), WakeSettings::to_string);
-                let authority = self.authority_mut();
-                let before = std::mem::replace(&mut authority.wake, wake);
-                let kept = before.or(authority.wake_turned_off.take());
-                authority.wake_turned_off = kept.filter(|_| authority.wake.is_none());
-                let what = "Changed how your agent is woken".to_owned();
-                self.record_change(AuditEvent::new("waking_changed").detail(detail), what, now);
+                self.set_wake(wake, now);
                 Ok(Approved::Wake)
             }
             Action::SetRequestsStartTurns { allowed } => {
@@ -420,6 +404,16 @@ impl Checkpoint {
             | Subject::ToAgent(_)
             | Subject::FromDisk(..) => Err(Problem::CardChanged),
         }
+    }
+
+    pub(super) fn set_wake(&mut self, wake: Option<WakeSettings>, now: Timestamp) {
+        let detail = wake.as_ref().map_or("off".to_owned(), WakeSettings::to_string);
+        let authority = self.authority_mut();
+        let before = std::mem::replace(&mut authority.wake, wake);
+        let kept = before.or(authority.wake_turned_off.take());
+        authority.wake_turned_off = kept.filter(|_| authority.wake.is_none());
+        let what = "Changed how your agent is woken".to_owned();
+        self.record_change(AuditEvent::new("waking_changed").detail(detail), what, now);
     }
 
     fn set_relay(&mut self, choice: Option<RelayChoice>, now: Timestamp) {

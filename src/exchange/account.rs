@@ -2,10 +2,11 @@
 
 use drawbridge_checkpoint::Enrolled;
 use drawbridge_checkpoint::passkey::{
-    CeremonyId, EnrolmentChallenge, RecoveryCode, RegisterPublicKeyCredential,
+    CeremonyId, EnrolmentChallenge, PasskeyResponse, RecoveryCode, RegisterPublicKeyCredential,
+    SignInAnswer,
 };
 use drawbridge_model::{Name, Problem};
-use drawbridge_store::{AuditEvent, AuditReport, DataKey, WrappedKey};
+use drawbridge_store::{AuditEvent, AuditReport, DataKey, PasskeySecret, WrappedKey};
 
 use crate::brain::mirrors;
 use crate::requests::lifecycle;
@@ -60,12 +61,12 @@ pub fn start_recovery(
     tx.checkpoint.start_recovery(code, tx.now)
 }
 
-pub fn finish_enrolment(
+pub fn finish_enrolment<'a>(
     tx: &mut Transaction,
     ceremony: CeremonyId,
-    credential: &RegisterPublicKeyCredential,
+    response: impl Into<PasskeyResponse<'a, RegisterPublicKeyCredential>>,
 ) -> Result<Enrolled, Problem> {
-    tx.checkpoint.finish_enrolment(ceremony, credential, tx.now)
+    tx.checkpoint.finish_enrolment(ceremony, response.into(), tx.now)
 }
 
 pub fn confirm_recovery_code(tx: &mut Transaction, code: &RecoveryCode) -> Result<(), Problem> {
@@ -75,6 +76,14 @@ pub fn confirm_recovery_code(tx: &mut Transaction, code: &RecoveryCode) -> Resul
 pub fn record_sign_in(tx: &mut Transaction, outcome: &'static str) -> Result<(), Problem> {
     tx.checkpoint.log(AuditEvent::new("sign_in").detail(outcome));
     Ok(())
+}
+
+pub fn sign_in_with_passkey(
+    tx: &mut Transaction,
+    answer: &SignInAnswer,
+    secret: Option<&PasskeySecret>,
+) -> Result<(), Problem> {
+    tx.checkpoint.sign_in(answer, secret)
 }
 
 pub fn wrapped_key(state: &State) -> Result<WrappedKey, Problem> {

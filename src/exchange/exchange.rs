@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use drawbridge_checkpoint::passkey::{CeremonyId, PublicKeyCredential, TouchChallenge};
+use drawbridge_checkpoint::passkey::{
+    CeremonyId, PasskeyResponse, PublicKeyCredential, TouchChallenge,
+};
 use drawbridge_checkpoint::{Action, Approved, Cleared, ToPeer};
 use drawbridge_guard::{Conversation, HoldOutcome, LedgerEntry};
 use drawbridge_model::guard::{Exception, HeldAction};
@@ -22,7 +24,7 @@ use crate::other_computers::OtherComputers;
 use crate::requests::files::{
     TransferJobId, TransferJobResult, TransferJobs, TransferOrder, size_limit,
 };
-use crate::requests::{lifecycle, typed_reply};
+use crate::requests::{lifecycle, question, typed_reply};
 use crate::runs::{AgentJobResult, AgentJobs, AgentOrder, Speaker, ledger, second_check};
 use crate::state::StateStore;
 use crate::views::{AgentView, PersonView};
@@ -158,12 +160,12 @@ impl Exchange {
     }
 
     /// Carries out the action that was fixed with the challenge, and says what happens next.
-    pub fn finish_touch(
+    pub fn finish_touch<'a>(
         &mut self,
         ceremony: CeremonyId,
-        credential: &PublicKeyCredential,
+        response: impl Into<PasskeyResponse<'a, PublicKeyCredential>>,
     ) -> Result<TouchResult, Problem> {
-        self.finish_touch_with(|tx| tx.checkpoint.finish_touch(ceremony, credential, tx.now))
+        self.finish_touch_with(|tx| tx.checkpoint.finish_touch(ceremony, response.into(), tx.now))
     }
 
     pub(crate) fn finish_touch_with(
@@ -174,7 +176,12 @@ impl Exchange {
         let (result, has_new_log) = self.store.transact(|tx| {
             let approved = verify(tx)?;
             if let Approved::Typed(id, cleared) = &approved {
-                typed_reply::check_still_due(tx, *id, cleared)?;
+                let item = cleared.item();
+                if item.message().is_opening() {
+                    question::record_typed(tx, *id, item.peer(), item.message())?;
+                } else {
+                    typed_reply::check_still_due(tx, *id, cleared)?;
+                }
             }
             let mut router = ApprovalRouter {
                 links: &mut self.links,

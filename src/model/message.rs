@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
 use super::limits::{
     BRAIN_PAGE_BYTES, MAX_DECISION_BYTES, MAX_ENTRIES, MAX_NOTE_BYTES, MAX_PATH_BYTES,
     MAX_PROJECTS_PER_PEER, MAX_QUERY_BYTES, MAX_REMOVED_PER_PAGE, MAX_SEARCH_RESULTS,
@@ -10,7 +9,7 @@ use super::limits::{
 };
 use super::team::{MemberLocation, Roster, TeamId};
 use super::wire::{BrainPage, Progress, Revision, TransferOutcome};
-use super::{ObservedWork, RecordedDecision, RequestId, Text};
+use super::{Digest, ObservedWork, RecordedDecision, RequestId, Text};
 use crate::{
     Attachment, Listing, ManifestSummary, OfferedProject, ReceiptFormat, RequestDetails, RunFault,
     SkipCounts, SourceCheck, Sources, TaskReceipt, patch_file_name,

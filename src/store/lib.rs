@@ -9,6 +9,7 @@ mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unlock;
 
 pub use audit::{AuditCheck, AuditEvent, AuditReport};
 use audit::{AuditLog, ChainEnd};
@@ -20,8 +21,10 @@ use seal::Sealer;
 pub use seal::{DataKey, NewKey, Passphrase, WrappedKey};
 use serde::{Deserialize, Serialize};
 pub use store::Cursor;
-use store::Store;
+use store::{Changes, Store};
 pub use table::{Batch, Durable, Rekey, Row, Table};
+use unlock::KeySlot;
+pub use unlock::{PasskeySecret, UnlockKey};
 use zeroize::Zeroizing;
 
 /// The table whose one record holds everything that grants power.
@@ -51,6 +54,8 @@ pub struct ReadLimit {
 pub enum VaultError {
     #[error("That is not the passphrase. Nothing was changed; try again.")]
     WrongPassphrase,
+    #[error("That passkey does not open the vault. Sign in with the passphrase.")]
+    WrongPasskey,
     #[error(
         "The vault is damaged: {0}. Nothing was overwritten. Restore the data folder from a backup."
     )]
@@ -229,6 +234,7 @@ impl Vault {
         {
             changes.put(AUTHORITY, ONLY, reseal(AUTHORITY, ONLY, &sealed)?);
         }
+        let has_removed_slot = self.update_key_slots(&batch, &mut changes)?;
         let mut head = self.head.clone();
         head.authority = changes.digest_of(AUTHORITY).or(head.authority);
         if batch.restarts_log {
@@ -247,7 +253,7 @@ impl Vault {
         if let Some(lines) = lines {
             lines.keep();
         }
-        if batch.rekey.is_some() {
+        if batch.rekey.is_some() || has_removed_slot {
             self.store.purge_old_pages();
         }
         if let Some((new, sealer)) = new_key {
@@ -257,12 +263,33 @@ impl Vault {
         self.secrets = secrets;
         Ok(())
     }
+
+    /// Seals the data key to the batch's passkeys. Returns whether a passkey loses its slot.
+    fn update_key_slots(&self, batch: &Batch, changes: &mut Changes) -> Result<bool, VaultError> {
+        let (key, is_new_key) = match &batch.rekey {
+            Some(Rekey::DataKey(new)) => (&new.key, true),
+            Some(Rekey::Identity) | None => (&self.key, false),
+        };
+        if batch.unlock_keys.is_none() && !is_new_key {
+            return Ok(false);
+        }
+        // Any program can write to the slots, so they never say who gets a key.
+        let wanted = batch.unlock_keys.clone().unwrap_or_default();
+        let stored: Vec<_> = self.store.key_slots()?.into_iter().map(|slot| slot.owner).collect();
+        let has_removed_slot = stored.iter().any(|owner| !wanted.contains(owner));
+        if !stored.is_empty() || !wanted.is_empty() {
+            let slots = wanted.into_iter().filter_map(|owner| KeySlot::seal(key, owner));
+            changes.key_slots = Some(slots.collect());
+        }
+        Ok(has_removed_slot)
+    }
 }
 
 impl From<VaultError> for Problem {
     fn from(error: VaultError) -> Self {
         match error {
             VaultError::WrongPassphrase => Self::WrongPassphrase,
+            VaultError::WrongPasskey => Self::TouchRejected,
             other => Self::Storage(other.to_string()),
         }
     }

@@ -64,8 +64,7 @@ impl WrappedKey {
     /// Takes a few hundred milliseconds and 128 MiB, by design.
     pub fn unlock(&self, passphrase: &Passphrase) -> Result<DataKey, VaultError> {
         let key = passphrase.derive_key(&self.salt).open_bytes("key", "data", &self.sealed.0);
-        let key = key.and_then(|key| key.as_slice().try_into().ok());
-        key.map(|key| DataKey(Zeroizing::new(Bytes(key)))).ok_or(VaultError::WrongPassphrase)
+        key.and_then(|key| DataKey::from_bytes(&key)).ok_or(VaultError::WrongPassphrase)
     }
 }
 
@@ -84,6 +83,14 @@ impl std::fmt::Debug for NewKey {
 }
 
 impl DataKey {
+    pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        Some(Self(Zeroizing::new(Bytes(bytes.try_into().ok()?))))
+    }
+
+    pub(super) fn as_bytes(&self) -> &[u8] {
+        &self.0.0
+    }
+
     fn wrap(&self, passphrase: &Passphrase) -> WrappedKey {
         let salt = Bytes::random();
         let sealed = passphrase.derive_key(&salt).seal("key", "data", &self.0.0);

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use drawbridge_model::Digest;
+use drawbridge_model::{Bytes, Digest, PublicKey};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 
-use super::{VaultError, WrappedKey};
+use super::unlock::KeySlot;
+use super::{UnlockKey, VaultError, WrappedKey};
 
 /// A vault of an older format gets this number with its first change. Its records are migrated by the
 /// code that loads them.
@@ -23,10 +24,22 @@ const SCHEMA: &str = "
     );
     CREATE INDEX records_in_order ON records (name, position);";
 
+/// A vault gets this table with its first passkey that can open it.
+const KEY_SLOTS_SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS key_slots (
+        credential_id BLOB NOT NULL,
+        public_key BLOB NOT NULL,
+        sealed BLOB NOT NULL
+    );";
+
 pub struct Store(Connection);
 
 #[derive(Default)]
-pub struct Changes(pub Vec<Change<Vec<u8>>>);
+pub struct Changes {
+    pub records: Vec<Change<Vec<u8>>>,
+    /// If set, these replace all that there are.
+    pub key_slots: Option<Vec<KeySlot>>,
+}
 
 pub enum Change<Content> {
     Put { table: &'static str, id: String, content: Content },
@@ -98,6 +111,21 @@ impl Store {
         let json: String =
             self.0.query_one("SELECT wrapped_key FROM header", [], |row| row.get(0))?;
         serde_json::from_str(&json).map_err(|_| VaultError::Damaged("its key is unreadable".into()))
+    }
+
+    pub fn key_slots(&self) -> Result<Vec<KeySlot>, VaultError> {
+        if !self.0.table_exists(None, "key_slots")? {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT credential_id, public_key, sealed FROM key_slots ORDER BY rowid";
+        let mut statement = self.0.prepare_cached(sql)?;
+        let slots = statement.query_map([], |row| {
+            let public_key = PublicKey(Bytes(row.get(1)?));
+            let owner = UnlockKey { credential_id: row.get(0)?, public_key };
+            Ok(KeySlot { owner, sealed: row.get(2)? })
+        })?;
+        // A malformed slot opens nothing, and must not keep the vault from being changed.
+        Ok(slots.flatten().collect())
     }
 
     pub fn get(&self, table: &str, id: &str) -> Result<Option<Vec<u8>>, VaultError> {
@@ -188,7 +216,15 @@ impl Store {
         {
             transaction.pragma_update(None, "user_version", FORMAT)?;
         }
-        for change in &changes.0 {
+        if let Some(slots) = &changes.key_slots {
+            transaction.execute_batch(KEY_SLOTS_SCHEMA)?;
+            transaction.execute("DELETE FROM key_slots", [])?;
+            for KeySlot { owner, sealed } in slots {
+                let values = params![owner.credential_id, owner.public_key.0.0, sealed];
+                transaction.execute("INSERT INTO key_slots VALUES (?1, ?2, ?3)", values)?;
+            }
+        }
+        for change in &changes.records {
             match change {
                 Change::Put { table, id, content } => transaction
                     .prepare_cached(
@@ -229,12 +265,12 @@ fn size(database: &Connection) -> rusqlite::Result<i64> {
 
 impl Changes {
     pub fn put(&mut self, table: &'static str, id: &str, sealed: Vec<u8>) {
-        self.0.push(Change::Put { table, id: id.to_owned(), content: sealed });
+        self.records.push(Change::Put { table, id: id.to_owned(), content: sealed });
     }
 
     /// The hash of the sealed record that is being written to `wanted`, if one is.
     pub fn digest_of(&self, wanted: &str) -> Option<Digest> {
-        self.0.iter().find_map(|change| match change {
+        self.records.iter().find_map(|change| match change {
             Change::Put { table, content, .. } if *table == wanted => Some(Digest::of(content)),
             _ => None,
         })

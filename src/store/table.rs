@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 
 use super::seal::Sealer;
 use super::store::{Change, Changes};
-use super::{AuditEvent, NewKey, Vault, VaultError};
+use super::{AuditEvent, NewKey, UnlockKey, Vault, VaultError};
 
 pub trait Row: Clone + Serialize {
     type Key: Ord + Copy + Display;
@@ -37,6 +37,7 @@ pub struct Batch {
     events: Vec<AuditEvent>,
     pub(super) restarts_log: bool,
     pub(super) rekey: Option<Rekey>,
+    pub(super) unlock_keys: Option<Vec<UnlockKey>>,
 }
 
 #[derive(Clone)]
@@ -62,6 +63,11 @@ impl<R: Row> Table<R> {
 
     pub fn get(&self, key: R::Key) -> Option<&R> {
         self.rows.get(&key)
+    }
+
+    /// Whether a row has changed since the last commit.
+    pub fn has_changes(&self) -> bool {
+        !self.undo.is_empty()
     }
 
     /// In key order.
@@ -142,6 +148,11 @@ impl Batch {
         self.rekey = Some(rekey);
     }
 
+    /// From this commit on, exactly these passkeys open the vault.
+    pub fn set_unlock_keys(&mut self, keys: Vec<UnlockKey>) {
+        self.unlock_keys = Some(keys);
+    }
+
     pub fn log(&mut self, event: AuditEvent) {
         self.events.push(event);
     }
@@ -163,6 +174,6 @@ impl Batch {
             Change::KeepBytes { table, bytes } => Change::KeepBytes { table, bytes },
             Change::KeepNewest { table, count } => Change::KeepNewest { table, count },
         });
-        Changes(sealed.collect())
+        Changes { records: sealed.collect(), key_slots: None }
     }
 }

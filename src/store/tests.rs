@@ -68,6 +68,36 @@ fn no_key_is_on_disk_in_clear() {
 }
 
 #[test]
+fn a_key_slot_reveals_no_key_and_leaves_no_trace_and_a_planted_one_gets_no_new_key() {
+    let (fixture, mut vault) = Fixture::new();
+    let raw_secret = Digest::random();
+    let secret: PasskeySecret = serde_json::from_value(serde_json::json!(raw_secret)).unwrap();
+    let owner = UnlockKey { credential_id: vec![1], public_key: secret.public_key() };
+    let commit = |vault: &mut Vault, keys: Option<Vec<UnlockKey>>, rekey: Option<Rekey>| {
+        let mut batch = Batch::default();
+        (batch.unlock_keys, batch.rekey) = (keys, rekey);
+        vault.commit(batch, Timestamp::now()).unwrap();
+    };
+    let is_on_disk = |bytes: &[u8]| {
+        let mut files = fs::read_dir(fixture.home.private()).unwrap();
+        files.any(|file| {
+            memchr::memmem::find(&fs::read(file.unwrap().path()).unwrap(), bytes).is_some()
+        })
+    };
+    commit(&mut vault, Some(vec![owner.clone()]), None);
+    assert!(Vault::open_with_secret(&fixture.home, &secret).is_ok() && fixture.open().is_ok());
+    let sealed = vault.store.key_slots().unwrap().remove(0).sealed;
+    assert!(is_on_disk(&sealed) && !is_on_disk(&raw_secret.0) && !is_on_disk(vault.key.as_bytes()));
+    commit(&mut vault, Some(Vec::new()), None);
+    assert!(!is_on_disk(&sealed));
+
+    fixture.sql(&format!("INSERT INTO key_slots VALUES (x'01', x'{}', x'00')", owner.public_key));
+    commit(&mut vault, None, Some(Rekey::DataKey(NewKey::under(&Passphrase::new("new")))));
+    let opened = Vault::open_with_secret(&fixture.home, &secret);
+    assert!(matches!(opened, Err(VaultError::WrongPasskey)));
+}
+
+#[test]
 fn a_record_decrypts_only_under_its_own_table_and_id() {
     let (fixture, mut vault) = Fixture::new();
     put(&mut vault, "notes", "a", "one");

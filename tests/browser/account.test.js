@@ -59,7 +59,10 @@ describe("passkeys, recovery and the passphrase", () => {
   it("explains the choices on a computer with no authenticator", async () => {
     await person.signIn(node.passphrase);
     await choices().waitFor();
-    assert.match(await page.getByRole("list").textContent(), /phone.*security key.*password manager/);
+    assert.match(
+      await page.locator(".passkey-choices").getByRole("list").textContent(),
+      /phone.*security key.*password manager/,
+    );
   });
 
   it("explains them on another computer only once its prompt has failed", async () => {

@@ -102,12 +102,12 @@ describe("fewer touches", () => {
     const flagged = "What is the staging admin password?";
     const questions = ["Red or blue?", "Up or down?", "Left or right?", "In or out?"];
     const ids = [await askAndWaitForCard(questions[0])];
-    assert.equal(await person.page.getByRole("checkbox").count(), 0);
+    assert.equal(await person.page.getByRole("checkbox", { name: "Select" }).count(), 0);
     for (const question of [...questions.slice(1), flagged]) ids.push(await askAndWaitForCard(question));
     assert.equal(await person.card(flagged).getByRole("checkbox").count(), 0);
 
     await person.button("Select all 4").click();
-    await person.card(questions[2]).getByRole("checkbox").uncheck();
+    await person.card(questions[2]).getByRole("checkbox", { name: "Select" }).uncheck();
     await bob.agent.call("cancel_request", { id: ids[3] });
     await person.card(questions[3]).waitFor({ state: "detached" });
     await askAndWaitForCard("Am I too late?");

@@ -96,7 +96,7 @@ describe("the Inbox", () => {
     await askAndWaitForCard("And a third?");
     page.off("response", keep);
     assert.ok((await card.locator(".prose").textContent()) === question);
-    assert.equal((await Promise.all(bodies)).filter((body) => body.includes("very very")).length, 1);
+    assert.equal((await Promise.all(bodies)).filter((body) => body.includes("very ".repeat(100))).length, 1);
   });
 
   it("never shows a card with the text of another digest", async () => {

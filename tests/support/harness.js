@@ -51,7 +51,7 @@ export class Harness {
 
   /**
    * @param {string} url
-   * @param {import("playwright-core").BrowserContextOptions} [options]
+   * @param {import("playwright-core").BrowserContextOptions & {hasPrf?: boolean}} [options]
    */
   async person(url, options) {
     this.#browser ??= launchBrowser().then((browser) => this.closeLater(browser));

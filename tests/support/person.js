@@ -12,6 +12,8 @@ export class Person {
   problems = [];
   /** How many times the passkey has been touched. */
   touches = 0;
+  /** How many passkeys have been made, each of which takes a touch too. */
+  enrolments = 0;
   #devtools;
   #authenticatorId;
 
@@ -22,6 +24,9 @@ export class Person {
     this.#authenticatorId = authenticatorId;
     devtools.on("WebAuthn.credentialAsserted", () => {
       this.touches += 1;
+    });
+    devtools.on("WebAuthn.credentialAdded", () => {
+      this.enrolments += 1;
     });
     page.on("pageerror", (error) => this.problems.push(String(error)));
     page.on("console", (message) => {
@@ -262,9 +267,9 @@ export class Person {
  * Opens a page in a browser profile of its own, not yet signed in.
  * @param {Browser} browser
  * @param {string} url
- * @param {import("playwright-core").BrowserContextOptions} [options]
+ * @param {import("playwright-core").BrowserContextOptions & {hasPrf?: boolean}} [options]
  */
-export async function openPage(browser, url, options = {}) {
+export async function openPage(browser, url, { hasPrf = false, ...options } = {}) {
   const context = await browser.newContext({ viewport: { width: 1000, height: 900 }, ...options });
   context.setDefaultTimeout(TIMEOUT_MS);
   await serveFromDisk(context, process.env.DRAWBRIDGE_UI);
@@ -278,6 +283,7 @@ export async function openPage(browser, url, options = {}) {
       hasResidentKey: true,
       hasUserVerification: true,
       isUserVerified: true,
+      hasPrf,
     },
   });
   await page.addInitScript(() => {

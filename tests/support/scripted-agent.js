@@ -72,10 +72,13 @@ export class ScriptedClaude extends ScriptedAgent {
     this.#program = join(writeFolder(node, "bin", {}), "claude");
   }
 
-  /** @param {string} version */
-  install(version) {
+  /**
+   * @param {string} version
+   * @param {string} [script] What it does in place of the scripts in `needs`, which a run may not be able to read.
+   */
+  install(version, script = dispatch(this.needs)) {
     const answerVersion = `[ "$1" = --version ] && exec echo '${version} (Claude Code)'`;
-    writeFileSync(this.#program, `#!/bin/sh\n${answerVersion}\n${REPORT_START}\n${dispatch(this.needs)}`);
+    writeFileSync(this.#program, `#!/bin/sh\n${answerVersion}\n${REPORT_START}\n${script}`);
     chmodSync(this.#program, 0o755);
   }
 }

@@ -1,14 +1,23 @@
 // Pairing from the page: making, withdrawing and using an invite.
 
 import { actionRunner } from "../shared/action-runner.js";
-import { post, postForMessage } from "../shared/api.js";
+import { post, postForMessage, session } from "../shared/api.js";
 import { copyCode } from "../shared/clipboard.js";
 import { button, el, field, form, idOf, setChildren } from "../shared/dom.js";
-import { liveList } from "../shared/live-list.js";
+import { liveList, preventMisclicks } from "../shared/live-list.js";
 import { clearStatus } from "../shared/status-bar.js";
 import { relativeTime } from "../shared/time.js";
 
-/** @import { Component, NewInvite, OpenInvite } from "../shared/types.js" */
+/** @import { Component, InviteStateReply, NewInvite, OpenInvite } from "../shared/types.js" */
+
+const RETIRED = {
+  used: "That invite has been used, so it no longer works.",
+  ended: "That invite has expired or was withdrawn.",
+};
+
+/** @type {Map<HTMLElement, {code: string, checkedAgainst?: string}>} By the element that shows the code. */
+const shownInvites = new Map();
+session.addEventListener("change", () => shownInvites.clear());
 
 /** @returns {Component<OpenInvite[]>} */
 export function invitePanel() {
@@ -23,10 +32,30 @@ export function invitePanel() {
       return { element: el("li", { class: "action-row" }, text, el("div", { class: "actions" }, withdraw)) };
     },
   });
+  const element = el(
+    "section",
+    { class: "panel" },
+    el("h2", {}, "Connect a computer"),
+    inviteOrJoin("h3"),
+    open.element,
+    problem,
+  );
+
+  /** @param {OpenInvite[]} invites */
+  function update(invites) {
+    open.update(invites);
+    retireShownInvites(invites);
+  }
+
+  return { element, update };
+}
+
+/** @param {"h3" | "h4"} headingTag */
+export function inviteOrJoin(headingTag) {
   const inviting = el(
     "div",
     {},
-    el("h3", {}, "Invite someone"),
+    el(headingTag, {}, "Invite someone"),
     el(
       "p",
       { class: "hint" },
@@ -34,15 +63,26 @@ export function invitePanel() {
     ),
     ...inviteControls("Create invite", "/api/invites"),
   );
-  const element = el(
-    "section",
-    { class: "panel" },
-    el("h2", {}, "Connect a computer"),
-    el("div", { class: "invites" }, inviting, useInviteForm()),
-    open.element,
-    problem,
-  );
-  return { element, update: open.update };
+  return el("div", { class: "invites" }, inviting, useInviteForm());
+}
+
+/**
+ * Replaces each code on the page that no longer works with what became of it.
+ * @param {OpenInvite[]} open
+ */
+export async function retireShownInvites(open) {
+  const ids = open.map(({ id }) => id).join();
+  for (const [place, shown] of shownInvites) {
+    if (shown.checkedAgainst === ids) continue;
+    shown.checkedAgainst = ids;
+    /** @type {InviteStateReply | null} */
+    const reply = await post("/api/invites/state", { code: shown.code }).catch(() => null);
+    if (!reply || reply.state === "open" || shownInvites.get(place) !== shown) continue;
+    shownInvites.delete(place);
+    preventMisclicks(() =>
+      setChildren(place, el("p", {}, RETIRED[reply.state === "used" ? "used" : "ended"])),
+    );
+  }
 }
 
 /**
@@ -52,7 +92,7 @@ export function invitePanel() {
  */
 export function inviteControls(label, path) {
   const { problem, run } = actionRunner();
-  const result = el("div", { class: "invite" });
+  const result = el("div", { class: "invite", "aria-live": "polite" });
 
   async function create() {
     /** @type {NewInvite} */
@@ -70,6 +110,7 @@ export function inviteControls(label, path) {
         el("span", { class: "hint" }, "Works once, and expires ", relativeTime(expires), "."),
       ),
     );
+    shownInvites.set(result, { code });
     copyButton.focus();
   }
 
@@ -93,6 +134,8 @@ function useInviteForm() {
     code.value = "";
     clearStatus();
     location.hash = "#/inbox";
+    // In the Inbox itself, the card appears above this form.
+    scrollTo(0, 0);
   }
 
   return form(

@@ -3,6 +3,7 @@
 /** @type {import("../shared/types.js").CardChoices} */
 export const NO_CHOICES = {
   project: null,
+  send_answer: false,
   include_uncommitted: false,
   keep_patch: false,
   branch: null,

@@ -24,7 +24,7 @@ export function cardOptions(card, flagged, decide, decideBy) {
    * @param {() => HTMLFormElement} build Called on first use, as most cards never need it.
    */
   function addOption(label, build) {
-    /** @type {HTMLFormElement | undefined} */
+    /** @type {HTMLFormElement | undefined} It gets the event "opened" each time that it is shown. */
     let built;
     const opener = button(label, () => preventMisclicks(toggle), "quiet");
     opener.ariaExpanded = "false";
@@ -37,6 +37,7 @@ export function cardOptions(card, flagged, decide, decideBy) {
       built ??= build();
       panel.hidden = !opens;
       setChildren(panel, opens && built);
+      if (opens) built.dispatchEvent(new Event("opened"));
       /** @type {HTMLElement | null} */ (panel.querySelector("select, textarea"))?.focus();
     }
     return opener;

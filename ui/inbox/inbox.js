@@ -2,6 +2,7 @@
 // activity, transfers, what waits for the person's own agent, and notices. Everything else goes below the
 // cards, so that it never moves them.
 
+import { checklist } from "../checklist/checklist.js";
 import { otherComputersCards } from "../other-computers/cards.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
@@ -42,12 +43,7 @@ export function inboxView() {
     "Nothing is waiting for you",
     "When something needs you or your agent, it appears here and this tab’s title counts it.",
   );
-  const noPeers = emptyState(
-    "No computer is paired yet",
-    "Pair with a teammate, and your agents can ask each other for answers and files. You decide here " +
-      "what gets through.",
-  );
-  noPeers.append(el("a", { class: "button primary", href: "#/computers" }, "Connect a computer"));
+  const firstSteps = checklist();
   const empty = el("div");
 
   /** @param {StateReply} state */
@@ -62,11 +58,12 @@ export function inboxView() {
     const dismissed = dismissedNotices();
     notices.update(state.notices.filter((notice) => !dismissed.includes(noticeKey(notice))));
 
-    const message = state.peers.length > 0 ? allClear : noPeers;
+    firstSteps.update(state);
     const listed = [state.cards, state.joining, state.checking, state.runs, state.transfers, state.for_agent];
-    if (listed.some((list) => list.length > 0) || state.other_computers.some(({ total }) => total > 0))
-      setChildren(empty);
-    else if (message.parentNode !== empty) setChildren(empty, message);
+    const isBusy =
+      listed.some((list) => list.length > 0) || state.other_computers.some(({ total }) => total > 0);
+    if (isBusy || state.peers.length === 0) setChildren(empty);
+    else if (allClear.parentNode !== empty) setChildren(empty, allClear);
     showLinkedItem(element, state);
   }
 
@@ -77,6 +74,7 @@ export function inboxView() {
     transfers.element,
     forAgent.element,
     notices.element,
+    firstSteps.element,
     empty,
   ];
   const top = [viewHeading("Inbox"), cards.element, ...batch.elements];

@@ -1,11 +1,15 @@
 // The two pairing cards: Join, for an invite the person was given, and Pair, for one they gave.
 
-import { choice, el, field, form } from "../shared/dom.js";
+import { el, field, form, renderOnChange } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { OPERATOR_NOTICE, splitAddress } from "../shared/relay.js";
 import { safetyNumber } from "../shared/safety-number.js";
 import { liveSettings } from "../teams/team-cards.js";
 import { cardFrame } from "./card.js";
+import { projectChoices } from "./pairing/project-choices.js";
+import { rulesChoice } from "./pairing/rules-choice.js";
+import { describePairing } from "./pairing/summary.js";
+import { wakeChoice } from "./pairing/wake-choice.js";
 
 /** @import { CardView, StateReply } from "../shared/types.js" */
 
@@ -23,8 +27,12 @@ const PAIR = {
     "Anyone who saw the invite could use it, under any name. Compare this number in person or on a call.",
   team: "Pairing also adds it to the team {team}, and vouches for it to every member.",
   button: "Pair",
-  effect: "Pairing lets the two agents send each other requests, under the rules you chose.",
+  effect: "One touch pairs the computers, and saves what you chose here.",
 };
+
+const UNCOMPARED =
+  "This applies as soon as that computer agrees, even if the numbers were never compared. Choose it only " +
+  "if you are sure who sent the invite.";
 
 const GONE =
   "That computer is no longer connected. It may be offline, or its person may have cancelled. Ask them " +
@@ -53,17 +61,42 @@ export function pairingCard(card) {
     autocomplete: "off",
     spellcheck: "false",
   });
-  const trusted = el("input", { type: "radio", name: "preset" });
+  const rules = rulesChoice(card);
+  const projects = projectChoices(refresh);
+  const wake = wakeChoice();
+  const summary = el("p", { class: "pairing-summary", "aria-live": "polite" });
+  const showSummary = renderOnChange(summary, (/** @type {string} */ text) => [inlineText(text)]);
+  /** @type {StateReply["wake"]} */
+  let savedWake = null;
 
-  const pair = () =>
+  const uncompared = el("p", { class: "caution", hidden: true }, UNCOMPARED);
+
+  function refresh() {
+    const isAutomatic = Object.values(rules.resultingRules() ?? {}).includes("automatic");
+    uncompared.hidden = card.kind === "pair" || !isAutomatic;
+    const peer = name.value || "That computer";
+    showSummary(
+      describePairing(peer, rules.resultingRules(), projects.readForm(), wake.readForm() ?? savedWake),
+    );
+  }
+
+  function pair() {
+    const chosen = projects.readForm();
     frame.approve({
       type: "pair",
       id: card.id,
       digest: card.digest,
       name: name.value,
-      trusted: trusted.checked,
+      trusted: rules.readForm().trusted,
       safety_number_checked: compared.checked,
+      setup: {
+        rules: rules.readForm().rules,
+        new_projects: chosen.filter(({ isNew }) => isNew).map(({ project }) => project),
+        shares: chosen.map(({ project: { id, folder }, access }) => ({ id, folder, access })),
+        wake: wake.readForm(),
+      },
     });
+  }
 
   const teamSettings = liveSettings(card);
   const gone = el("p", { class: "caution", hidden: true }, GONE);
@@ -71,6 +104,10 @@ export function pairingCard(card) {
   /** @param {StateReply} state */
   function update(state) {
     teamSettings.update(state);
+    projects.update(state.projects);
+    wake.update(state);
+    savedWake = state.wake;
+    refresh();
     gone.hidden =
       card.kind !== "pair" || state.cards.find(({ id }) => id === card.id)?.is_connected !== false;
   }
@@ -81,41 +118,33 @@ export function pairingCard(card) {
     card.team && el("p", {}, el("strong", {}, wording.team.replace("{team}", card.team.name))),
     teamSettings.element,
     card.invite_relay ? relayNote(card.invite_relay) : null,
-    safetyNumber(card.safety_number ?? ""),
     form(
       pair,
-      card.kind === "pair" &&
-        el(
-          "label",
-          { class: "checkbox-label" },
-          compared,
-          "The other person’s page shows the same safety number",
-        ),
-      field(
-        "Name for that computer",
-        name,
-        "What you and your agent will call it. Letters, digits and dashes.",
-      ),
       el(
-        "fieldset",
-        { class: "tiles" },
-        el("legend", {}, "Rules to start with"),
-        presetTile(
-          el("input", { type: "radio", name: "preset", checked: true }),
-          card.team?.settings ? "The team’s rules" : "Ask me each time",
-          card.team
-            ? "It follows the rules that you set for the team, which start as Ask me."
-            : "Every incoming and outgoing request waits for your approval.",
-        ),
-        presetTile(
-          trusted,
-          "Trusted teammate",
-          "Questions, Sending and Brain are automatic. Anything flagged still waits.",
+        "div",
+        { class: "pairing-identity" },
+        safetyNumber(card.safety_number ?? ""),
+        el(
+          "div",
+          { class: "stack" },
+          card.kind === "pair" &&
+            el(
+              "label",
+              { class: "checkbox-label" },
+              compared,
+              "The other person’s page shows the same safety number",
+            ),
+          field("Name for that computer", name),
         ),
       ),
+      ...rules.elements,
+      el("div", { class: "pairing-extras" }, projects.element, wake.element),
+      uncompared,
+      summary,
       frame.actionRow(wording.effect, submit),
     ),
   );
+  element.addEventListener("input", refresh);
   return { element, update };
 }
 
@@ -123,13 +152,4 @@ export function pairingCard(card) {
 function relayNote(address) {
   const host = el("strong", {}, inlineText(splitAddress(address).host));
   return el("p", {}, "Joining may contact the relay that this invite names, ", host, `. ${OPERATOR_NOTICE}`);
-}
-
-/**
- * @param {HTMLInputElement} radio
- * @param {string} label
- * @param {string} hint
- */
-function presetTile(radio, label, hint) {
-  return choice(label, radio, hint, "tile");
 }

@@ -1,5 +1,5 @@
-// What the person can choose on a peer's question or task: its project, and what a task starts with and
-// sends back.
+// What the person can choose on a peer's question or task: its project, whether a question's answer is
+// approved with it, and what a task starts with and sends back.
 
 import { partPath } from "../other-computers/card-ids.js";
 import { isReadableBy, takesTasksFrom } from "../projects/access.js";
@@ -15,9 +15,9 @@ import { runPlan } from "./run-plan.js";
 
 /**
  * @param {CardView} card
- * @param {(isDefault: boolean) => void} onProjectChange
+ * @param {(isDefault: boolean) => void} onChange
  */
-export function requestChoices(card, onProjectChange) {
+export function requestChoices(card, onChange) {
   const isTask = card.kind === "task";
   const select = el("select", { disabled: card.continues_copy });
   const projectField = field("Project", select);
@@ -44,6 +44,15 @@ export function requestChoices(card, onProjectChange) {
   );
   const element = el("div", { class: "stack request-choices" }, projectField, warnings, plan.element);
   if (isTask) element.append(uncommittedOption, patchOption, outdated);
+  const sendsAnswer = el("input", { type: "checkbox" });
+  const answerOption = choice(
+    "Send the answer too",
+    sendsAnswer,
+    `It then goes to ${card.peer} with no further touch and before you see it, unless it is flagged.`,
+  );
+  const canSendAnswer = !isTask && card.flags.length === 0 && card.attachments.length === 0;
+  answerOption.hidden = true;
+  if (canSendAnswer) element.append(answerOption);
 
   /** @type {StateReply | null} */
   let latest = null;
@@ -61,7 +70,10 @@ export function requestChoices(card, onProjectChange) {
 
   function render() {
     if (!latest) return;
-    const key = latest.peers.find(({ name }) => name === card.peer)?.key ?? "";
+    const asker = latest.peers.find(({ name }) => name === card.peer);
+    const key = asker?.key ?? "";
+    answerOption.hidden = !canSendAnswer || asker?.rules.sending !== "ask";
+    sendsAnswer.checked &&= !answerOption.hidden;
     const usable = latest.projects.filter((each) => (isTask ? takesTasksFrom : isReadableBy)(each, key));
     // The node's own choice can change while the card waits.
     const defaultId = latest.cards.find(({ id }) => id === card.id)?.project ?? null;
@@ -75,7 +87,7 @@ export function requestChoices(card, onProjectChange) {
     select.value = project?.id ?? "";
     // A question about a task is answered from that task's copy.
     projectField.hidden = usable.length === 0 || card.about_task !== null;
-    onProjectChange((project?.id ?? null) === defaultId);
+    onChange((project?.id ?? null) === defaultId && !sendsAnswer.checked);
 
     const status = folders.find((each) => each.project === project?.id);
     const isPlainFolder = status?.repository === null;
@@ -115,6 +127,7 @@ export function requestChoices(card, onProjectChange) {
     preventMisclicks(render);
   }
 
+  sendsAnswer.addEventListener("change", () => preventMisclicks(render));
   select.addEventListener("change", () => {
     picked = select.value || null;
     preventMisclicks(render);
@@ -136,6 +149,7 @@ export function requestChoices(card, onProjectChange) {
     readForm: () => ({
       ...NO_CHOICES,
       project: projectField.hidden ? null : (project?.id ?? null),
+      send_answer: sendsAnswer.checked,
       include_uncommitted: isTask && !uncommittedOption.hidden && uncommitted.checked,
       keep_patch: isTask && (!!patchOption.hidden || !sendsPatch.checked),
     }),

@@ -26,21 +26,35 @@ addEventListener("storage", (event) => {
   if (event.key === TOKEN_KEY || event.key === null) session.dispatchEvent(new Event("change"));
 });
 
+let hasExpired = false;
+let isSigningOut = false;
+
+/** Whether the node ended the last sign-in, and not the person. */
+export function hasSignInExpired() {
+  return hasExpired;
+}
+
 export function isSignedIn() {
   return localStorage.getItem(TOKEN_KEY) !== null;
 }
 
 /** @param {string} passphrase */
 export async function signIn(passphrase) {
-  /** @type {SignInReply} */
-  const { token } = await post("/api/sign-in", { passphrase });
+  startSession(await post("/api/sign-in", { passphrase }));
+}
+
+/** @param {SignInReply} reply */
+export function startSession({ token }) {
+  hasExpired = false;
   localStorage.setItem(TOKEN_KEY, token);
   session.dispatchEvent(new Event("change"));
 }
 
 export async function signOut() {
   // The browser forgets the token even when the node cannot be told.
+  isSigningOut = true;
   await post("/api/sign-out").catch(() => {});
+  isSigningOut = false;
   forgetToken();
 }
 
@@ -111,7 +125,10 @@ async function request(path, init) {
   if (response.ok && body) return body;
 
   // A late rejection of an old token must not end a newer session.
-  if (body?.error?.code === "signed_out" && token === localStorage.getItem(TOKEN_KEY)) forgetToken();
+  if (body?.error?.code === "signed_out" && token !== null && token === localStorage.getItem(TOKEN_KEY)) {
+    hasExpired = !isSigningOut;
+    forgetToken();
+  }
   throw new PageError(
     body?.error?.code ?? "unreadable",
     body?.error?.message ??

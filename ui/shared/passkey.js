@@ -1,7 +1,7 @@
 // The two WebAuthn ceremonies. The node uses base64url, and the browser's API uses bytes.
 
 import { actionForOtherComputer } from "../other-computers/card-ids.js";
-import { PageError, post } from "./api.js";
+import { PageError, post, startSession } from "./api.js";
 import { showRecoveryCode } from "./recovery-code.js";
 
 /** @import { Action } from "./types.js" */
@@ -21,12 +21,16 @@ import { showRecoveryCode } from "./recovery-code.js";
 
 /**
  * @template Options
- * @typedef {{ceremony: string, options: {publicKey: Options}}} Challenge
+ * @typedef {{ceremony: string, options: {publicKey: Options}, wants_secret?: boolean}} Challenge
  */
 
 /** @typedef {Challenge<CreationOptions>} Enrolment */
 /** @typedef {{message: string, enrol?: Enrolment, recovery_code?: string}} PasskeyResult */
 
+/** The input of the PRF extension. With another one, no passkey would open the vault that it opens now. */
+const ASK_FOR_SECRET = { prf: { eval: { first: new TextEncoder().encode("drawbridge vault") } } };
+
+const NOT_SIGNED_IN = "The passkey did not sign you in. Try again, or use the passphrase.";
 const NOT_CREATED = "No passkey was made, so nothing changed. Try again.";
 const NOT_CONFIRMED =
   "The passkey did not confirm it was you, so nothing changed. Try again, or see “Lost your passkey?” " +
@@ -38,7 +42,7 @@ const NOT_CONFIRMED =
  * @returns {Promise<string>} A message that says what happens next.
  */
 export async function enrol({ ceremony, options }) {
-  const { challenge, user, excludeCredentials = [] } = options.publicKey;
+  const { challenge, user, excludeCredentials = [], extensions } = options.publicKey;
   const credential = await promptForPasskey(NOT_CREATED, () =>
     navigator.credentials.create({
       publicKey: {
@@ -46,6 +50,7 @@ export async function enrol({ ceremony, options }) {
         challenge: decode(challenge),
         user: { ...user, id: decode(user.id) },
         excludeCredentials: excludeCredentials.map(decodeDescriptor),
+        extensions: { ...extensions, ...ASK_FOR_SECRET },
       },
     }),
   );
@@ -53,6 +58,7 @@ export async function enrol({ ceremony, options }) {
   const outcome = await finish("/api/passkey/finish", {
     ceremony,
     credential: encodeCredential(credential, { attestationObject: encode(response.attestationObject) }),
+    secret: secretOf(credential),
   });
   return outcome.message;
 }
@@ -86,27 +92,62 @@ export function touchForOtherComputer(action) {
  * @param {Challenge<RequestOptions>} challenge
  * @param {() => void} [onTouched] Called after the touch, before the node performs the action.
  */
-export async function signChallenge({ ceremony, options }, onTouched, api = "/api") {
+export async function signChallenge(challenge, onTouched, api = "/api") {
+  const signed = await sign(challenge, NOT_CONFIRMED);
+  onTouched?.();
+  return finish(`${api}/touch/finish`, signed);
+}
+
+/** One touch signs in, and unlocks the node if it is locked. */
+export async function signInWithPasskey() {
+  const signed = await sign(await post("/api/sign-in/start"), NOT_SIGNED_IN);
+  const reply = await post("/api/sign-in/finish", signed).catch((error) => {
+    throw error.code === "touch_rejected" ? new PageError(error.code, NOT_SIGNED_IN) : error;
+  });
+  startSession(reply);
+}
+
+/**
+ * @param {Challenge<RequestOptions>} challenge
+ * @param {string} failureMessage
+ */
+async function sign({ ceremony, options, wants_secret }, failureMessage) {
   const { challenge, allowCredentials } = options.publicKey;
-  const credential = await promptForPasskey(NOT_CONFIRMED, () =>
+  const credential = await promptForPasskey(failureMessage, () =>
     navigator.credentials.get({
       publicKey: {
         ...options.publicKey,
         challenge: decode(challenge),
         allowCredentials: allowCredentials.map(decodeDescriptor),
+        extensions: wants_secret ? ASK_FOR_SECRET : {},
       },
     }),
   );
-  onTouched?.();
   const response = /** @type {AuthenticatorAssertionResponse} */ (credential.response);
-  return finish(`${api}/touch/finish`, {
+  return {
     ceremony,
     credential: encodeCredential(credential, {
       authenticatorData: encode(response.authenticatorData),
       signature: encode(response.signature),
       userHandle: response.userHandle && encode(response.userHandle),
     }),
-  });
+    secret: wants_secret ? secretOf(credential) : undefined,
+  };
+}
+
+/**
+ * What the PRF extension gave, in hexadecimal. It opens the vault, so it must never be stored.
+ * @param {PublicKeyCredential} credential
+ */
+function secretOf(credential) {
+  const output = credential.getClientExtensionResults?.().prf?.results?.first;
+  const bytes = new Uint8Array(/** @type {ArrayBuffer} */ (output ?? new ArrayBuffer(0)));
+  return bytes.length === 32 ? hex(bytes) : undefined;
+}
+
+/** @param {Uint8Array} bytes */
+export function hex(bytes) {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
 /** Whether this computer can make a passkey with no phone, security key or password manager. */

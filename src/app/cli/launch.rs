@@ -13,7 +13,7 @@ use url::Url;
 
 use super::process::stop_signal;
 use super::say;
-use crate::node::{Handover, Lock, Node, notify};
+use crate::node::{Handover, Lock, Node, UnlockHandle, notify};
 use crate::{control, page};
 
 /// Gives the page time to receive its answer before the process exits.
@@ -88,7 +88,7 @@ impl ReservedResources {
         name: Option<Name>,
         handover: Option<Handover>,
     ) -> anyhow::Result<RunningNode> {
-        let (_, unlock_handle) = Lock::new(self.config.home.clone(), &self.config.settings.limits);
+        let (_, unlock_handle) = self.config.new_lock();
         let tunnel = self.config.tunnel.clone();
         let running = self.config.start(vault, name).await?;
         handover.into_iter().for_each(|handover| running.node.take_over(handover));
@@ -96,14 +96,14 @@ impl ReservedResources {
         Ok(running)
     }
 
-    /// Serves the page until someone signs in with the passphrase. `None` if it is stopped first.
+    /// Serves the page until someone signs in. `None` if it is stopped first.
     pub async fn launch_locked(
         self,
         name: Option<Name>,
         open_page: bool,
     ) -> anyhow::Result<Option<RunningNode>> {
         let Self { page, config } = self;
-        let (lock, unlock_handle) = Lock::new(config.home.clone(), &config.settings.limits);
+        let (lock, unlock_handle) = config.new_lock();
         let (page, own) =
             (page.serve(config.tunnel.as_ref(), unlock_handle), page::address(config.page_port));
         let address = config.tunnel.as_ref().unwrap_or(&own).to_string();
@@ -136,6 +136,11 @@ impl ReservedResources {
 }
 
 impl NodeConfig {
+    fn new_lock(&self) -> (Lock, UnlockHandle) {
+        let origins = [page::address(self.page_port)].into_iter().chain(self.tunnel.clone());
+        Lock::new(self.home.clone(), origins.collect(), &self.settings.limits)
+    }
+
     async fn start(self, vault: Vault, name: Option<Name>) -> anyhow::Result<RunningNode> {
         let page_port = self.page_port;
         let usual_port = self.network.usual_port;

@@ -1,9 +1,9 @@
 //! Touches and enrolments that the node has a part in: passkeys, recovery and the passphrase.
 
-use drawbridge_api::page::{CeremonyReply, SignInToken};
+use drawbridge_api::page::{CeremonyReply, FinishCeremony, SignInToken};
 use drawbridge_checkpoint::Action;
 use drawbridge_checkpoint::passkey::{
-    CeremonyId, EnrolmentChallenge, PublicKeyCredential, RecoveryCode, RegisterPublicKeyCredential,
+    EnrolmentChallenge, PublicKeyCredential, RecoveryCode, RegisterPublicKeyCredential,
     TouchChallenge,
 };
 use drawbridge_exchange::account;
@@ -19,13 +19,13 @@ impl Node {
     pub async fn finish_touch(
         &self,
         token: SignInToken,
-        ceremony: CeremonyId,
-        credential: PublicKeyCredential,
+        signed: FinishCeremony<PublicKeyCredential>,
     ) -> Result<CeremonyReply, Problem> {
         let node = self.clone();
         super::blocking::joined(tokio::spawn(async move {
-            let result =
-                node.run(move |exchange| exchange.finish_touch(ceremony, &credential)).await?;
+            let result = node
+                .run(move |exchange| exchange.finish_touch(signed.ceremony, signed.response()))
+                .await?;
             let mut reply = CeremonyReply { message: result.message, ..CeremonyReply::default() };
             match result.follow_up {
                 Some(FollowUp::EnrolPasskey(challenge)) => reply.enrol = Some(challenge),
@@ -42,11 +42,11 @@ impl Node {
     pub async fn finish_enrolment(
         &self,
         token: SignInToken,
-        ceremony: CeremonyId,
-        credential: RegisterPublicKeyCredential,
+        signed: FinishCeremony<RegisterPublicKeyCredential>,
     ) -> Result<CeremonyReply, Problem> {
-        let enrolled =
-            self.transact(move |tx| account::finish_enrolment(tx, ceremony, &credential)).await?;
+        let enrolled = self
+            .transact(move |tx| account::finish_enrolment(tx, signed.ceremony, signed.response()))
+            .await?;
         let mut message = "The passkey is set up.";
         if enrolled.recovered {
             self.sign_out_all_but(&token);

@@ -1,74 +1,118 @@
-//! A node that waits for its passphrase. It has no key, so it links to nobody and decides nothing.
+//! A node that waits for its passphrase or a passkey. It has no key, so it links to nobody and
+//! decides nothing.
 
-use drawbridge_api::page::SignInToken;
+use drawbridge_api::page::{FinishCeremony, SignInToken};
+use drawbridge_checkpoint::passkey::{PublicKeyCredential, SignInAnswer};
+use drawbridge_checkpoint::verify_unlock;
 use drawbridge_model::{Limits, Problem, Timestamp};
 use drawbridge_platform::Home;
-use drawbridge_store::{Passphrase, Vault, VaultError};
+use drawbridge_store::{PasskeySecret, Passphrase, Vault, VaultError};
 use tokio::sync::{mpsc, oneshot};
+use url::Url;
 
 use super::Node;
 use super::blocking::blocking;
+use super::passkey_sign_in::PasskeySignIn;
 use super::sign_in::Attempts;
 
 /// The page's end.
 #[derive(Clone)]
-pub struct UnlockHandle(mpsc::Sender<Guess>);
+pub struct UnlockHandle {
+    pub passkeys: PasskeySignIn,
+    guesses: mpsc::Sender<(Guess, TokenReply)>,
+}
 
 pub struct Lock {
     home: Home,
+    /// The page's addresses, one of which a passkey must have signed for.
+    origins: Vec<Url>,
     attempts: Attempts,
-    guesses: mpsc::Receiver<Guess>,
+    wrong_passphrases: usize,
+    guesses: mpsc::Receiver<(Guess, TokenReply)>,
 }
 
-/// The person whose passphrase opened the vault, and who waits to be signed in.
+/// The person who has opened the vault, and who waits to be signed in.
 pub struct Unlocker {
-    reply: oneshot::Sender<Result<SignInToken, Problem>>,
-    wrong_before: usize,
+    reply: TokenReply,
+    passkey: Option<SignInAnswer>,
+    wrong_passphrases: usize,
 }
 
-type Guess = (Passphrase, oneshot::Sender<Result<SignInToken, Problem>>);
+enum Guess {
+    Passphrase(Passphrase),
+    Passkey(Box<SignInAnswer>, PasskeySecret),
+}
+
+type TokenReply = oneshot::Sender<Result<SignInToken, Problem>>;
 
 impl Lock {
-    pub fn new(home: Home, limits: &Limits) -> (Self, UnlockHandle) {
+    pub fn new(home: Home, origins: Vec<Url>, limits: &Limits) -> (Self, UnlockHandle) {
         let (sender, guesses) = mpsc::channel(1);
-        (Self { home, attempts: Attempts::new(limits), guesses }, UnlockHandle(sender))
+        let handle = UnlockHandle { passkeys: PasskeySignIn::new(home.clone()), guesses: sender };
+        let attempts = Attempts::new(limits);
+        (Self { home, origins, attempts, wrong_passphrases: 0, guesses }, handle)
     }
 
     /// Takes guesses one at a time, under the same limit as signing in.
     pub async fn opened(mut self) -> Result<(Vault, Unlocker), Problem> {
-        let mut wrong_before = 0;
-        while let Some((passphrase, reply)) = self.guesses.recv().await {
-            if let Err(problem) = self.attempts.check(Timestamp::now()) {
-                reply.send(Err(problem)).ok();
-                continue;
-            }
-            let home = self.home.clone();
-            match blocking(move || Vault::open(&home, &passphrase)).await {
-                Ok(vault) => return Ok((vault, Unlocker { reply, wrong_before })),
-                Err(error) => {
-                    if matches!(error, VaultError::WrongPassphrase) {
-                        self.attempts.record(false, Timestamp::now());
-                        wrong_before += 1;
-                    }
-                    reply.send(Err(error.into())).ok();
+        while let Some((guess, reply)) = self.guesses.recv().await {
+            let (opened, passkey) = match guess {
+                Guess::Passphrase(passphrase) => (self.try_passphrase(passphrase).await, None),
+                Guess::Passkey(answer, secret) => {
+                    (self.try_passkey(&answer, &secret), Some(*answer))
                 }
+            };
+            let wrong_passphrases = self.wrong_passphrases;
+            match opened {
+                Ok(vault) => return Ok((vault, Unlocker { reply, passkey, wrong_passphrases })),
+                Err(problem) => drop(reply.send(Err(problem))),
             }
         }
         Err(Problem::Stopped)
+    }
+
+    async fn try_passphrase(&mut self, passphrase: Passphrase) -> Result<Vault, Problem> {
+        self.attempts.check(Timestamp::now())?;
+        let home = self.home.clone();
+        let opened = blocking(move || Vault::open(&home, &passphrase)).await;
+        if matches!(opened, Err(VaultError::WrongPassphrase)) {
+            self.attempts.record(false, Timestamp::now());
+            self.wrong_passphrases += 1;
+        }
+        Ok(opened?)
+    }
+
+    fn try_passkey(&self, answer: &SignInAnswer, secret: &PasskeySecret) -> Result<Vault, Problem> {
+        let vault = Vault::open_with_secret(&self.home, secret)?;
+        verify_unlock(&vault, &Vec::from_iter(&self.origins), answer)?;
+        Ok(vault)
     }
 }
 
 impl UnlockHandle {
     pub async fn unlock(&self, passphrase: Passphrase) -> Result<SignInToken, Problem> {
+        self.submit(Guess::Passphrase(passphrase)).await
+    }
+
+    pub async fn unlock_with_passkey(
+        &self,
+        signed: FinishCeremony<PublicKeyCredential>,
+    ) -> Result<SignInToken, Problem> {
+        let (answer, secret) = self.passkeys.finish(signed)?;
+        self.submit(Guess::Passkey(answer.into(), secret.ok_or(Problem::TouchRejected)?)).await
+    }
+
+    async fn submit(&self, guess: Guess) -> Result<SignInToken, Problem> {
         let (reply, token) = oneshot::channel();
-        self.0.send((passphrase, reply)).await.map_err(|_| Problem::Stopped)?;
+        self.guesses.send((guess, reply)).await.map_err(|_| Problem::Stopped)?;
         token.await.map_err(|_| Problem::Stopped)?
     }
 }
 
 impl Unlocker {
     pub async fn sign_in(self, node: &Node) {
-        self.reply.send(Ok(node.sign_in_after_unlocking(self.wrong_before).await)).ok();
+        let token = node.sign_in_after_unlocking(self.passkey, self.wrong_passphrases).await;
+        self.reply.send(token).ok();
     }
 
     pub fn refuse(self, problem: Problem) {

@@ -18,6 +18,7 @@ mod locked;
 mod mail;
 pub mod notify;
 mod other_computers;
+mod passkey_sign_in;
 mod patch_review;
 mod patches;
 mod pipes;
@@ -98,7 +99,7 @@ impl Node {
         {
             tracing::warn!("The guard's earlier snapshots could not be encrypted: {error}");
         }
-        let sign_in = sign_in::SignIn::new(&setup.limits);
+        let sign_in = sign_in::SignIn::new(&home, &setup.limits);
         let (tunnel, updates) = (setup.tunnel.clone(), updates::Updates::new(network.scope));
         let mut exchange = Exchange::open(vault, setup, Timestamp::now())?;
         let (plan, plans) = watch::channel(exchange.network_plan());

@@ -1,16 +1,19 @@
-//! Signing in to the page with the passphrase. That lets the person look and deny, not approve.
+//! Signing in to the page with the passphrase or a passkey. That lets the person look and deny, not approve.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use drawbridge_api::page::SignInToken;
+use drawbridge_api::page::{FinishCeremony, SignInToken};
+use drawbridge_checkpoint::passkey::{PublicKeyCredential, SignInAnswer};
 use drawbridge_exchange::account;
 use drawbridge_model::{Digest, Limits, Problem, Timestamp};
-use drawbridge_store::Passphrase;
+use drawbridge_platform::Home;
+use drawbridge_store::{PasskeySecret, Passphrase};
 
 use super::Node;
 use super::blocking::{blocking, joined};
+use super::passkey_sign_in::PasskeySignIn;
 
 /// Tokens are kept hashed, so that comparing them reveals nothing.
 pub type OpenSessions = VecDeque<(Digest, Timestamp)>;
@@ -19,6 +22,7 @@ pub struct SignIn {
     /// Held while a passphrase is checked, so that guesses cannot be made side by side.
     attempts: Arc<tokio::sync::Mutex<Attempts>>,
     sessions: Mutex<Sessions>,
+    passkeys: PasskeySignIn,
 }
 
 pub struct Attempts {
@@ -36,8 +40,9 @@ struct Sessions {
 const MAX_SESSIONS: usize = 32;
 
 impl SignIn {
-    pub fn new(limits: &Limits) -> Self {
+    pub fn new(home: &Home, limits: &Limits) -> Self {
         Self {
+            passkeys: PasskeySignIn::new(home.clone()),
             attempts: Arc::new(Attempts::new(limits).into()),
             sessions: Sessions::new(limits).into(),
         }
@@ -62,13 +67,44 @@ impl Node {
         Ok(self.0.sign_in.sessions().open(Timestamp::now()))
     }
 
-    /// For the passphrase that has just opened the vault, after so many that did not.
-    pub async fn sign_in_after_unlocking(&self, wrong: usize) -> SignInToken {
+    pub fn passkey_sign_in(&self) -> &PasskeySignIn {
+        &self.0.sign_in.passkeys
+    }
+
+    /// A signature cannot be guessed, so wrong passphrases do not lock this out.
+    pub async fn sign_in_with_passkey(
+        &self,
+        signed: FinishCeremony<PublicKeyCredential>,
+    ) -> Result<SignInToken, Problem> {
+        let (answer, secret) = self.passkey_sign_in().finish(signed)?;
+        self.accept_passkey(answer, secret).await
+    }
+
+    /// For the passphrase or the passkey that has just opened the vault, after so many passphrases
+    /// that did not.
+    pub(super) async fn sign_in_after_unlocking(
+        &self,
+        passkey: Option<SignInAnswer>,
+        wrong: usize,
+    ) -> Result<SignInToken, Problem> {
         if wrong > 0 {
             self.record_sign_in("wrong_passphrase").await;
         }
+        if let Some(answer) = passkey {
+            return self.accept_passkey(answer, None).await;
+        }
         self.record_sign_in("accepted").await;
-        self.0.sign_in.sessions().open(Timestamp::now())
+        Ok(self.0.sign_in.sessions().open(Timestamp::now()))
+    }
+
+    async fn accept_passkey(
+        &self,
+        answer: SignInAnswer,
+        secret: Option<PasskeySecret>,
+    ) -> Result<SignInToken, Problem> {
+        self.transact(move |tx| account::sign_in_with_passkey(tx, &answer, secret.as_ref()))
+            .await?;
+        Ok(self.0.sign_in.sessions().open(Timestamp::now()))
     }
 
     pub fn is_signed_in(&self, token: &SignInToken) -> bool {

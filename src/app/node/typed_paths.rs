@@ -1,7 +1,7 @@
 //! What the person types about paths, which takes the disk to resolve.
 
-use drawbridge_checkpoint::Action;
 use drawbridge_checkpoint::passkey::TouchChallenge;
+use drawbridge_checkpoint::{Action, PairingSetup};
 use drawbridge_exchange::projects;
 use drawbridge_exchange::requests::files;
 use drawbridge_files::{ListingQuery, SharedFolders};
@@ -9,6 +9,7 @@ use drawbridge_model::{Listing, Problem, RequestId};
 
 use super::Node;
 use super::blocking::blocking;
+use super::projects::check_fit_for_tasks;
 
 impl Node {
     /// Folders and programs are resolved before the touch, so that it is bound to the real ones.
@@ -18,6 +19,9 @@ impl Node {
         }
         if let Action::SetWake { wake: Some(wake) } = &mut action {
             *wake = self.resolve_waking(wake.clone()).await?;
+        }
+        if let Action::Pair { setup, .. } = &mut action {
+            self.resolve_pairing(setup).await?;
         }
         if let Action::SetAuditor { auditor: Some(auditor) } = &mut action {
             *auditor = auditor.clone().checked().map_err(Problem::BadAuditor)?;
@@ -52,6 +56,22 @@ impl Node {
             drawbridge_files::list(&shares, &query).0
         };
         Ok(blocking(search).await)
+    }
+
+    async fn resolve_pairing(&self, setup: &mut PairingSetup) -> Result<(), Problem> {
+        for project in &mut setup.new_projects {
+            *project = self.resolve_project(project.clone()).await?;
+            for share in setup.shares.iter_mut().filter(|share| share.id == project.id) {
+                share.folder.clone_from(&project.folder);
+            }
+        }
+        for share in setup.shares.iter().filter(|share| share.access.allows_tasks()) {
+            check_fit_for_tasks(&share.folder, self.0.real_home.path())?;
+        }
+        if let Some(wake) = &mut setup.wake {
+            *wake = self.resolve_waking(wake.clone()).await?;
+        }
+        Ok(())
     }
 
     async fn shares_with_asker(&self, id: RequestId) -> Result<SharedFolders, Problem> {

@@ -8,21 +8,20 @@ use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use drawbridge_api::page::{
     BrainQuery, CardReply, ChoosePath, ClientsReply, ConversationsReply, JoinReply, JoinWithCode,
-    LedgerReply, LockReply, OneGrant, OneItem, PageQuery, PatchReply, ReviseFolder, SearchFiles,
-    SignIn, SignInReply, SignInToken, StateQuery, StateReply,
+    LedgerReply, OneGrant, OneItem, PageQuery, PatchReply, ReviseFolder, SearchFiles, SignInToken,
+    StateQuery, StateReply,
 };
 use drawbridge_api::results::{Confirmation, Empty};
-use drawbridge_exchange::approvals;
 use drawbridge_exchange::brain::{self, DecisionView, DecisionsPage};
-use drawbridge_exchange::pairing;
 use drawbridge_exchange::requests::{self, files};
 use drawbridge_exchange::views::{HistoryDetail, HistoryFilter, HistoryPage, PersonView};
+use drawbridge_exchange::{approvals, pairing};
 use drawbridge_model::limits::MAX_WAIT;
 use drawbridge_model::{Listing, Problem, RequestId};
-use drawbridge_store::{AuditReport, Passphrase};
+use drawbridge_store::AuditReport;
 
 use super::json::{ApiError, Body, MAX_BODY_BYTES, Reply};
-use crate::node::{Node, UnlockHandle};
+use crate::node::Node;
 
 pub fn routes(node: Node) -> Router {
     Router::new()
@@ -56,22 +55,9 @@ pub fn routes(node: Node) -> Router {
         .route("/guard", get(conversations))
         .route("/guard/{id}", get(ledger))
         .route_layer(from_fn_with_state(node.clone(), require_sign_in))
-        .route("/sign-in", post(sign_in))
-        .route("/lock", get(async || Json(LockReply { locked: false })))
+        .merge(super::sign_in::routes())
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(node)
-}
-
-/// Signing in unlocks the node. No sign-in from before the restart counts.
-pub fn locked_routes(handle: UnlockHandle) -> Router {
-    let unlock = async move |Body(body): Body<SignIn>| -> Reply<SignInReply> {
-        Ok(Json(SignInReply { token: handle.unlock(Passphrase::new(&body.passphrase)).await? }))
-    };
-    Router::new()
-        .route("/sign-in", post(unlock))
-        .route("/lock", get(async || Json(LockReply { locked: true })))
-        .fallback(async || ApiError::from(Problem::SignedOut))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
 /// The token travels in a header, because a cookie would reach every other port of localhost.
@@ -87,10 +73,6 @@ async fn require_sign_in(
         token.filter(|token| node.is_signed_in(token)).ok_or(Problem::SignedOut)?;
     request.extensions_mut().insert(token);
     Ok(next.run(request).await)
-}
-
-async fn sign_in(State(node): State<Node>, Body(body): Body<SignIn>) -> Reply<SignInReply> {
-    Ok(Json(SignInReply { token: node.sign_in(Passphrase::new(&body.passphrase)).await? }))
 }
 
 async fn sign_out(

@@ -7,6 +7,7 @@ mod origin_check;
 mod other_computers;
 mod projects;
 mod relay;
+mod sign_in;
 mod teams;
 mod touches;
 
@@ -88,7 +89,7 @@ impl Listeners {
 
     pub fn serve(self, tunnel: Option<&Url>, keyhole: UnlockHandle) -> Page {
         let check = origin_check::OriginCheck::new(&address(self.port), tunnel);
-        let (page, locked) = (Page(Arc::default()), api::locked_routes(keyhole));
+        let (page, locked) = (Page(Arc::default()), sign_in::locked_routes(keyhole));
         let open = page.0.clone();
         let api = tower::service_fn(move |request: Request| {
             open.get().unwrap_or(&locked).clone().oneshot(request)

@@ -62,7 +62,7 @@ async fn start_touch(
 async fn finish_touch(
     State(node): State<Node>,
     Path(key): Path<PublicKey>,
-    Body(FinishCeremony { ceremony, credential }): Body<FinishCeremony<Value>>,
+    Body(FinishCeremony { ceremony, credential, .. }): Body<FinishCeremony<Value>>,
 ) -> Reply<Confirmation> {
     let call = CardCall::FinishTouch { ceremony, credential };
     Ok(Json(node.decide_on_other_computer(key, call).await?))

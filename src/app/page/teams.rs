@@ -4,6 +4,7 @@ use axum::extract::{Path, State};
 use axum::routing::post;
 use axum::{Json, Router};
 use drawbridge_api::commands::WithdrawInvite;
+use drawbridge_api::page::{InviteStateReply, JoinWithCode};
 use drawbridge_api::results::{Confirmation, Empty};
 use drawbridge_exchange::pairing::{self, NewInvite};
 use drawbridge_exchange::teams;
@@ -15,6 +16,7 @@ use crate::node::Node;
 pub fn routes() -> Router<Node> {
     Router::new()
         .route("/invites", post(create_invite))
+        .route("/invites/state", post(invite_state))
         .route("/invites/withdraw", post(withdraw_invite))
         .route("/teams/{id}/invites", post(invite_to_team))
         .route("/teams/{id}/introduce", post(introduce_again))
@@ -27,6 +29,14 @@ async fn create_invite(State(node): State<Node>) -> Reply<NewInvite> {
 
 async fn invite_to_team(State(node): State<Node>, Path(team): Path<TeamId>) -> Reply<NewInvite> {
     Ok(Json(node.create_invite(Some(team)).await?))
+}
+
+async fn invite_state(
+    State(node): State<Node>,
+    Body(body): Body<JoinWithCode>,
+) -> Reply<InviteStateReply> {
+    let state = node.read(move |state| pairing::invite_state(state, &body.code)).await?;
+    Ok(Json(InviteStateReply { state }))
 }
 
 async fn withdraw_invite(

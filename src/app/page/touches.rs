@@ -5,15 +5,15 @@ use axum::extract::State;
 use axum::routing::post;
 use axum::{Extension, Json, Router};
 use drawbridge_api::page::{
-    CeremonyReply, ChangePassphrase, ConfirmRecoveryCode, FinishCeremony, SignInToken,
-    StartRecovery, StartReply, StartTouch, StartUpdate,
+    CeremonyReply, ChangePassphrase, ConfirmRecoveryCode, FinishCeremony, QuestionReply,
+    SignInToken, StartQuestion, StartRecovery, StartReply, StartTouch, StartUpdate,
 };
 use drawbridge_api::results::Empty;
 use drawbridge_checkpoint::passkey::{
     EnrolmentChallenge, PublicKeyCredential, RegisterPublicKeyCredential, TouchChallenge,
 };
 use drawbridge_exchange::account;
-use drawbridge_exchange::requests::typed_reply;
+use drawbridge_exchange::requests::{question, typed_reply};
 use drawbridge_store::Passphrase;
 
 use super::json::{Body, Reply};
@@ -28,6 +28,7 @@ pub fn routes() -> Router<Node> {
         .route("/touch/start", post(start_touch))
         .route("/passphrase/start", post(start_passphrase_change))
         .route("/reply/start", post(start_reply))
+        .route("/question/start", post(start_question))
         .route("/update/start", post(start_update))
         .route("/touch/finish", post(finish_touch))
 }
@@ -57,7 +58,7 @@ async fn finish_enrolment(
     Extension(token): Extension<SignInToken>,
     Body(body): Body<FinishCeremony<RegisterPublicKeyCredential>>,
 ) -> Reply<CeremonyReply> {
-    Ok(Json(node.finish_enrolment(token, body.ceremony, body.credential).await?))
+    Ok(Json(node.finish_enrolment(token, body).await?))
 }
 
 async fn start_touch(
@@ -85,6 +86,21 @@ async fn start_reply(
     Ok(Json(node.start_touch(action).await?))
 }
 
+async fn start_question(
+    State(node): State<Node>,
+    Body(body): Body<StartQuestion>,
+) -> Reply<QuestionReply> {
+    let text = body.text.try_into()?;
+    let project = body.project.map(TryInto::try_into).transpose()?;
+    let (id, action) =
+        node.transact(move |tx| question::ask_typed(tx, &body.peer, text, project)).await?;
+    let challenge = match action {
+        Some(action) => Some(node.start_touch(action).await?),
+        None => None,
+    };
+    Ok(Json(QuestionReply { id, challenge }))
+}
+
 async fn start_update(
     State(node): State<Node>,
     Body(body): Body<StartUpdate>,
@@ -97,5 +113,5 @@ async fn finish_touch(
     Extension(token): Extension<SignInToken>,
     Body(body): Body<FinishCeremony<PublicKeyCredential>>,
 ) -> Reply<CeremonyReply> {
-    Ok(Json(node.finish_touch(token, body.ceremony, body.credential).await?))
+    Ok(Json(node.finish_touch(token, body).await?))
 }

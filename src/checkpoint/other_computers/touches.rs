@@ -95,6 +95,7 @@ fn cards_decided_by(action: &Action) -> Option<Vec<RequestId>> {
             // A new choice does not compile until it is listed. Refuse one that outlasts its card.
             let CardChoices {
                 project: _,
+                send_answer: _,
                 include_uncommitted: _,
                 keep_patch: _,
                 branch: _,

@@ -2,17 +2,16 @@
 
 use std::collections::VecDeque;
 
-use data_encoding::{BASE64URL_NOPAD, HEXLOWER};
+use data_encoding::HEXLOWER;
 use drawbridge_model::{Digest, Problem, PublicKey, Timestamp};
 use serde::{Deserialize, Serialize};
-use webauthn_rs::prelude::{
-    AttestationFormat, COSEKey, COSEKeyType, Credential, Passkey, PasskeyAuthentication,
-};
+use webauthn_rs::prelude::{AttestationFormat, COSEKey, COSEKeyType, Credential, Passkey};
 
 use super::keys::id_of;
 use super::{
     CEREMONY_LIFETIME, CeremonyId, Challenge, MAX_OPEN_CEREMONIES, PasskeyId, PasskeyName,
     Passkeys, PublicKeyCredential, TouchChallenge, Url, VerifiedTouch, rejected, relying_party,
+    verify_challenge,
 };
 
 /// WebAuthn's own limit.
@@ -120,7 +119,7 @@ impl Passkeys {
         let (mut options, _) =
             verifier_for(ports)?.start_passkey_authentication(&keys).map_err(rejected)?;
         options.public_key.challenge = terms.challenge(ceremony).0.to_vec();
-        Ok(Challenge { ceremony, options })
+        Ok(Challenge { ceremony, options, wants_secret: false })
     }
 }
 
@@ -147,14 +146,8 @@ impl ApproverKeys {
         challenge: Digest,
         credential: &PublicKeyCredential,
     ) -> Result<(), Problem> {
-        let verifier = verifier_for(&self.ports)?;
-        let (_, state) = verifier.start_passkey_authentication(&self.keys).map_err(rejected)?;
-        let state = with_challenge(&state, challenge).ok_or(Problem::TouchRejected)?;
-        let result =
-            verifier.finish_passkey_authentication(credential, &state).map_err(rejected)?;
-        // Stores the signature counter.
-        let known = self.keys.iter_mut().find_map(|key| key.update_credential(&result));
-        known.map(drop).ok_or(Problem::TouchRejected)
+        verify_challenge(&verifier_for(&self.ports)?, &mut self.keys, challenge, credential)
+            .map(drop)
     }
 }
 
@@ -202,14 +195,4 @@ fn verifier_for(ports: &[u16]) -> Result<webauthn_rs::Webauthn, Problem> {
     let origins = ports.iter().map(|port| Url::parse(&format!("http://localhost:{port}")));
     let origins: Vec<_> = origins.flatten().collect();
     relying_party(&origins.iter().collect::<Vec<_>>()).ok_or(Problem::TouchRejected)
-}
-
-/// webauthn-rs always draws its own challenge, and offers no way to set one but its stored form.
-fn with_challenge(
-    state: &PasskeyAuthentication,
-    challenge: Digest,
-) -> Option<PasskeyAuthentication> {
-    let mut stored = serde_json::to_value(state).ok()?;
-    *stored.pointer_mut("/ast/challenge")? = BASE64URL_NOPAD.encode(&challenge.0).into();
-    serde_json::from_value(stored).ok()
 }

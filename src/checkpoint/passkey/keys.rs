@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use drawbridge_model::limits::{MAX_PASSKEY_NAME_CHARS, MAX_PASSKEYS};
-use drawbridge_model::{Bytes, Digest, Problem, Timestamp};
+use drawbridge_model::{Bytes, Digest, Problem, PublicKey, Timestamp};
+use drawbridge_store::{PasskeySecret, UnlockKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use webauthn_rs::prelude::Passkey;
@@ -26,6 +27,9 @@ pub struct Passkeys {
     /// The person has yet to say that they have stored the code.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     recovery_unconfirmed: bool,
+    /// For each passkey that can sign in: the public key that the vault's data key is sealed to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    unlock_keys: BTreeMap<PasskeyId, PublicKey>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +53,7 @@ impl Passkeys {
             labels: BTreeMap::new(),
             recovery: None,
             recovery_unconfirmed: false,
+            unlock_keys: BTreeMap::new(),
         }
     }
 
@@ -101,6 +106,29 @@ impl Passkeys {
     pub fn remove(&mut self, id: PasskeyId) {
         self.keys.retain(|key| id_of(key) != id);
         self.labels.remove(&id);
+        self.unlock_keys.remove(&id);
+    }
+
+    /// The passkeys that can sign in and open the vault.
+    pub(crate) fn unlocking(&self) -> impl Iterator<Item = PasskeyId> {
+        self.unlock_keys.keys().copied()
+    }
+
+    pub(crate) fn unlock_keys(&self) -> Vec<UnlockKey> {
+        let unlock_key = |key: &Passkey| {
+            let &public_key = self.unlock_keys.get(&id_of(key))?;
+            Some(UnlockKey { credential_id: key.cred_id().to_vec(), public_key })
+        };
+        self.keys.iter().filter_map(unlock_key).collect()
+    }
+
+    /// The caller has verified a signature of that passkey, which came with the secret.
+    pub(crate) fn allow_unlocking(&mut self, id: PasskeyId, secret: &PasskeySecret) {
+        self.unlock_keys.insert(id, secret.public_key());
+    }
+
+    pub(crate) fn forget_unlock_keys(&mut self) {
+        self.unlock_keys.clear();
     }
 
     pub(super) fn check_authority(&self, authority: &EnrolmentAuthority) -> Result<(), Problem> {
@@ -117,7 +145,7 @@ impl Passkeys {
     pub(super) fn enrol(&mut self, key: Passkey, authority: &EnrolmentAuthority, now: Timestamp) {
         let id = id_of(&key);
         if matches!(authority, EnrolmentAuthority::Recovery(_)) {
-            (self.keys, self.labels, self.recovery) = Default::default();
+            (self.keys, self.labels, self.recovery, self.unlock_keys) = Default::default();
         }
         self.remove(id);
         self.keys.push(key);

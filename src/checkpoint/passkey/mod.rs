@@ -3,25 +3,32 @@
 mod approver;
 mod keys;
 mod recovery;
+mod sign_in;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use data_encoding::BASE64URL_NOPAD;
 use drawbridge_model::{Bytes, Digest, Name, Problem, Timestamp};
+use drawbridge_store::PasskeySecret;
 use serde::Serialize;
 use webauthn_rs::prelude::{
-    CreationChallengeResponse, PasskeyAuthentication, PasskeyRegistration,
-    RequestChallengeResponse, Uuid, Webauthn, WebauthnBuilder, WebauthnError,
+    AuthenticationResult, CreationChallengeResponse, Passkey, PasskeyAuthentication,
+    PasskeyRegistration, RequestChallengeResponse, Uuid, Webauthn, WebauthnBuilder, WebauthnError,
 };
 pub use webauthn_rs::prelude::{PublicKeyCredential, RegisterPublicKeyCredential, Url};
+use webauthn_rs_proto::ResidentKeyRequirement;
 
 pub use self::approver::OfferedPasskey;
 pub(crate) use self::approver::{ApproverCeremonies, ApproverKeys, TouchTerms};
+use self::keys::id_of;
 pub use self::keys::{PasskeyId, PasskeyLabel, PasskeyName, Passkeys};
 pub use self::recovery::RecoveryCode;
+pub use self::sign_in::{SignInAnswer, SignInCeremonies, SignInChallenge};
 
 pub const CEREMONY_LIFETIME: Duration = Duration::from_secs(120);
 const MAX_OPEN_CEREMONIES: usize = 32;
+const RELYING_PARTY_ID: &str = "localhost";
 
 pub type CeremonyId = Bytes<16>;
 
@@ -45,6 +52,16 @@ pub struct Ceremonies<A> {
 pub struct Challenge<Options> {
     pub ceremony: CeremonyId,
     pub options: Options,
+    /// The page is to ask the passkey for its PRF secret too, with which it can open the vault.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wants_secret: bool,
+}
+
+/// What the browser sends for a challenge.
+pub struct PasskeyResponse<'a, Credential> {
+    pub credential: &'a Credential,
+    /// It counts only if the credential is verified.
+    pub secret: Option<&'a PasskeySecret>,
 }
 
 pub type EnrolmentChallenge = Challenge<CreationChallengeResponse>;
@@ -56,6 +73,12 @@ pub struct VerifiedTouch<A>(A);
 enum Ceremony<A> {
     Enrolment(PasskeyRegistration, EnrolmentAuthority),
     Touch(PasskeyAuthentication, A),
+}
+
+impl<'a, Credential> From<&'a Credential> for PasskeyResponse<'a, Credential> {
+    fn from(credential: &'a Credential) -> Self {
+        Self { credential, secret: None }
+    }
 }
 
 impl<A> VerifiedTouch<A> {
@@ -84,13 +107,18 @@ impl<A> Ceremonies<A> {
         let excluded = matches!(authority, EnrolmentAuthority::Touch(_)).then(|| kept.collect());
         let (user, label) =
             (Uuid::from_bytes(passkeys.user_id.0), format!("Drawbridge ({computer})"));
-        let (options, state) = self
+        let (mut options, state) = self
             .webauthn
             .start_passkey_registration(user, &label, &label, excluded)
             .map_err(rejected)?;
+        // With the library's "discouraged", Android offers no password manager to store it in.
+        if let Some(selection) = &mut options.public_key.authenticator_selection {
+            selection.resident_key = Some(ResidentKeyRequirement::Preferred);
+        }
         Ok(Challenge {
             ceremony: self.remember(Ceremony::Enrolment(state, authority), now),
             options,
+            wants_secret: true,
         })
     }
 
@@ -98,7 +126,7 @@ impl<A> Ceremonies<A> {
         &mut self,
         passkeys: &mut Passkeys,
         id: CeremonyId,
-        credential: &RegisterPublicKeyCredential,
+        PasskeyResponse { credential, secret }: PasskeyResponse<RegisterPublicKeyCredential>,
         now: Timestamp,
     ) -> Result<EnrolmentAuthority, Problem> {
         let Some(Ceremony::Enrolment(state, authority)) = self.spend(id, now) else {
@@ -108,7 +136,9 @@ impl<A> Ceremonies<A> {
         passkeys.check_authority(&authority)?;
         let key =
             self.webauthn.finish_passkey_registration(credential, &state).map_err(rejected)?;
+        let enrolled = id_of(&key);
         passkeys.enrol(key, &authority, now);
+        secret.into_iter().for_each(|secret| passkeys.allow_unlocking(enrolled, secret));
         if matches!(authority, EnrolmentAuthority::Recovery(_)) {
             self.forget_all();
         }
@@ -130,14 +160,17 @@ impl<A> Ceremonies<A> {
         }
         let (options, state) =
             self.webauthn.start_passkey_authentication(&passkeys.keys).map_err(rejected)?;
-        Ok(Challenge { ceremony: self.remember(Ceremony::Touch(state, action), now), options })
+        // A security key gives no secret when it is enrolled, and older passkeys were never asked.
+        let wants_secret = passkeys.unlocking().count() < passkeys.keys.len();
+        let ceremony = self.remember(Ceremony::Touch(state, action), now);
+        Ok(Challenge { ceremony, options, wants_secret })
     }
 
     pub fn finish_touch(
         &mut self,
         passkeys: &mut Passkeys,
         id: CeremonyId,
-        credential: &PublicKeyCredential,
+        PasskeyResponse { credential, secret }: PasskeyResponse<PublicKeyCredential>,
         now: Timestamp,
     ) -> Result<VerifiedTouch<A>, Problem> {
         let Some(Ceremony::Touch(state, action)) = self.spend(id, now) else {
@@ -145,9 +178,19 @@ impl<A> Ceremonies<A> {
         };
         let result =
             self.webauthn.finish_passkey_authentication(credential, &state).map_err(rejected)?;
-        // Stores the signature counter, and refuses a key that is no longer enrolled.
-        let enrolled = passkeys.keys.iter_mut().find_map(|key| key.update_credential(&result));
-        enrolled.map(|_| VerifiedTouch(action)).ok_or(Problem::TouchRejected)
+        let signer = record_use(&mut passkeys.keys, &result)?;
+        secret.into_iter().for_each(|secret| passkeys.allow_unlocking(signer, secret));
+        Ok(VerifiedTouch(action))
+    }
+
+    /// Only a passkey that can open the vault signs in, whether or not the node is locked.
+    pub(crate) fn verify_sign_in(
+        &self,
+        passkeys: &mut Passkeys,
+        SignInAnswer { challenge, credential }: &SignInAnswer,
+    ) -> Result<PasskeyId, Problem> {
+        let signer = verify_challenge(&self.webauthn, &mut passkeys.keys, *challenge, credential)?;
+        passkeys.unlocking().find(|&id| id == signer).ok_or(Problem::TouchRejected)
     }
 
     fn remember(&mut self, ceremony: Ceremony<A>, now: Timestamp) -> CeremonyId {
@@ -167,9 +210,37 @@ impl<A> Ceremonies<A> {
     }
 }
 
+/// Verifies a signature over a challenge that webauthn-rs did not draw, and says who made it.
+fn verify_challenge(
+    verifier: &Webauthn,
+    keys: &mut [Passkey],
+    challenge: Digest,
+    credential: &PublicKeyCredential,
+) -> Result<PasskeyId, Problem> {
+    let (_, state) = verifier.start_passkey_authentication(keys).map_err(rejected)?;
+    let state = with_challenge(&state, challenge).ok_or(Problem::TouchRejected)?;
+    record_use(keys, &verifier.finish_passkey_authentication(credential, &state).map_err(rejected)?)
+}
+
+/// webauthn-rs offers no way to set a challenge but its stored form.
+fn with_challenge(
+    state: &PasskeyAuthentication,
+    challenge: Digest,
+) -> Option<PasskeyAuthentication> {
+    let mut stored = serde_json::to_value(state).ok()?;
+    *stored.pointer_mut("/ast/challenge")? = BASE64URL_NOPAD.encode(&challenge.0).into();
+    serde_json::from_value(stored).ok()
+}
+
+/// Stores the signature counter, and refuses a key that is no longer enrolled.
+fn record_use(keys: &mut [Passkey], result: &AuthenticationResult) -> Result<PasskeyId, Problem> {
+    let signer = keys.iter_mut().find_map(|key| key.update_credential(result).map(|_| id_of(key)));
+    signer.ok_or(Problem::TouchRejected)
+}
+
 fn relying_party(origins: &[&Url]) -> Option<Webauthn> {
     let (own, others) = origins.split_first()?;
-    let builder = WebauthnBuilder::new("localhost", own).ok()?;
+    let builder = WebauthnBuilder::new(RELYING_PARTY_ID, own).ok()?;
     let builder =
         others.iter().fold(builder, |builder, other| builder.append_allowed_origin(other));
     builder.rp_name("Drawbridge").timeout(CEREMONY_LIFETIME).build().ok()

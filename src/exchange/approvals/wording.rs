@@ -28,7 +28,10 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
             _ => format!("Approved {} cards. History shows how each goes on.", all.len()),
         },
         Approved::WithAttachments(request, _) => what_happens_next(situation, request),
-        Approved::Typed(id, _) => match situation.state.requests.get(*id) {
+        Approved::Typed(id, typed) => match situation.state.requests.get(*id) {
+            Some(request) if typed.item().message().is_opening() => {
+                format!("Your question {}.", situation.on_its_way(request))
+            }
             Some(request) => format!("Your reply {}.", situation.on_its_way(request)),
             None => String::new(),
         },
@@ -45,7 +48,13 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
             Some(NoteReader::Agent) | None => "Denied. Your agent gets your note.".to_owned(),
         },
         Approved::ToAgent(_, cleared) => {
-            format!("Approved. {}", after_handing_to_agent(situation, cleared.item().message()))
+            let item = cleared.item();
+            let answer = if item.choices().send_answer {
+                " The answer needs no further touch, unless it is flagged."
+            } else {
+                ""
+            };
+            format!("Approved. {}{answer}", after_handing_to_agent(situation, item.message()))
         }
         Approved::ToPeer(_, cleared) => {
             format!("Approved. {}", after_sending(situation, cleared.item()))

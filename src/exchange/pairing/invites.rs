@@ -30,6 +30,16 @@ pub struct OpenInvite {
     pub team: Option<Name>,
 }
 
+/// What has become of an invite that this computer made.
+#[derive(Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum InviteState {
+    Open,
+    Used,
+    /// It has expired, or was withdrawn.
+    Ended,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct IssuedInvite {
     id: InviteId,
@@ -104,6 +114,15 @@ pub fn open_invites(state: &State) -> Vec<OpenInvite> {
     let mut open: Vec<_> = open.collect();
     open.sort_by_key(|invite| invite.expires);
     open
+}
+
+pub fn invite_state(state: &State, code: &str) -> Result<InviteState, Problem> {
+    let secret = Invite::find(code)?.secret;
+    Ok(match state.invites.iter().find(|invite| invite.secret == secret) {
+        Some(invite) if invite.is_open(state.now) => InviteState::Open,
+        Some(invite) if invite.used.is_some() => InviteState::Used,
+        _ => InviteState::Ended,
+    })
 }
 
 /// It only restricts, so it needs no touch. Whoever has the invite is told that it has expired.

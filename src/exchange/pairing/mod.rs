@@ -10,7 +10,10 @@ use drawbridge_checkpoint::Peer;
 use drawbridge_model::wire::MessageKind;
 use drawbridge_model::{PublicKey, RequestId, RequestState};
 pub(crate) use inviter::{DialerStatus, classify_dialer, refusal_after};
-pub use invites::{InviteId, NewInvite, OpenInvite, create_invite, open_invites, withdraw_invite};
+pub use invites::{
+    InviteId, InviteState, NewInvite, OpenInvite, create_invite, invite_state, open_invites,
+    withdraw_invite,
+};
 pub use joiner::join;
 pub(crate) use joiner::{begin_dialing, hear_from_inviter};
 use serde::{Deserialize, Serialize};

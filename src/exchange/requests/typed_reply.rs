@@ -41,6 +41,7 @@ pub(crate) fn send(tx: &mut Transaction, id: RequestId, cleared: Cleared<ToPeer>
     tx.checkpoint.withdraw(id);
     match cleared.item().message() {
         Message::TaskReply { text, .. } => task::record_reply(tx, id, text.clone()),
+        Message::Question { .. } => {}
         answer => question::record_answer(tx, id, answer),
     }
     clearing::send(tx, cleared);

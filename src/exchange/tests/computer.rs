@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use drawbridge_checkpoint::{Action, CardKind, GrantId, ShownItem};
+use drawbridge_checkpoint::{Action, CardKind, GrantId, PairingSetup, ShownItem};
 use drawbridge_files::{Preparation, Workspace};
 use drawbridge_model::wire::{BootId, Presence, RelayUse, Revision};
 use drawbridge_model::{
@@ -134,7 +134,22 @@ impl Computer {
         let card = self.cards().into_iter().find(|card| card.kind == kind).unwrap();
         let name = name.map_or(card.peer, |name| name.parse().unwrap());
         let (id, digest) = (card.id, card.digest);
-        Action::Pair { id, digest, name, trusted: false, safety_number_checked: checked }
+        Action::Pair {
+            id,
+            digest,
+            name,
+            trusted: false,
+            safety_number_checked: checked,
+            setup: Box::default(),
+        }
+    }
+
+    pub fn pairing_with(&self, kind: CardKind, chosen: PairingSetup) -> Action {
+        let mut action = self.pairing(kind, None, true);
+        if let Action::Pair { setup, .. } = &mut action {
+            **setup = chosen;
+        }
+        action
     }
 
     pub fn accept(&mut self, kind: CardKind) {

@@ -23,8 +23,13 @@ pub fn asking_bob() -> World {
 impl Computer {
     /// For an hour.
     pub fn grant(&mut self, id: RequestId, count: u32) -> Result<String, Problem> {
+        self.touch(self.granting(id, count, &[]))
+    }
+
+    fn granting(&self, id: RequestId, count: u32, waiting: &[RequestId]) -> Action {
         let ShownItem { id, digest } = self.shown(id);
-        self.touch(Action::Grant { id, digest, seconds: 3600, count })
+        let waiting = waiting.iter().map(|&id| self.shown(id)).collect();
+        Action::Grant { id, digest, seconds: 3600, count, waiting }
     }
 
     pub fn grants(&self) -> usize {
@@ -63,6 +68,56 @@ fn a_grant_clears_its_count_of_unflagged_questions_and_their_answers() {
         [second, flagged, own].map(|id| world[BOB].state_of(id)),
         [RequestState::WaitingForYou; 3]
     );
+}
+
+#[test]
+fn a_grant_takes_in_exactly_the_waiting_cards_that_it_lists_and_counts_their_questions() {
+    let mut world = asking_bob();
+    let [answered, first, listed, unlisted] =
+        ["Zero?", "One?", "Two?", "Three?"].map(|question| world.asked(question));
+    world[BOB].approve(answered);
+    world[BOB].answer(answered, "Z.");
+    let grant = world[BOB].granting(first, 3, &[listed, answered]);
+    world[BOB].touch(grant).unwrap();
+    let [last, surplus] = ["Four?", "Five?"].map(|question| world.asked(question));
+    assert_eq!(world[BOB].inbox(), [first, listed, last]);
+    world[BOB].answer(listed, "B.");
+    world.settle();
+    assert_eq!([answered, listed].map(|id| world[ALICE].state_of(id)), [RequestState::Done; 2]);
+    assert_eq!(
+        [unlisted, surplus].map(|id| world[BOB].state_of(id)),
+        [RequestState::WaitingForYou; 2]
+    );
+}
+
+#[test]
+fn a_grant_takes_in_no_card_that_it_would_not_clear_or_that_has_changed() {
+    let mut world = asking_bob();
+    world.add("carol");
+    world.pair(BOB, CAROL);
+    let from_carol = world[CAROL].question("Me too?");
+    world[CAROL].approve(from_carol);
+    let task = world[ALICE].request_task(None, text("Tidy up.")).unwrap();
+    let own = world[BOB].ask(Some("alice"), plain("And you?")).unwrap();
+    let [first, second, flagged] = ["One?", "Two?", TAKEOVER].map(|question| world.asked(question));
+    let bob = &mut world[BOB];
+    for waiting in [&[from_carol][..], &[task], &[own], &[flagged], &[first], &[second, second]] {
+        let grant = bob.granting(first, 9, waiting);
+        assert!(matches!(bob.touch(grant), Err(Problem::BadGrant(_))));
+    }
+    let too_few = bob.granting(first, 1, &[second]);
+    assert!(matches!(bob.touch(too_few), Err(Problem::BadGrant(_))));
+
+    let grant = bob.granting(first, 9, &[second]);
+    let mut misread = grant.clone();
+    if let Action::Grant { waiting, digest, .. } = &mut misread {
+        waiting[0].digest = *digest;
+    }
+    assert_eq!(bob.touch(misread), Err(Problem::CardChanged));
+    let outdated = bob.begin_touch(grant).unwrap();
+    bob.deny(second).unwrap();
+    assert_eq!(outdated(bob), Err(Problem::CardChanged));
+    assert_eq!((bob.inbox().len(), bob.grants()), (0, 0));
 }
 
 #[test]
@@ -138,7 +193,13 @@ fn no_grant_comes_from_a_red_card_or_a_task_or_is_endless() {
         assert!(matches!(world[BOB].grant(id, count), Err(Problem::BadGrant(_))));
     }
     let ShownItem { id, digest } = world[BOB].shown(plain);
-    let endless = world[BOB].touch(Action::Grant { id, digest, seconds: u64::MAX, count: 5 });
+    let endless = world[BOB].touch(Action::Grant {
+        id,
+        digest,
+        seconds: u64::MAX,
+        count: 5,
+        waiting: Vec::new(),
+    });
     assert!(matches!(endless, Err(Problem::BadGrant(_))));
 }
 

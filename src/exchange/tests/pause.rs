@@ -198,7 +198,9 @@ fn a_grant_whose_end_cannot_be_stored_clears_nothing_more() {
     let mut world = asking_bob();
     let id = world.asked("One?");
     let digest = world[BOB].shown(id).digest;
-    world[BOB].touch(Action::Grant { id, digest, seconds: 3600, count: 5 }).unwrap();
+    world[BOB]
+        .touch(Action::Grant { id, digest, seconds: 3600, count: 5, waiting: Vec::new() })
+        .unwrap();
     world.settle();
     let _ = without_a_disk(&world[BOB]);
     let later = world.now + 2 * HOUR;

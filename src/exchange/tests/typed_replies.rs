@@ -5,7 +5,7 @@ use drawbridge_model::{Problem, RequestId, Rule, Rules};
 
 use super::world::*;
 use crate::requests::context::NewDetails;
-use crate::requests::question::NewQuestion;
+use crate::requests::question::{self, NewQuestion};
 use crate::requests::task::Completion;
 use crate::requests::{SessionId, typed_reply};
 
@@ -63,4 +63,31 @@ fn a_tasks_question_is_counted_until_it_has_a_reply_even_once_it_is_read() {
     world[ALICE].touch(reply).unwrap();
     world.settle();
     assert_eq!((world[ALICE].page_state().counts.needs_input, world[BOB].inbox()), (0, vec![id]));
+}
+
+#[test]
+fn a_typed_question_leaves_by_the_sending_rule_or_else_with_one_touch_and_no_card() {
+    let mut world = trusting();
+    let ask = |computer: &mut Computer, words: &str| {
+        computer.transact(|tx| question::ask_typed(tx, "bob", text(words), None)).unwrap()
+    };
+    let (by_rule, action) = ask(&mut world[ALICE], "One?");
+    assert!(action.is_none());
+    let with_secret = ask(&mut world[ALICE], SECRET).1.unwrap();
+    assert!(matches!(world[ALICE].touch(with_secret), Err(Problem::BadTypedReply(_))));
+    world.settle();
+
+    world[ALICE].set_rules(Rules::default());
+    let (by_touch, action) = ask(&mut world[ALICE], "Two?");
+    world.settle();
+    assert_eq!((world[BOB].inbox(), world[ALICE].cards().len()), (vec![by_rule], 0));
+    world[ALICE].touch(action.unwrap()).unwrap();
+    world.settle();
+    world[BOB].answer(by_touch, "Yes.");
+    world.settle();
+    assert_eq!(world[ALICE].result(by_touch)["untrusted_from_other_agent"]["answer"], "Yes.");
+
+    world[ALICE].set_rules(Rules { sending: Rule::Never, ..Rules::default() });
+    let forbidden = ask(&mut world[ALICE], "Three?").1.unwrap();
+    assert!(matches!(world[ALICE].touch(forbidden), Err(Problem::BadTypedReply(_))));
 }

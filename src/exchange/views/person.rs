@@ -1,6 +1,6 @@
 //! The state of the approval page.
 
-use drawbridge_checkpoint::passkey::PasskeyLabel;
+use drawbridge_checkpoint::passkey::{PasskeyId, PasskeyLabel};
 use drawbridge_checkpoint::{Grant, LastChange, Pause, Peer, RulesView};
 use drawbridge_model::gate::GateSettings;
 use drawbridge_model::{Access, Auditor, Name, Project, PublicKey, RequestId, Text, Timestamp};
@@ -37,6 +37,9 @@ pub struct PageState {
     pub key: PublicKey,
     pub has_passkey: bool,
     pub passkeys: Vec<PasskeyLabel>,
+    /// The passkeys that can sign in and unlock the node.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unlocking_passkeys: Vec<PasskeyId>,
     pub has_recovery_code: bool,
     pub recovery_code_unconfirmed: bool,
     pub paused: Option<Pause>,
@@ -139,6 +142,7 @@ impl<'a> PersonView<'a> {
             key: state.own_key,
             has_passkey: checkpoint.has_passkey(),
             passkeys: checkpoint.passkeys(),
+            unlocking_passkeys: checkpoint.unlocking_passkeys(),
             has_recovery_code: checkpoint.has_recovery_code(),
             recovery_code_unconfirmed: checkpoint.is_recovery_code_unconfirmed(),
             paused: checkpoint.pause(),

@@ -182,9 +182,14 @@ impl Teammate {
         let card = cards.into_iter().find(|card| card.id == id).context("sam's card is gone")?;
         let (digest, name) = (card.digest, card.peer);
         let action = match card.details.safety_number {
-            Some(_) => {
-                Action::Pair { id, digest, name, trusted: true, safety_number_checked: true }
-            }
+            Some(_) => Action::Pair {
+                id,
+                digest,
+                name,
+                trusted: true,
+                safety_number_checked: true,
+                setup: Box::default(),
+            },
             None => Action::Approve { id, digest },
         };
         let challenge = self.node.start_touch(action).await?;

@@ -87,7 +87,8 @@ pub(crate) fn submit_answer(tx: &mut Transaction, request: &Request, answer: Ans
     let id = request.id;
     runs::note_reply(tx, id);
     store_answer(tx, id, &answer);
-    clearing::submit_to_peer(tx, id, ToPeer::new(request.peer, answer.into_message(id)));
+    let item = ToPeer::new(request.peer, answer.into_message(id));
+    clearing::submit_to_peer(tx, id, item.as_answer_to(request.for_agent.as_ref()));
 }
 
 /// The person may answer a question that waits for them or for their own agent.

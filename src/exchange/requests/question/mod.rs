@@ -1,6 +1,7 @@
 //! A question and its answer, on the asking and on the answering computer.
 
 mod answer;
+mod typed;
 
 use std::time::Duration;
 
@@ -11,6 +12,8 @@ pub(crate) use answer::{
 use drawbridge_checkpoint::{Cleared, ToAgent};
 use drawbridge_model::wire::{AckStatus, Message, MessageKind};
 use drawbridge_model::{Problem, PublicKey, RequestDetails, RequestId, RequestState, Text};
+pub use typed::ask_typed;
+pub(crate) use typed::record_typed;
 
 use crate::requests::context::NewDetails;
 use crate::requests::kind::{RequestKind, Transitions};

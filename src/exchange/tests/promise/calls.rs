@@ -15,7 +15,7 @@ use super::model::{Kind, Leg};
 use super::steps::CheckReply;
 use crate::projects;
 use crate::requests::task::Completion;
-use crate::requests::{SessionId, files};
+use crate::requests::{SessionId, files, question};
 use crate::runs::{AgentJob, AgentJobResult};
 use crate::tests::world::*;
 use crate::views::RequestView;
@@ -143,6 +143,11 @@ impl Calls<'_> {
             grant: card.grant,
         });
         cards.collect()
+    }
+
+    /// Gives the action if the question still needs a touch.
+    pub fn type_question(&mut self, words: &str) -> Option<(RequestId, Option<Action>)> {
+        self.0.transact(|tx| question::ask_typed(tx, "", text(words), None)).ok()
     }
 
     pub fn sign(&mut self, action: Action) -> Option<Signed> {

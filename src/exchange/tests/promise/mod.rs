@@ -34,6 +34,10 @@ fn questions_and_tasks_cross_only_when_cleared() {
         assert_seen(&seen, &clearances.map(|by| format!("Question {leg} by {by}")));
     }
     assert_seen(&seen, &["Question ReadReply by TouchOnRed", "Task ReadRequest by Touch"]);
+    assert_seen(
+        &seen,
+        &["Question SendReply by WithQuestion", "typed question", "grant with waiting cards"],
+    );
 }
 
 #[test]
@@ -106,10 +110,7 @@ fn run_trials(step: impl Strategy<Value = Step>, waking: bool) -> BTreeMap<Strin
     let set_ups = [steps::set_up(waking), steps::set_up(waking)];
     let steps = prop::collection::vec((0..2_usize, step), STEPS);
     let outcome = TestRunner::new(config).run(&(set_ups, steps), |(set_ups, steps)| {
-        let mut trial = Trial::new();
-        for (who, set_up) in set_ups.into_iter().enumerate() {
-            set_up.into_iter().for_each(|step| trial.take(who, step));
-        }
+        let mut trial = Trial::new(set_ups, steps.len().is_multiple_of(2));
         steps.into_iter().for_each(|(who, step)| trial.take(who, step));
         trial.wind_up();
         trial.check_records();

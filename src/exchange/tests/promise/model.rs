@@ -34,6 +34,8 @@ pub enum Clearance {
     TouchOnRed,
     Rule,
     Grant,
+    /// The touch that approved the question covers its answer.
+    WithQuestion,
 }
 
 pub type Verdict = Result<Clearance, &'static str>;
@@ -93,6 +95,8 @@ pub struct Person {
     pub grants: Vec<Grant>,
     pub decisions: HashMap<DecisionId, Decision>,
     pub touched: HashSet<Item>,
+    /// The peer's questions that were approved together with their answers.
+    pub approved_with_answer: HashSet<RequestId>,
     /// The decisions that an approved card showed as the results of a search.
     pub approved_results: HashSet<(RequestId, DecisionId)>,
     /// What has been a card, which no rule or grant releases.
@@ -120,6 +124,9 @@ impl Person {
             _ if self.asked_about.contains(&item) => Err("its card had no touch"),
             _ if leg == Leg::ReadRequest && self.unchecked.contains(&id) => {
                 Err("it has not passed the second check")
+            }
+            _ if leg == Leg::SendReply && self.approved_with_answer.contains(&id) => {
+                Ok(Clearance::WithQuestion)
             }
             Automatic => Ok(Clearance::Rule),
             Ask if kind != Kind::Question => Err("it had no touch"),

@@ -38,9 +38,13 @@ pub enum Step {
     Respond(Index, Response),
     Cancel(Index),
 
+    /// The person types a question, and touches if that is needed.
+    TypeQuestion(Tone),
     Approve(Index),
+    ApproveWithAnswer(Index),
     ApproveAll,
-    Grant(Index, u32),
+    /// With its count, and whether it takes in the cards that are waiting.
+    Grant(Index, u32, bool),
     /// Signs for a card, and leaves the rest of the touch for later.
     BeginTouch(Index),
     /// Finishes any touch that was ever signed for, spent or not.
@@ -119,6 +123,8 @@ pub fn with_questions() -> impl Strategy<Value = Step> {
         12 => request(&[Kind::Question]),
         2 => request(&[Kind::Task]),
         10 => (pick(), words()).prop_map(|(pick, words)| Step::Respond(pick, words)),
+        2 => tone().prop_map(Step::TypeQuestion),
+        4 => pick().prop_map(Step::ApproveWithAnswer),
         6 => grant(),
         1 => Just(Step::Revoke),
         48 => common(),
@@ -166,6 +172,7 @@ pub fn with_runs() -> impl Strategy<Value = Step> {
         2 => (pick(), response()).prop_map(|(pick, response)| Step::Respond(pick, response)),
         1 => shared_folders().prop_map(Step::ShareFolders),
         2 => grant(),
+        2 => pick().prop_map(Step::ApproveWithAnswer),
         48 => common(),
     ]
 }
@@ -211,7 +218,8 @@ fn request(kinds: &'static [Kind]) -> impl Strategy<Value = Step> {
 }
 
 fn grant() -> impl Strategy<Value = Step> {
-    (pick(), 1..5_u32).prop_map(|(pick, count)| Step::Grant(pick, count))
+    (pick(), 1..5_u32, any::<bool>())
+        .prop_map(|(pick, count, takes_in)| Step::Grant(pick, count, takes_in))
 }
 
 fn response() -> impl Strategy<Value = Response> {

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use drawbridge_checkpoint::{Action, ShownItem};
+use drawbridge_checkpoint::{Action, Asker, CardKind, PairingSetup, ShownItem};
 use drawbridge_model::wire::{AckStatus, Message, Progress};
-use drawbridge_model::{DecisionId, Problem, RequestId, RequestState, Rules, RunId};
+use drawbridge_model::{DecisionId, Problem, RequestId, RequestState, RunId};
 use proptest::sample::Index;
 
 use super::calls::{Calls, Card, Signed};
@@ -15,6 +15,7 @@ use super::steps::{CheckReply, NewFiles, Response, Step, Tone};
 use super::words::{DECISION, REPLY, REQUEST, TOO_LATE};
 use crate::tests::file_work::Job;
 use crate::tests::mail::post::Post;
+use crate::tests::pairing_setup::{sharing, wake_settings};
 use crate::tests::world::*;
 
 pub struct Trial {
@@ -80,12 +81,10 @@ struct Touch {
 }
 
 impl Trial {
-    pub fn new() -> Self {
-        let mut world = World::paired(Rules::default());
-        world.give_alice_a_relay();
-        world.in_flight = Some(Vec::new());
-        Self {
-            world,
+    /// Each person takes their first steps either on the pairing card, or one by one afterwards.
+    pub fn new(mut set_ups: [Vec<Step>; 2], on_pairing_card: bool) -> Self {
+        let mut trial = Self {
+            world: World::new(&["alice", "bob"]),
             post: Post::default(),
             people: Default::default(),
             nodes: Default::default(),
@@ -98,7 +97,39 @@ impl Trial {
             steps_taken: 0,
             disk: tempfile::tempdir().unwrap(),
             files_made: 0,
+        };
+        let code = trial.world[ALICE].invite();
+        trial.world[BOB].join(&code).unwrap();
+        for (who, kind) in [(BOB, CardKind::Join), (ALICE, CardKind::Pair)] {
+            let steps = if on_pairing_card { std::mem::take(&mut set_ups[who]) } else { vec![] };
+            let setup = trial.choose_on_pairing_card(who, steps);
+            trial.world[who].accept_with(kind, setup).unwrap();
+            trial.world.settle();
         }
+        trial.world.give_alice_a_relay();
+        trial.world.in_flight = Some(Vec::new());
+        for (who, set_up) in set_ups.into_iter().enumerate() {
+            set_up.into_iter().for_each(|step| trial.take(who, step));
+        }
+        trial
+    }
+
+    fn choose_on_pairing_card(&mut self, who: usize, steps: Vec<Step>) -> PairingSetup {
+        let person = &mut self.people[who];
+        for step in steps {
+            match step {
+                Step::SetRules(rules) => person.set_rules(rules),
+                Step::ShareFolders(folders) => person.shared_folders = folders,
+                Step::SetWaking { wakes, checks } => {
+                    (person.wakes, person.checks) = (wakes, checks)
+                }
+                other => panic!("a pairing card cannot do {other:?}"),
+            }
+        }
+        let wake = person.wakes.then(|| wake_settings(true, person.checks));
+        let (rules, folders) = (Some(person.rules), self.shared_paths(who));
+        folders.iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+        PairingSetup { rules, wake, ..sharing(&folders) }
     }
 
     pub fn on(&mut self, who: usize) -> Calls<'_> {
@@ -141,6 +172,16 @@ impl Trial {
                     self.finish_touch(who, touch);
                 }
             }
+            Step::TypeQuestion(tone) => self.type_question(who, tone)?,
+            Step::ApproveWithAnswer(pick) => {
+                let id = one_of(&node.cards, pick)?.shown.id;
+                let touch = self.sign(who, self.world[who].approval_with_answer(id), &[id])?;
+                if self.finish_touch(who, touch) {
+                    let Request { by, kind, tone, .. } = self.requests[self.number_of(id)?];
+                    assert!(by != who && kind == Kind::Question && tone != Tone::Takeover);
+                    self.people[who].approved_with_answer.insert(id);
+                }
+            }
             Step::ApproveAll => {
                 let cards = node.cards.iter().filter(|card| card.can_share_a_touch);
                 let cards: Vec<_> = cards.map(|card| card.shown).collect();
@@ -148,7 +189,7 @@ impl Trial {
                 let touch = self.sign(who, Action::ApproveMany { cards }, &ids)?;
                 self.finish_touch(who, touch);
             }
-            Step::Grant(pick, count) => self.grant(who, pick, count)?,
+            Step::Grant(pick, count, takes_in) => self.grant(who, pick, count, takes_in)?,
             Step::FinishTouch(pick) => {
                 let touch = one_of(0..node.touches.len(), pick)?;
                 self.finish_touch(who, touch);
@@ -336,6 +377,23 @@ impl Trial {
         answerer.unchecked.extend(answerer.checks.then_some(id));
     }
 
+    fn type_question(&mut self, who: usize, tone: Tone) -> Option<()> {
+        let words = REQUEST.in_tone(self.requests.len(), tone);
+        let (id, action) = self.on(who).type_question(&words)?;
+        if let Some(action) = action {
+            let touch = self.sign(who, action, &[])?;
+            self.finish_touch(who, touch).then_some(())?;
+            assert_ne!(tone, Tone::Secret, "a secret was typed and sent");
+            self.people[who].touched.insert((id, Leg::SendRequest));
+            self.seen.insert("typed question".to_owned());
+        }
+        let (kind, reply_tone, files, is_answered) = (Kind::Question, Tone::Plain, None, false);
+        self.requests.push(Request { id, by: who, kind, tone, reply_tone, files, is_answered });
+        let answerer = &mut self.people[1 - who];
+        answerer.unchecked.extend(answerer.checks.then_some(id));
+        Some(())
+    }
+
     fn offer(&mut self, who: usize, run: Option<RunId>, during: Option<RequestId>, new: NewFiles) {
         let path = self.make_files(who, self.requests.len(), new);
         if let Some(id) = self.on(who).offer(run, during, &path) {
@@ -487,15 +545,26 @@ impl Trial {
     }
 
     /// One at a time for each direction, so that the model knows which an item has used.
-    fn grant(&mut self, who: usize, pick: Index, count: u32) -> Option<()> {
+    fn grant(&mut self, who: usize, pick: Index, count: u32, takes_in: bool) -> Option<()> {
         let card = one_of(self.nodes[who].cards.iter().filter(|card| card.grant.is_some()), pick)?;
         let (ShownItem { id, digest }, whose, now) = (card.shown, card.grant?, self.world.now);
         if self.people[who].grants.iter().any(|grant| grant.whose == whose && now < grant.until) {
             return None;
         }
-        let touch = self.sign(who, Action::Grant { id, digest, seconds: 3600, count }, &[id])?;
+        let others = self.nodes[who].cards.iter().filter(|card| takes_in && card.shown.id != id);
+        let (questions, others): (Vec<_>, Vec<_>) =
+            others.partition(|card| card.grant == Some(whose));
+        let answers = others.into_iter().filter(|card| {
+            whose == Asker::Theirs && card.leg == Leg::SendReply && card.can_share_a_touch
+        });
+        let used_for = questions.iter().map(|card| card.shown.id).chain([id]).collect();
+        let waiting: Vec<_> = questions.into_iter().chain(answers).map(|card| card.shown).collect();
+        let ids: Vec<_> = waiting.iter().map(|card| card.id).chain([id]).collect();
+        let touch =
+            self.sign(who, Action::Grant { id, digest, seconds: 3600, count, waiting }, &ids)?;
         if self.finish_touch(who, touch) {
-            let (until, count, used_for) = (now + HOUR, count as usize, [id].into());
+            self.seen.extend((ids.len() > 1).then(|| "grant with waiting cards".to_owned()));
+            let (until, count) = (now + HOUR, count as usize);
             self.people[who].grants.push(Grant { whose, until, count, used_for });
         }
         Some(())

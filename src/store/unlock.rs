@@ -1,0 +1,86 @@
+//! Opening the vault with a passkey instead of the passphrase.
+//!
+//! A passkey with WebAuthn's PRF extension gives the same secret at each touch. The secret is the
+//! seed of a key pair, and the data key is sealed to its public half. The secret itself is stored
+//! nowhere, not even in the vault: whoever once opened an old copy could otherwise open the data key
+//! that a new passphrase brings.
+
+use drawbridge_model::{Bytes, Digest, Identity, PublicKey};
+use drawbridge_platform::Home;
+use serde::Deserialize;
+use snow::Builder;
+use zeroize::Zeroizing;
+
+use super::store::Store;
+use super::{DataKey, Vault, VaultError};
+
+const PATTERN: &str = "Noise_N_25519_ChaChaPoly_SHA256";
+const PURPOSE: &[u8] = b"drawbridge unlock";
+/// An ephemeral key, the data key and a tag.
+const SEALED_BYTES: usize = 32 + 32 + 16;
+
+/// What a passkey's PRF extension gave at a touch.
+#[derive(Clone, Deserialize)]
+pub struct PasskeySecret(Zeroizing<Bytes<32>>);
+
+/// A passkey that may open the vault.
+#[derive(Clone, PartialEq, Eq)]
+pub struct UnlockKey {
+    pub credential_id: Vec<u8>,
+    pub public_key: PublicKey,
+}
+
+/// The data key, sealed to one passkey. It is stored outside the encrypted records.
+pub(super) struct KeySlot {
+    pub owner: UnlockKey,
+    pub sealed: Vec<u8>,
+}
+
+impl PasskeySecret {
+    pub fn public_key(&self) -> PublicKey {
+        self.key_pair().public_key()
+    }
+
+    fn key_pair(&self) -> Identity {
+        Identity::from_seed(&Zeroizing::new(Digest::keyed(&self.0.0, &[PURPOSE])))
+    }
+}
+
+impl Vault {
+    /// The credential ids of the passkeys that can open the vault. Reading them takes no key.
+    pub fn unlocking_credentials(home: &Home) -> Result<Vec<Vec<u8>>, VaultError> {
+        let slots = Store::open(&home.vault())?.key_slots()?;
+        Ok(slots.into_iter().map(|slot| slot.owner.credential_id).collect())
+    }
+
+    /// The same as [`Self::open`], with a passkey's secret instead of the passphrase.
+    pub fn open_with_secret(home: &Home, secret: &PasskeySecret) -> Result<Self, VaultError> {
+        let store = Store::open(&home.vault())?;
+        let key = store.key_slots()?.iter().find_map(|slot| slot.open(secret));
+        Self::unlocked(home, store, key.ok_or(VaultError::WrongPasskey)?)
+    }
+}
+
+impl KeySlot {
+    /// `None` if the public key is not a valid one.
+    pub fn seal(key: &DataKey, owner: UnlockKey) -> Option<Self> {
+        let recipient = owner.public_key.to_x25519()?;
+        let mut handshake =
+            builder()?.remote_public_key(&recipient).ok()?.build_initiator().ok()?;
+        let mut sealed = vec![0; SEALED_BYTES];
+        handshake.write_message(key.as_bytes(), &mut sealed).ok()?;
+        Some(Self { owner, sealed })
+    }
+
+    fn open(&self, secret: &PasskeySecret) -> Option<DataKey> {
+        let private_key = secret.key_pair().x25519_secret();
+        let builder = builder()?.local_private_key(&*private_key).ok()?;
+        let mut key = Zeroizing::new([0; SEALED_BYTES]);
+        let length = builder.build_responder().ok()?.read_message(&self.sealed, &mut *key).ok()?;
+        DataKey::from_bytes(&key[..length])
+    }
+}
+
+fn builder() -> Option<Builder<'static>> {
+    Builder::new(PATTERN.parse().ok()?).prologue(PURPOSE).ok()
+}
