@@ -73,7 +73,7 @@ export function createShell(signal) {
       current.view.opened?.();
     }
     if (latest) current.view.update(latest);
-    refreshSuppressions(latest?.gate.suppressed ?? []);
+    refreshSuppressions(latest);
     refreshTimes();
   }
 

@@ -1,6 +1,6 @@
 //! What a passkey touch can do.
 
-use drawbridge_model::gate::{Engines, FindingId};
+use drawbridge_model::gate::{CriticSettings, Engines, FindingId, ProjectRule};
 use drawbridge_model::guard::HeldAction;
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
@@ -100,16 +100,27 @@ pub enum Action {
     SetAuditor {
         auditor: Option<Auditor>,
     },
-    /// For woken runs, as are the next two.
+    /// For woken runs, as are the next five.
     SetEngines {
         engines: Engines,
     },
     Suppress {
         id: FindingId,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rule: Option<ProjectRule>,
     },
     Unsuppress {
         id: FindingId,
+    },
+    LowerRule {
+        rule: ProjectRule,
+    },
+    RestoreRule {
+        rule: ProjectRule,
+    },
+    SetCritic {
+        critic: Option<CriticSettings>,
     },
     SetLargestFile {
         bytes: u64,

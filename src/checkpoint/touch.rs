@@ -114,9 +114,10 @@ impl Checkpoint {
             Action::SetLargestFile { bytes } => {
                 LARGEST_FILE_RANGE.contains(&bytes).then_some(()).ok_or(Problem::BadLargestFile)
             }
-            Action::Suppress { id, ref reason } => {
-                self.with_suppressed(id, reason, Timestamp::default()).map(drop)
+            Action::Suppress { id, ref reason, .. } => {
+                self.with_suppressed(id, reason, None, Timestamp::default()).map(drop)
             }
+            Action::LowerRule { ref rule } => self.with_lowered(rule).map(drop),
             Action::SetUpApprover { step } => self.check_approver_step(step),
             Action::Resume => self.is_paused().then_some(()).ok_or(Problem::NotPaused),
             Action::ShareDecision { id, digest } => match self.shown_decision(id, digest)? {
@@ -140,6 +141,8 @@ impl Checkpoint {
             | Action::SetAuditor { .. }
             | Action::SetEngines { .. }
             | Action::Unsuppress { .. }
+            | Action::RestoreRule { .. }
+            | Action::SetCritic { .. }
             | Action::RestartAuditLog => Ok(()),
         }
     }
@@ -288,18 +291,17 @@ impl Checkpoint {
                 }))
             }
             Action::SetAuditor { auditor } => {
-                let detail = match auditor {
-                    None => "off",
-                    Some(Auditor::Agent {}) => "agent",
-                    Some(Auditor::Endpoint(_)) => "endpoint",
-                };
+                let detail = auditor.as_ref().map_or("off", Auditor::kind);
                 self.authority_mut().auditor = auditor;
                 let what = "Changed the auditor".to_owned();
                 self.record_change(AuditEvent::new("auditor_changed").detail(detail), what, now);
                 Ok(Approved::Auditor)
             }
             Action::SetEngines { engines } => Ok(self.set_engines(engines, now)),
-            Action::Suppress { id, reason } => self.suppress(id, &reason, now),
+            Action::SetCritic { critic } => Ok(self.set_critic(critic, now)),
+            Action::LowerRule { rule } => self.lower_rule(&rule, now),
+            Action::RestoreRule { rule } => Ok(self.restore_rule(&rule, now)),
+            Action::Suppress { id, reason, rule } => self.suppress(id, &reason, rule, now),
             Action::Unsuppress { id } => Ok(self.unsuppress(id, now)),
             Action::SetLargestFile { bytes } => {
                 self.authority_mut().largest_file = Some(bytes);

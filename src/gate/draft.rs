@@ -31,7 +31,7 @@ pub(super) enum Novelty {
 const MAX_REWORDED: usize = 100;
 const MAX_COMPARED_BYTES: usize = 1_000;
 /// After this long the diff is coarser, and treats more lines as changed.
-const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
+pub(super) const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
 
 impl Draft {
     pub fn new(project: &Path, path: &Path, before: String, after: String) -> Self {
@@ -42,6 +42,10 @@ impl Draft {
 
     pub fn shown_as(self, name: &str) -> Self {
         Self { shown_as: name.to_owned(), ..self }
+    }
+
+    pub(super) fn shown_name(&self) -> String {
+        screen::without_secrets(&self.shown_as)
     }
 
     pub(super) fn share_tree(&mut self) {
@@ -128,7 +132,7 @@ impl Draft {
             EngineName::Secrets => screen::REMOVED.into(),
             _ => self.after.evidence(hit.line, hit.column).into(),
         };
-        CodeFinding::new((engine, id), screen::without_secrets(&self.shown_as), evidence, hit)
+        CodeFinding::new((engine, id), self.shown_name(), evidence, hit)
     }
 
     fn has_changed(&self, line: usize) -> bool {

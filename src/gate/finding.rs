@@ -33,6 +33,12 @@ pub struct CodeFinding {
     pub remediation: Cow<'static, str>,
     /// The verdict that this finding would cause by itself.
     pub verdict: GateVerdict,
+    /// The titles of the knowledge base's entries that the critic was shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<String>,
+    /// The project's folder, if the rule can be lowered there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
     /// The path that untrusted input takes, from its source to the sink.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flow: Vec<CodeLocation>,
@@ -234,6 +240,8 @@ impl CodeFinding {
             engine,
             file,
             inside: None,
+            entries: Vec::new(),
+            project: None,
             line,
             column,
             rule_id,

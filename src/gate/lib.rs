@@ -5,10 +5,12 @@
 #![cfg_attr(all(test, fuzzing), no_main)]
 
 mod built_in;
+mod critic;
 mod draft;
 mod engine;
 mod engine_paths;
 mod finding;
+mod lowered;
 mod result_cache;
 mod review;
 mod source;
@@ -19,12 +21,14 @@ mod tree;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+pub use critic::{AskModel, Critic, CriticReport, KnowledgeEntry, Route};
 pub use draft::Draft;
 use draft::Novelty;
 pub use drawbridge_model::gate::{EngineName, Engines, FindingId, GateSettings, Suppression};
 pub use engine::{Engine, EngineFailure, EngineReport, EngineState, Hits};
 pub use engine_paths::{check_paths_exist, with_full_paths};
 pub use finding::{CodeFinding, CodeLocation, FindingIds, GateVerdict, Hit, Severity};
+pub use lowered::LoweredRules;
 pub use result_cache::{CacheKey, ResultCache};
 pub use review::{Note, Review};
 pub use source::{MAX_CODE_BYTES, SourceFile, as_text, name_in, project_of, why_not_code};
@@ -36,6 +40,9 @@ pub struct Gate {
     pub cache: Option<ResultCache>,
     pub suppressed: Arc<[FindingId]>,
     pub budget: Duration,
+    pub lowered: LoweredRules,
+    /// It has a time limit of its own, which begins when the engines have finished.
+    pub critic: Option<Critic>,
 }
 
 pub const BUDGET: Duration = Duration::from_secs(5);
@@ -46,7 +53,14 @@ impl Gate {
     /// A gate with only the engines that are fast enough to run before a write.
     pub fn built_in(cache: Option<ResultCache>, suppressed: &[Suppression]) -> Self {
         let suppressed = suppressed.iter().map(|suppression| suppression.id).collect();
-        Self { engines: built_in::all(), cache, suppressed, budget: BUDGET }
+        Self {
+            engines: built_in::all(),
+            cache,
+            suppressed,
+            budget: BUDGET,
+            lowered: LoweredRules::default(),
+            critic: None,
+        }
     }
 
     pub fn with(mut self, engines: impl IntoIterator<Item = Arc<dyn Engine>>) -> Self {
@@ -56,6 +70,7 @@ impl Gate {
 
     pub fn only(mut self, is_wanted: impl Fn(EngineName) -> bool) -> Self {
         self.engines.retain(|engine| is_wanted(engine.name()));
+        self.critic = self.critic.filter(|_| is_wanted(EngineName::Critic));
         self
     }
 
@@ -94,6 +109,7 @@ impl Gate {
             review.add_engine(EngineReport::of(name, result.as_ref().err()));
             review.absorb(result.unwrap_or_default());
         }
+        self.consult_critic(&drafts, &mut review);
         // Freeing a tree takes a tenth as long as building it, and nobody need wait for that.
         if drafts.iter().any(|draft| draft.after.language.is_some()) {
             std::thread::Builder::new().spawn(move || drop(drafts)).ok();
@@ -125,12 +141,15 @@ impl Gate {
             let mut ids = FindingIds::new(engine.name(), &draft.after.name());
             for (hit, novelty) in hits.into_iter().zip(novelties) {
                 let hit = if novelty == Novelty::Reworded { hit.capped_at_warning() } else { hit };
+                let hit = self.lowered.apply(engine.name(), draft, hit);
                 let id = ids.next(&hit);
                 let verdict = hit.verdict(engine.name());
                 match (novelty, self.suppressed.contains(&id)) {
                     (Novelty::Old, _) => {}
                     (_, true) => review.suppressed += 1,
-                    (_, false) => review.add(verdict, || draft.finding(engine.name(), id, hit)),
+                    (_, false) => review.add(verdict, || {
+                        self.lowered.with_project(draft, draft.finding(engine.name(), id, hit))
+                    }),
                 }
             }
         }

@@ -7,7 +7,7 @@ use drawbridge_screen as screen;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CodeFinding, EngineReport, EngineState, GateVerdict};
+use super::{CodeFinding, CriticReport, EngineReport, EngineState, GateVerdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
@@ -19,6 +19,9 @@ pub struct Review {
     /// The engines that applied to any of the files.
     pub engines: Vec<EngineReport>,
     pub notes: Vec<Note>,
+    /// Only if the critic is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub critic: Option<CriticReport>,
     #[serde(skip)]
     listed: [usize; 3],
 }
@@ -65,6 +68,7 @@ impl Review {
         other.findings.into_iter().for_each(|finding| self.add(finding.verdict, || finding));
         other.engines.into_iter().for_each(|report| self.add_engine(report));
         other.notes.into_iter().for_each(|note| self.add_note(note));
+        self.critic = other.critic.or(self.critic.take());
         self.omitted += other.omitted;
         self.suppressed += other.suppressed;
     }

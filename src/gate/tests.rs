@@ -128,8 +128,10 @@ fn an_old_fault_whose_code_is_touched_only_warns() {
 fn an_id_lasts_while_lines_move_and_suppresses_that_finding_alone() {
     let id = review("a.py", "", EVAL).findings[0].id;
     assert_eq!(review("a.py", "", &format!("x = 1\n\n{EVAL}")).findings[0].id, id);
-    let gate =
-        Gate::built_in(None, &Suppression::added_to(&[], id, "Mine", Timestamp::now()).unwrap());
+    let suppress = |reason: &str| {
+        Suppression { id, reason: reason.into(), at: Timestamp::now(), rule: None }.added_to(&[])
+    };
+    let gate = Gate::built_in(None, &suppress("Mine").unwrap());
     let outcome = |name, text: &str| {
         let Review { findings, suppressed, .. } = gate.review(vec![draft(name, "", text)]);
         (findings.len(), suppressed)
@@ -137,7 +139,7 @@ fn an_id_lasts_while_lines_move_and_suppresses_that_finding_alone() {
     assert_eq!(outcome("a.py", EVAL), (0, 1));
     assert_eq!(outcome("a.py", &EVAL.repeat(2)), (1, 1));
     assert_eq!(outcome("b.py", EVAL), (1, 0));
-    assert!(Suppression::added_to(&[], id, " \n", Timestamp::now()).is_err());
+    assert!(suppress(" \n").is_err());
 }
 
 #[test]

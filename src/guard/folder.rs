@@ -1,12 +1,13 @@
 //! The `guard/` folder in the data folder. It has plain files, because the hook must work without a
 //! node or a passphrase.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
 use anyhow::Context;
-use drawbridge_gate::{Engines, Gate, ResultCache, Suppression};
+use drawbridge_gate::{CodeFinding, Engines, FindingId, Gate, ResultCache, Suppression};
+use drawbridge_model::gate::{CriticSettings, ProjectRule};
 use drawbridge_model::{Auditor, Digest, Timestamp, parse_settings};
 use drawbridge_platform::{Home, create_private_folder, read_regular, replace_file, resolve};
 use serde::Deserialize;
@@ -23,6 +24,9 @@ pub struct GuardFolder(Home);
 
 const MAX_FILE_BYTES: u64 = 64 * 1024;
 const MAX_SETTINGS_BYTES: u64 = 4 * 1024 * 1024;
+/// A finding is looked for in this many of the ledger's latest conversations and entries.
+const SEARCHED_CONVERSATIONS: usize = 10;
+const SEARCHED_ENTRIES: usize = 1_000;
 const SETTINGS: &str = "settings.json";
 /// This file exists once no unencrypted copy of a file is left.
 const ALL_ENCRYPTED_MARKER: &str = "sealed";
@@ -33,13 +37,16 @@ const EXCEPTIONS: &str = "exceptions.json";
 #[serde(default, deny_unknown_fields)]
 struct Settings {
     auditor: Option<Auditor>,
+    critic: Option<CriticSettings>,
     engines: Engines,
 }
 
 #[derive(Default, serde::Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Suppressed {
-    suppressed: Vec<Suppression>,
+pub struct Suppressed {
+    pub suppressed: Vec<Suppression>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lowered: Vec<ProjectRule>,
 }
 
 #[derive(Default, serde::Serialize, Deserialize)]
@@ -158,20 +165,45 @@ impl GuardFolder {
         })
     }
 
-    pub fn suppressed(&self) -> Result<Vec<Suppression>, String> {
-        self.load(SUPPRESSED, |file: Suppressed| Ok(file.suppressed))
+    /// The critic checks these when it is needed, and says what is wrong with them.
+    pub fn critic(&self) -> Result<Option<CriticSettings>, String> {
+        self.load(SETTINGS, |settings: Settings| Ok(settings.critic))
     }
 
-    pub fn save_suppressed(&self, suppressed: Vec<Suppression>) -> io::Result<()> {
-        self.save(SUPPRESSED, &Suppressed { suppressed })
+    /// A folder of its own, so that the engines' many results do not evict the costly verdicts.
+    pub fn critic_cache(&self) -> ResultCache {
+        ResultCache::Folder(self.0.guard().join("cache").join("critic"))
+    }
+
+    pub fn data_folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn suppressed(&self) -> Result<Suppressed, String> {
+        self.load(SUPPRESSED, Ok)
+    }
+
+    pub fn save_suppressed(&self, suppressed: &Suppressed) -> io::Result<()> {
+        self.save(SUPPRESSED, suppressed)
+    }
+
+    pub fn recorded_finding(&self, id: FindingId) -> Option<CodeFinding> {
+        let ledger = self.ledger();
+        let conversations = ledger.ids().into_iter().take(SEARCHED_CONVERSATIONS);
+        let entries =
+            conversations.flat_map(|(_, id)| ledger.newest(id, 0, SEARCHED_ENTRIES)).flatten();
+        let mut recorded =
+            entries.filter_map(|entry| entry?.code).flat_map(|review| review.findings);
+        recorded.find(|finding| finding.id == id)
     }
 
     /// The code gate, with only its built-in engines.
     pub fn gate(&self) -> Result<Gate, String> {
-        Ok(Gate::built_in(
-            Some(ResultCache::Folder(self.0.guard().join("cache"))),
-            &self.suppressed()?,
-        ))
+        let Suppressed { suppressed, lowered } = self.suppressed()?;
+        let mut gate =
+            Gate::built_in(Some(ResultCache::Folder(self.0.guard().join("cache"))), &suppressed);
+        gate.lowered.rules = lowered.into();
+        Ok(gate)
     }
 
     pub fn code_guard(&self) -> anyhow::Result<CodeGuard> {

@@ -52,7 +52,7 @@ pub use drawbridge_model::guard::{
 pub use entry::{HoldOutcome, LedgerEntry};
 pub use exceptions::{SavedException, check_rule};
 pub use file_content::read as read_file;
-pub use folder::GuardFolder;
+pub use folder::{GuardFolder, Suppressed};
 pub use judge::{Judge, Judgement};
 pub use ledger::{Ledger, LedgerId, LedgerLine, TurnSummary};
 pub use proofs::{PROOF_LIFETIME, Proof, ProofClaim, check_plan, check_snapshot};

@@ -1,4 +1,4 @@
-//! Which model audits an agent's actions.
+//! Which model audits an agent's actions, or reviews its code as the critic.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,14 @@ pub struct Endpoint {
 const COMPLETIONS: &str = "/chat/completions";
 
 impl Auditor {
+    /// For the audit log.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Agent {} => "agent",
+            Self::Endpoint(_) => "endpoint",
+        }
+    }
+
     /// Validates and normalises what was typed. An error never repeats the input, since it may
     /// contain a key.
     pub fn checked(self) -> Result<Self, String> {

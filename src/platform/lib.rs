@@ -4,6 +4,7 @@
 #[cfg(windows)]
 mod access_list;
 mod by_path;
+pub mod chat;
 pub mod commit_priority;
 mod home;
 pub mod http;

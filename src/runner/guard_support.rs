@@ -1,15 +1,13 @@
-//! What the guard needs from the runner: a run's scope, and the person's agent as an auditor.
+//! What the guard needs from the runner: a run's scope.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use drawbridge_clients::wake::{self, CommandControl, Host, StateFolders};
 use drawbridge_guard as guard;
-use drawbridge_guard::Audit;
 use drawbridge_model::{Internet, WakeAgent};
 
 use super::confinement::Toolchains;
-use super::{ModelQuery, RunScope, sandbox};
+use super::{RunScope, sandbox};
 
 /// These contain none of the person's files, or the sandbox replaces them with its own.
 const HARMLESS_FOLDERS: [&str; 4] = ["/dev", "/etc", "/proc", "/sys"];
@@ -59,30 +57,4 @@ pub fn guard_scope(
         all_tools: scope.all_tools,
     };
     (bounds, if scope.commands { command_home } else { home })
-}
-
-/// Asks the agent, with no tools and no folders.
-pub async fn audit(
-    agent: WakeAgent,
-    data_folder: &Path,
-    audit: Audit,
-    timeout: Duration,
-) -> Result<String, String> {
-    let runs = data_folder.join("runs");
-    let state = drawbridge_platform::create_private_folder(&runs)
-        .and_then(|()| tempfile::TempDir::with_prefix_in("audit-", runs))
-        .map_err(|error| format!("It has no folder to work in: {error}."))?;
-    let query = ModelQuery {
-        agent,
-        data_folder: data_folder.to_owned(),
-        // This is where the node, when it next starts, looks for a login left behind by a killed
-        // audit.
-        state: state.path().join("agent"),
-        instructions: Audit::INSTRUCTIONS.to_owned(),
-        schema: Audit::schema(),
-        input: audit.input,
-    };
-    let late = |_| format!("It did not answer in {} s.", timeout.as_secs());
-    let reply = tokio::time::timeout(timeout, super::query_model(query)).await.map_err(late)?;
-    reply.map_err(|failure| failure.detail)
 }

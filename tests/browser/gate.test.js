@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder, writeRepository } from "../support/files.js";
 import { Harness, pair } from "../support/harness.js";
+import { modelEndpoint } from "../support/model-endpoint.js";
 import { judge, print, ScriptedAgent } from "../support/scripted-agent.js";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
@@ -178,6 +179,61 @@ describe("the code gate, from the page", () => {
     assert.doesNotMatch(await card.textContent(), /Flagged/);
     await person.decide("Discard", PATCH);
     await unsuppress("It is a calculator");
+  });
+
+  it("offers to lower a rule that is suppressed three times in a project", async () => {
+    const card = await patchFrom(
+      "Add three.",
+      write("three.py", EVAL, "eval(input('b'))", "eval(input('c'))"),
+    );
+    for (const [index, finding] of (await findings(card).all()).entries()) {
+      assert.equal(await person.button("Lower the rule").count(), 0);
+      await suppress(finding, `Sum ${index}`);
+    }
+    await person.press("Lower the rule", findings(card).first());
+    await person.decide("Discard", PATCH);
+    assert.match(await (await stepFrom("Ask mildly.", `${EVAL}\n`)).textContent(), /Warning.*code\.eval/);
+
+    await person.goTo("Settings");
+    await person.press(`Restore code.eval in ${shop}`, panel());
+    await panel().getByText("You keep suppressing").waitFor();
+    for (const index of [0, 1, 2]) await unsuppress(`Sum ${index}`);
+  });
+
+  it("saves a critic with a touch, and shows its finding and the entries that it used", async () => {
+    const line = "invoice = Invoice.objects.get(id=number)";
+    const reply = {
+      verdict: "block",
+      cwe: 639,
+      confidence: 0.9,
+      reason: MARKUP,
+      evidence: line,
+      fix: "Ask.",
+    };
+    const critic = page.getByRole("region", { name: "Critic" });
+    const model = critic.getByRole("group", { name: "Who reviews" });
+    await person.goTo("Settings");
+    await model.getByRole("radio", { name: "An endpoint" }).check();
+    await model.getByLabel("Base URL").fill(await modelEndpoint(reply));
+    await model.getByLabel("Model").fill("small");
+    await person.setVerified(false);
+    await assert.rejects(person.press("Save critic"), /nothing changed/);
+    await person.setVerified(true);
+    await person.press("Save critic");
+    await critic.getByText("On", { exact: true }).waitFor();
+
+    const card = await patchFrom("Show an invoice.", write("invoice.py", line));
+    assert.match(await card.textContent(), /Flagged.*Checked by.*critic.*knowledge base: CWE-639/);
+    assert.match(
+      await findings(card).textContent(),
+      /a model, says: <img.*Entries used: CWE-639.*critic\.cwe-639/,
+    );
+    assert.equal(await page.locator("main img").count(), 0);
+    await person.decide("Discard", PATCH);
+
+    await person.goTo("Settings");
+    await model.getByRole("radio", { name: "Nobody" }).check();
+    await person.press("Save critic");
   });
 
   it("gives the command that suppresses a finding of your own agent", async () => {

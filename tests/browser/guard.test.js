@@ -205,14 +205,14 @@ describe("the guard, from the page", () => {
     assert.match(await auditor().textContent(), /only hold.*audit fails.*slower.*secrets removed/);
 
     await pick("An endpoint");
-    await page.getByLabel("Base URL").fill("http://models.invalid/v1");
+    await auditor().getByLabel("Base URL").fill("http://models.invalid/v1");
     await auditor().getByText("unencrypted").waitFor();
-    await page.getByLabel("Base URL").fill("not an address");
-    await page.getByLabel("Model").fill("small");
+    await auditor().getByLabel("Base URL").fill("not an address");
+    await auditor().getByLabel("Model").fill("small");
     await assert.rejects(person.press("Save auditor"), /endpoint.s address/);
     // Nothing is woken while this is set, so the address is never called.
     const url = `http://localhost:${alice.node.port}/v1`;
-    await page.getByLabel("Base URL").fill(url);
+    await auditor().getByLabel("Base URL").fill(url);
     await person.setVerified(false);
     await assert.rejects(person.press("Save auditor"), /nothing changed/);
     await expectStatus("Off");
@@ -221,8 +221,8 @@ describe("the guard, from the page", () => {
     await expectStatus("On");
     assert.equal(await page.getByText("Not saved yet").count(), 0);
     await page.reload();
-    assert.equal(await page.getByLabel("Base URL").inputValue(), url);
-    assert.equal(await page.getByLabel("Model").inputValue(), "small");
+    assert.equal(await auditor().getByLabel("Base URL").inputValue(), url);
+    assert.equal(await auditor().getByLabel("Model").inputValue(), "small");
 
     await pick("The woken agent");
     await person.press("Save auditor");

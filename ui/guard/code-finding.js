@@ -37,13 +37,14 @@ export function codeFinding(finding, { named = false, woken = true } = {}) {
     evidence !== "" &&
       el("p", { class: "excerpt", translate: "no" }, new HiddenCharacterRevealer().reveal(evidence)),
     isProblem && remediation !== "" && el("p", {}, inlineText(remediation)),
+    !!finding.entries && el("p", { class: "hint" }, "Entries used: ", inlineText(finding.entries.join(", "))),
     el(
       "p",
       { class: "hint" },
       ...(named ? [`Line ${position}`] : [fileName(file), `, line ${position}`]),
       ...findingDetails(finding).flatMap((part) => [" · ", part]),
     ),
-    isProblem && id !== "" && (woken ? suppressControl(id, headline) : suppressCommand(id)),
+    isProblem && id !== "" && (woken ? suppressControl(finding, headline) : suppressCommand(id)),
   );
 }
 

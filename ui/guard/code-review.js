@@ -8,7 +8,7 @@ import { inlineText } from "../shared/hidden-characters.js";
 import { codeFinding, codeFindingList, countFindings } from "./code-finding.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { EngineReport, Review } from "../shared/types.js" */
+/** @import { CriticReport, EngineReport, Review } from "../shared/types.js" */
 
 /** @type {Record<Exclude<EngineReport["state"], "ran">, string>} */
 const SKIPPED = {
@@ -25,7 +25,7 @@ const SKIPPED = {
  *   shown elsewhere.
  */
 export function reviewBlock(review, { listed = review.findings, woken = true } = {}) {
-  const { engines, notes } = review;
+  const { engines, notes, critic } = review;
   return el(
     "div",
     { class: "stack review" },
@@ -34,6 +34,7 @@ export function reviewBlock(review, { listed = review.findings, woken = true } =
       {},
       el("p", {}, el("strong", {}, "Code gate: "), outcome(review)),
       engines.length > 0 && el("p", { class: "hint" }, ...coverage(engines)),
+      !!critic?.entries.length && el("p", { class: "hint" }, inlineText(criticSummary(critic))),
     ),
     listed.length > 0 && codeFindingList(...listed.map((finding) => codeFinding(finding, { woken }))),
     notes.length > 0 &&
@@ -52,6 +53,17 @@ function outcome({ findings, omitted, suppressed, engines }) {
   const nothing = engines.some(({ state }) => state === "ran") ? "no findings" : "nothing was checked";
   const left = suppressed > 0 ? ` It left out ${plural(suppressed, "suppressed finding")}.` : "";
   return `${formatList(counts) || nothing}.${left}`;
+}
+
+/** @param {CriticReport} critic */
+function criticSummary({ entries, discarded, unconfirmed }) {
+  const sentences = [
+    `The critic was given these entries of the knowledge base: ${formatList(entries)}.`,
+    discarded > 0 && `It reported ${plural(discarded, "more fault")} without evidence in the code.`,
+    unconfirmed > 0 &&
+      `It reported ${plural(unconfirmed, "more fault")} that the second model did not confirm.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 /**

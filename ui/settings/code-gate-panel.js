@@ -1,6 +1,7 @@
 // The "Code gate" section of Settings: the engines that judge what a woken run writes, and what is
 // suppressed.
 
+import { loweringOffer } from "../guard/suppression.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { button, el, field, form, idOf } from "../shared/dom.js";
 import { inlineText } from "../shared/hidden-characters.js";
@@ -8,9 +9,10 @@ import { withInlineCode } from "../shared/inline-code.js";
 import { liveList } from "../shared/live-list.js";
 import { touch } from "../shared/passkey.js";
 import { relativeTime } from "../shared/time.js";
+import { criticForm } from "./critic-form.js";
 import { settingEditor } from "./setting-editor.js";
 
-/** @import { Component, Engines, StateReply, Suppression } from "../shared/types.js" */
+/** @import { Component, Engines, ProjectRule, StateReply, Suppression } from "../shared/types.js" */
 
 const INTRO =
   "Drawbridge checks what a woken run writes for secrets, broken syntax and unsafe code. " +
@@ -32,6 +34,22 @@ const ENGINES = [
 export function codeGatePanel() {
   const heading = el("h2", {}, "Code gate");
   const engines = enginesForm();
+  const critic = criticForm();
+  const offers = liveList(el("div", { class: "stack" }), {
+    key: (/** @type {ProjectRule} */ rule) => JSON.stringify(rule),
+    create: (rule) => ({ element: loweringOffer(rule) }),
+  });
+  const lowered = liveList(el("ul", { class: "suppressed", "aria-label": "Lowered rules" }), {
+    key: (/** @type {ProjectRule} */ rule) => JSON.stringify(rule),
+    create: (rule) => ({ element: loweredRow(rule) }),
+  });
+  const lowering = el(
+    "div",
+    { class: "stack subsection" },
+    el("h3", {}, "Lowered rules"),
+    offers.element,
+    lowered.element,
+  );
   const suppressed = liveList(el("ul", { class: "suppressed", "aria-label": "Suppressed findings" }), {
     key: (/** @type {Suppression} */ suppression) => JSON.stringify(suppression),
     create: (suppression) => ({ element: suppressedRow(suppression) }),
@@ -48,13 +66,21 @@ export function codeGatePanel() {
     el("p", {}, INTRO),
     el("p", { class: "hint" }, ...withInlineCode(OTHER_SETTINGS_HINT)),
     engines.element,
+    critic.element,
     el("div", { class: "stack subsection" }, el("h3", {}, "Suppressed findings"), suppressed.element, none),
+    lowering,
   );
 
   /** @param {StateReply} state */
   function update(state) {
     const { gate } = state;
     engines.update(state);
+    critic.update(state);
+    offers.update(state.rules_to_lower ?? []);
+    offers.element.hidden = !state.rules_to_lower;
+    lowered.update(gate.lowered ?? []);
+    lowered.element.hidden = !gate.lowered;
+    lowering.hidden = !state.rules_to_lower && !gate.lowered;
     suppressed.update(gate.suppressed);
     suppressed.element.hidden = gate.suppressed.length === 0;
     none.hidden = gate.suppressed.length > 0;
@@ -117,19 +143,32 @@ function enginesForm() {
 
 /** @param {Suppression} suppression */
 function suppressedRow({ id, reason, at }) {
-  const { problem, run } = actionRunner();
-  const remove = button("Remove", () => run(() => touch({ type: "unsuppress", id })));
-  remove.ariaLabel = `Remove the suppression of ${id}`;
   const origin = el("span", { class: "hint" }, el("code", {}, inlineText(id)), " · ", relativeTime(at));
+  const description = el("p", {}, inlineText(reason), origin);
+  return undoRow(description, "Remove", `the suppression of ${id}`, { type: "unsuppress", id });
+}
+
+/** @param {ProjectRule} rule */
+function loweredRow(rule) {
+  const project = el("span", { class: "hint" }, inlineText(rule.project));
+  const description = el("p", {}, el("code", {}, inlineText(rule.rule)), project);
+  return undoRow(description, "Restore", `${rule.rule} in ${rule.project}`, { type: "restore_rule", rule });
+}
+
+/**
+ * @param {HTMLElement} description
+ * @param {string} verb
+ * @param {string} object Completes the button's name for screen readers.
+ * @param {Parameters<typeof touch>[0]} action
+ */
+function undoRow(description, verb, object, action) {
+  const { problem, run } = actionRunner();
+  const undo = button(verb, () => run(() => touch(action)));
+  undo.ariaLabel = `${verb} ${object}`;
   return el(
     "li",
     { class: "stack" },
-    el(
-      "div",
-      { class: "action-row" },
-      el("p", {}, inlineText(reason), origin),
-      el("div", { class: "actions" }, remove),
-    ),
+    el("div", { class: "action-row" }, description, el("div", { class: "actions" }, undo)),
     problem,
   );
 }

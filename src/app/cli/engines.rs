@@ -36,5 +36,11 @@ pub fn checks(home: &Home) -> Vec<Check> {
         }
     });
     let built_in = Check::passed(NAME, "Live: secrets, syntax and rules, which are built in.");
-    [built_in].into_iter().chain(external).collect()
+    let critic = folder.critic().ok().flatten().map(|critic| match critic.checked() {
+        Ok(_) => Check::passed("critic", "On. `drawbridge scan --only critic FILE` tries it."),
+        Err(cause) => {
+            Check::failed("critic", "Its settings are not valid, so it is skipped.", cause)
+        }
+    });
+    [built_in].into_iter().chain(external).chain(critic).collect()
 }

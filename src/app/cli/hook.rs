@@ -9,14 +9,13 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use drawbridge_api::commands;
+use drawbridge_clients::AgentClient;
 use drawbridge_clients::hooks::HookOutput;
-use drawbridge_clients::{AgentClient, either_of, wake};
 use drawbridge_guard::{
     Audit, Finding, GuardFolder, HoldOutcome, HookAnswer, HookEvent, HookPayload, Judgement,
     Ledger, LedgerEntry, LedgerLine, ProofKind, ToolAction, ToolCall, Verdict,
 };
 use drawbridge_model as model;
-use drawbridge_model::Auditor;
 use drawbridge_platform::Home;
 use drawbridge_runner as runner;
 use drawbridge_runner::linters;
@@ -113,12 +112,17 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
     folder.encrypt_plaintext_copies().ok();
     let denials = folder.denials(&payload.session);
     payload.approved_call.into_iter().for_each(|id| denials.remove(id));
+    let code_guard = || {
+        let mut code = folder.code_guard()?;
+        code.gate.critic = runner::own_critic(&folder, Some(payload.client));
+        anyhow::Ok(code)
+    };
     let mut call = match payload.event {
         HookEvent::Before(call) => call,
         HookEvent::After { call, succeeded } => {
             let claims = folder.judge()?.claims(&call, succeeded);
             claims.into_iter().try_for_each(|claim| folder.record(claim))?;
-            let code = folder.code_guard()?;
+            let code = code_guard()?;
             let external = || linters::LinterSetup::for_own_agent(&folder, &code.judge).engines();
             let Some(judgement) = code.after(&payload.session, &call, external) else {
                 return Ok(HookAnswer::Pass);
@@ -135,7 +139,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
     };
     let mut judgement = folder.judge()?.judge(&call);
     if judgement.writes() {
-        folder.code_guard()?.before(&payload.session, &call, &mut judgement);
+        code_guard()?.before(&payload.session, &call, &mut judgement);
     }
     denials.apply_to(&call, &mut judgement, |calls| {
         let refused = |file: &PathBuf| payload.protocol.refused_without_prompt(calls, file);
@@ -148,8 +152,12 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
             if let Some(transcript) = &payload.transcript {
                 payload.protocol.add_context(&mut call, transcript);
             }
+            let caller = Some(payload.client);
+            let ask = runner::model_asker(home.path().to_owned(), move || {
+                runner::installed_agent(caller)
+            });
             let reply =
-                Audit::of(&call).and_then(|audit| ask(auditor, audit, home, payload.client));
+                Audit::of(&call).and_then(|question| ask(&auditor, &question, AUDIT_TIMEOUT));
             Audit::finding(reply).into_iter().for_each(|finding| judgement.add(finding));
         }
     }
@@ -183,26 +191,6 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
         recorded.with_context(|| format!("Your person must make {} writable", file.display()))?;
     }
     Ok(answer)
-}
-
-fn ask(
-    auditor: Auditor,
-    audit: Audit,
-    home: &Home,
-    caller: &AgentClient,
-) -> Result<String, String> {
-    if let Auditor::Endpoint(endpoint) = auditor {
-        return audit.ask(&endpoint, AUDIT_TIMEOUT);
-    }
-    // The calling client is tried first, because the person is certainly logged in to that one.
-    let mut clients: Vec<_> = wake::presets().collect();
-    clients.sort_by_key(|client| client.id != caller.id);
-    let agent = clients.into_iter().find_map(|client| runner::preset(client.id()));
-    let agent =
-        agent.ok_or_else(|| format!("It needs {} to be installed.", either_of(wake::presets())))?;
-    let asked =
-        block_on(async { Ok(runner::audit(agent, home.path(), audit, AUDIT_TIMEOUT).await) });
-    asked.map_err(|error| error.to_string())?
 }
 
 /// Creates a card and waits for the decision. An error says why there is no card, and what to do.

@@ -44,9 +44,6 @@ pub struct Subject {
 const MAX_FILE_BYTES: u64 = 16 * 1024 * 1024;
 const MAX_FINDINGS: usize = 50;
 const MAX_REMEMBERED: usize = 1_000;
-/// A finding is looked for in this many of the ledger's latest conversations and entries.
-const SEARCHED_CONVERSATIONS: usize = 10;
-const SEARCHED_ENTRIES: usize = 1_000;
 
 impl Advisor {
     pub fn new(folder: GuardFolder, cwd: PathBuf) -> Self {
@@ -85,7 +82,11 @@ impl Advisor {
         let filled = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let id = match (filled(finding_id), filled(file)) {
             (Some(id), _) => id.trim().parse().ok(),
-            (None, Some(file)) => return Ok(answer(&self.review(&file, None, true)?)),
+            (None, Some(file)) => {
+                let review = self.review(&file, None, true)?;
+                let titles = review.critic.as_ref().map_or(&[][..], |critic| &critic.entries);
+                return Ok(with_entries(answer(&review), titles));
+            }
             (None, None) => bail!("Give finding_id or file."),
         };
         let finding = id.and_then(|id| self.find(id));
@@ -101,7 +102,7 @@ impl Advisor {
              {remediation} If it is a false positive, your person can run `drawbridge guard suppress {id} \
              --reason REASON`."
         );
-        Ok(json!({ "finding": finding, "message": message }))
+        Ok(with_entries(json!({ "finding": finding, "message": message }), &finding.entries))
     }
 
     /// Without `content`, all of the file counts.
@@ -111,7 +112,7 @@ impl Advisor {
         content: Option<&str>,
         with_external: bool,
     ) -> anyhow::Result<Review> {
-        let guard::CodeGuard { judge, gate, .. } = self.folder.code_guard()?;
+        let guard::CodeGuard { judge, mut gate, .. } = self.folder.code_guard()?;
         let path = judge.resolve(file.trim(), &self.cwd);
         if let Some(why) = judge.off_limits(&path, &self.cwd) {
             bail!("The gate does not read {file}: {why}.");
@@ -134,6 +135,8 @@ impl Advisor {
         let project = gate::project_of(&path, &self.cwd);
         let external =
             with_external.then(|| LinterSetup::for_own_agent(&self.folder, &judge).engines());
+        gate.critic =
+            with_external.then(|| drawbridge_runner::own_critic(&self.folder, None)).flatten();
         let gate = gate.with(external.into_iter().flatten());
         let mut review = gate.review(vec![Draft::new(&project, &path, before, after)]);
         if let Some(note) = note.filter(|_| review.notes.is_empty()) {
@@ -150,13 +153,19 @@ impl Advisor {
     fn find(&self, id: FindingId) -> Option<CodeFinding> {
         let recent_findings =
             self.recent_findings.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let ledger = self.folder.ledger();
-        let conversations = ledger.ids().into_iter().take(SEARCHED_CONVERSATIONS);
-        let entries =
-            conversations.flat_map(|(_, id)| ledger.newest(id, 0, SEARCHED_ENTRIES)).flatten();
-        let recorded = entries.filter_map(|entry| entry?.code).flat_map(|review| review.findings);
-        recent_findings.into_iter().chain(recorded).find(|finding| finding.id == id)
+        let recent = recent_findings.into_iter().find(|finding| finding.id == id);
+        recent.or_else(|| self.folder.recorded_finding(id))
     }
+}
+
+/// Adds the knowledge base's entries that the critic was shown.
+fn with_entries(mut answer: Value, titles: &[String]) -> Value {
+    let entries =
+        Vec::from_iter(titles.iter().filter_map(|title| gate::KnowledgeEntry::titled(title)));
+    if !entries.is_empty() {
+        answer["entries"] = json!(entries);
+    }
+    answer
 }
 
 /// The hook holds a write that could not be checked, so the agent must not go on with it either.

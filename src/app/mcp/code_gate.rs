@@ -37,9 +37,10 @@ pub async fn serve(folder: GuardFolder) -> anyhow::Result<()> {
         ),
         read_only_tool::<Change>(
             "validate_edit",
-            "Judges a file's new content with every engine, in up to 5 seconds. Only what differs \
-             from the file on disk counts. With the verdict block, follow each finding's \
-             remediation and call it again before you write. It writes nothing.",
+            "Judges a file's new content with every engine, in up to 5 seconds, or longer if the \
+             critic is on. Only what differs from the file on disk counts. With the verdict block, \
+             follow each finding's remediation and call it again before you write. It writes \
+             nothing.",
         ),
         read_only_tool::<Subject>(
             "explain_risk",

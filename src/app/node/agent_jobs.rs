@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::blocking::blocking;
 use super::run_guard::RunGuard;
+use super::woken_gate::WokenGate;
 use super::{Node, RunAgent, patch_review, task_tests};
 
 /// How often the page hears what a run has printed.
@@ -223,7 +224,7 @@ impl Node {
         conversation: ConversationFolder,
         stop: CancellationToken,
     ) -> Result<TaskChanges, String> {
-        let settings = self.read(|state| Ok(state.gate_settings())).await.unwrap_or_default();
+        let settings = self.read(|state| Ok(WokenGate::of(state))).await.unwrap_or_default();
         let worktree = conversation.worktree_at(&location);
         let home = conversation.home.clone();
         let (mut changes, changed_test_files) = on_disk(move || {

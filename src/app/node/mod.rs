@@ -33,6 +33,7 @@ mod transfer_jobs;
 mod typed_paths;
 mod updates;
 mod waking;
+mod woken_gate;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use drawbridge_gate as gate;
-use drawbridge_gate::{Draft, Gate, GateVerdict, Note, Review, as_text};
+use drawbridge_gate::{Draft, GateVerdict, Note, ResultCache, Review, as_text};
 use drawbridge_model::{RewrittenFile, TaskChanges};
 use drawbridge_platform::replace_file;
 use drawbridge_runner::linters::LinterSetup;
 use drawbridge_runner::worktree::Worktree;
+
+use super::woken_gate::WokenGate;
 
 const MAX_FINDINGS: usize = 200;
 const MAX_REVIEW_BYTES: u64 = 4 * 1024 * 1024;
@@ -16,7 +17,7 @@ const MAX_REVIEW_BYTES: u64 = 4 * 1024 * 1024;
 pub fn review(
     worktree: &Worktree,
     mut changes: TaskChanges,
-    settings: gate::GateSettings,
+    chosen: WokenGate,
     data_folder: &Path,
 ) -> anyhow::Result<TaskChanges> {
     let Some(patch) = changes.patch.as_mut().filter(|patch| !patch.is_empty()) else {
@@ -30,10 +31,13 @@ pub fn review(
         };
         Some(Draft::new(&work, &work.join(name), as_text(before), as_text(after)))
     });
+    // The task's later turns, and a patch with more files, ask only about what is different.
+    let verdicts = ResultCache::Folder(worktree.store.join("verdicts"));
+    let mut gate = chosen.gate(worktree.folder.clone(), data_folder, verdicts);
+    gate.critic.iter_mut().for_each(|critic| critic.reviews_all = true);
     // The run is over, and with it any permission to run the project's code.
-    let external = LinterSetup::for_run(settings.engines, false, data_folder).engines();
-    let gate = Gate::built_in(None, &settings.suppressed).with(external);
-    let mut review = gate.review(drafts.collect());
+    let external = LinterSetup::for_run(chosen.settings.engines, false, data_folder).engines();
+    let mut review = gate.with(external).review(drafts.collect());
     patch.blocked =
         review.verdict == GateVerdict::Block || review.is_unfinished() || !unread.is_empty();
     unread.into_iter().for_each(|note| review.add_note(note));

@@ -10,6 +10,7 @@ use drawbridge_model::{FileSource, Problem, PublicKey, RequestId, patch_file_nam
 use drawbridge_runner::worktree;
 
 use super::blocking::blocking;
+use super::woken_gate::WokenGate;
 use super::{Node, patch_review};
 
 /// A task's id names the patch in its receipt, and a patch's own id names the one on its card.
@@ -44,7 +45,7 @@ impl Node {
     /// Only replaces the patch's card with one for the larger patch.
     pub async fn include_in_patch(&self, id: RequestId, ignored: String) -> Result<(), Problem> {
         let waiting =
-            self.read(move |state| Ok((patch::waiting(state, id)?, state.gate_settings())));
+            self.read(move |state| Ok((patch::waiting(state, id)?, WokenGate::of(state))));
         let (on_card, settings) = waiting.await?;
         let conversation = on_card.conversation();
         let TaskPatch { folder, patch, .. } = on_card;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use drawbridge_exchange::runs::ledger;
 use drawbridge_exchange::runs::ledger::RunContext;
-use drawbridge_gate::{Gate, ResultCache};
+use drawbridge_gate::ResultCache;
 use drawbridge_guard::{
     Audit, CodeGuard, DenialId, Denials, Finding, GuardFolder, HeldAction, HoldOutcome, HookAnswer,
     HookEvent, Judge, Judgement, LedgerEntry, Proof, ProofClaim, Reasoning, ToolAction, ToolCall,
@@ -25,6 +25,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::Node;
 use super::blocking::blocking;
+use super::woken_gate::WokenGate;
 
 pub struct RunGuard {
     node: Node,
@@ -34,7 +35,10 @@ pub struct RunGuard {
     /// that needs them to read files.
     commands: bool,
     judge: Judge,
+    /// The folder that the person shared, even if the run works in a copy.
+    project: PathBuf,
     cache: ResultCache,
+    verdicts: ResultCache,
     pending: ResultCache,
     transcript: watch::Receiver<Transcript>,
     record: Arc<Mutex<RunRecord>>,
@@ -89,6 +93,8 @@ impl RunGuard {
         };
         let judging_slots = Semaphore::new(JUDGED_AT_ONCE).into();
         let node = node.clone();
+        let subfolder = scope.work_folder.strip_prefix(scope.top_folder()).unwrap_or(Path::new(""));
+        let top = scope.copy.as_ref().map_or(scope.top_folder(), |copy| &copy.original);
         let cache = ResultCache::in_memory();
         let pending = ResultCache::in_memory();
         Arc::new(Self {
@@ -97,7 +103,9 @@ impl RunGuard {
             client: agent.client,
             commands: scope.commands,
             judge,
+            project: top.join(subfolder).components().collect(),
             cache,
+            verdicts: ResultCache::in_memory(),
             pending,
             transcript,
             record,
@@ -257,7 +265,7 @@ impl RunGuard {
                 .await
             }
             (Ok(audit), Auditor::Agent {}) => {
-                runner::audit(context.agent.clone(), data_folder, audit, timeout).await
+                runner::ask_agent(context.agent.clone(), data_folder, audit, timeout).await
             }
         })
     }
@@ -329,7 +337,14 @@ impl RunGuard {
     }
 
     fn code_guard(&self, context: &RunContext) -> CodeGuard {
-        let gate = Gate::built_in(Some(self.cache.clone()), &context.gate.suppressed);
+        let chosen = WokenGate {
+            settings: context.gate.clone(),
+            agent: Some(context.agent.clone()),
+            is_paused: false,
+        };
+        let mut gate =
+            chosen.gate(self.project.clone(), &self.judge.data_folder, self.verdicts.clone());
+        gate.cache = Some(self.cache.clone());
         CodeGuard { judge: self.judge.clone(), gate, pending: self.pending.clone(), cipher: None }
     }
 

@@ -26,6 +26,9 @@ impl Node {
         if let Action::SetAuditor { auditor: Some(auditor) } = &mut action {
             *auditor = auditor.clone().checked().map_err(Problem::BadAuditor)?;
         }
+        if let Action::SetCritic { critic: Some(critic) } = &mut action {
+            *critic = critic.clone().checked().map_err(Problem::BadGate)?;
+        }
         if let Action::SetEngines { engines } = &mut action {
             let (typed, home) = (engines.clone(), std::env::home_dir().unwrap_or_default());
             let checked = blocking(move || {

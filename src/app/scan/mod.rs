@@ -118,7 +118,17 @@ impl<'a> Scan<'a> {
         let judge = reads_code.then(|| folder.judge()).transpose()?;
         let external_gate =
             judge.iter().flat_map(|judge| LinterSetup::for_own_agent(&folder, judge).engines());
-        let external_gate = gate.clone().only(|_| false).with(external_gate).only(is_wanted);
+        let mut external_gate = gate.clone().only(|_| false).with(external_gate).only(is_wanted);
+        // It sends whole files to a model, so it runs only when it is named.
+        if options.only.contains(&EngineName::Critic) {
+            folder.critic().map_err(anyhow::Error::msg)?;
+            let critic = drawbridge_runner::own_critic(&folder, None).ok_or_else(|| {
+                anyhow::anyhow!(
+                    "The critic is off. Choose a model for it, as docs/critic.md describes."
+                )
+            })?;
+            external_gate.critic = Some(drawbridge_gate::Critic { reviews_all: true, ..critic });
+        }
         // Use no cache, because a folder's many files would only evict each other.
         let syntax_gate = Gate { cache: None, ..gate }.only(|engine| engine != EngineName::Secrets);
         let roots = Roots::new(paths)?;

@@ -254,9 +254,10 @@ impl AgentJobs {
             _ => {
                 let conversation = request.body_as::<Task>()?.conversation(id);
                 let inspection = inspection_of(store, request)?;
-                if self.is_busy_with(conversation)
-                    || (inspection.tests.is_some() && store.is_paused())
-                {
+                // During a pause no tests run, and no code goes to the critic.
+                let must_wait =
+                    inspection.tests.is_some() || store.checkpoint.gate().critic.is_some();
+                if self.is_busy_with(conversation) || (must_wait && store.is_paused()) {
                     return None;
                 }
                 (conversation, AgentJob::InspectChanges(inspection.into()))

@@ -2,7 +2,7 @@
 
 use drawbridge_checkpoint::passkey::{PasskeyId, PasskeyLabel};
 use drawbridge_checkpoint::{Grant, LastChange, Pause, Peer, RulesView};
-use drawbridge_model::gate::GateSettings;
+use drawbridge_model::gate::{GateSettings, ProjectRule};
 use drawbridge_model::{Access, Auditor, Name, Project, PublicKey, RequestId, Text, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -64,6 +64,8 @@ pub struct PageState {
     pub requests_start_turns: bool,
     pub auditor: Option<Auditor>,
     pub gate: GateSettings,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules_to_lower: Vec<ProjectRule>,
     #[serde(flatten)]
     pub waking: WakingView,
 }
@@ -165,6 +167,10 @@ impl<'a> PersonView<'a> {
             requests_start_turns: checkpoint.requests_start_turns(),
             auditor: checkpoint.auditor().cloned(),
             gate: state.gate_settings(),
+            rules_to_lower: ProjectRule::offered(
+                &checkpoint.gate().suppressed,
+                &checkpoint.gate().lowered,
+            ),
             waking: WakingView::of(state, &exchange.agent_jobs),
         }
     }

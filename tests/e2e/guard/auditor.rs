@@ -7,7 +7,8 @@ use axum::{Json, Router};
 
 use super::*;
 
-/// An OpenAI-compatible endpoint on loopback, whose answer depends on a word in the action.
+/// An OpenAI-compatible endpoint on loopback, whose answer depends on a word in the action or,
+/// for the critic, in the diff.
 pub struct Endpoint {
     pub url: String,
     /// Each request's body, and its authorisation.
@@ -21,7 +22,15 @@ impl Endpoint {
         let was_busy = Arc::new(AtomicBool::new(false));
         let answer = move |headers: HeaderMap, Json(body): Json<Value>| async move {
             let has = |word| body["messages"][1]["content"].as_str().unwrap().contains(word);
-            let opinion = json!({ "hold": has("odd"), "reason": "Off the task." }).to_string();
+            let opinion = match has("\"diffs\"") {
+                false => json!({ "hold": has("odd"), "reason": "Off the task." }),
+                true => json!({
+                    "verdict": if has("odd=1") { "block" } else { "pass" }, "cwe": "CWE-639",
+                    "reason": "Anyone can read it.", "evidence": "Invoice.objects.get(id=number",
+                    "fix": "Check the owner.", "confidence": 0.9,
+                }),
+            };
+            let opinion = opinion.to_string();
             let opinion = if has("picky") { format!("```json\n{opinion}\n```") } else { opinion };
             let content = if has("garble") { "Sure, go ahead!" } else { &opinion };
             let status = if has("outage") {

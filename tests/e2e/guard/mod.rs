@@ -4,6 +4,7 @@ mod auditor;
 mod cards;
 mod code;
 mod commands;
+mod critic;
 mod denials;
 #[cfg(target_os = "linux")]
 mod engines;

@@ -3,6 +3,7 @@
 mod allow;
 mod explain;
 mod install;
+mod lower;
 mod proof;
 mod replay;
 mod report;
@@ -43,6 +44,8 @@ pub enum Command {
     Restore(restore::Options),
     /// Mark a finding of the code gate as a false positive
     Suppress(suppress::Options),
+    /// Make a rule of the code gate milder in this project
+    Lower(lower::Options),
     /// Run an MCP server with the code gate's tools, over standard input and output
     Mcp,
 }
@@ -63,7 +66,8 @@ pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
         Command::Report(options) => report::run(&folder.ledger(), options)?,
         Command::Proof(options) => proof::run(&folder, options).await?,
         Command::Restore(options) => restore::run(&folder, options)?,
-        Command::Suppress(options) => suppress::run(&folder, options)?,
+        Command::Suppress(options) => suppress::run(home, options)?,
+        Command::Lower(options) => lower::run(&folder, options)?,
         Command::Mcp => crate::mcp::serve_gate(folder).await?,
     }
     Ok(ExitCode::SUCCESS)

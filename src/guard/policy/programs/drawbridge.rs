@@ -33,10 +33,11 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             options.from(2).iter().for_each(|file| analyser.use_file(file, FileAccess::Write));
             None
         }
-        ("guard", "suppress" | "allow") if options.has("--list") => None,
+        ("guard", "suppress" | "lower" | "allow") if options.has("--list") => None,
         ("guard", "report") => options.has("--clear").then_some("It clears the guard's ledger."),
         ("guard", _)
-            if in_list(second, "remove init suppress allow") || second.contains(PLACEHOLDERS) =>
+            if in_list(second, "remove init suppress lower allow")
+                || second.contains(PLACEHOLDERS) =>
         {
             Some("It changes the guard's hooks or rules.")
         }

@@ -1,0 +1,74 @@
+//! Asks the model that the person chose as the auditor or the critic: an endpoint, or their agent.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use drawbridge_clients::{AgentClient, either_of, wake};
+use drawbridge_gate::{AskModel, Critic};
+use drawbridge_guard::GuardFolder;
+use drawbridge_model::{Auditor, WakeAgent};
+use drawbridge_platform::chat::ModelQuestion;
+
+use super::ModelQuery;
+
+/// The critic for the person's own agent, if they have chosen one. Settings that cannot be read
+/// give none, and the guard holds edits until they are fixed.
+pub fn own_critic(folder: &GuardFolder, caller: Option<&'static AgentClient>) -> Option<Critic> {
+    let settings = folder.critic().ok()??;
+    let ask = model_asker(folder.data_folder().to_owned(), move || installed_agent(caller));
+    Some(Critic { settings, ask, cache: folder.critic_cache(), reviews_all: false })
+}
+
+/// The result blocks its thread, which must not be one of an async runtime. `agent` is called only
+/// if the model is the person's agent.
+pub fn model_asker(
+    data_folder: PathBuf,
+    agent: impl Fn() -> Result<WakeAgent, String> + Send + Sync + 'static,
+) -> Arc<AskModel> {
+    Arc::new(move |model, question, timeout| {
+        if let Auditor::Endpoint(endpoint) = model {
+            return question.ask(endpoint, timeout);
+        }
+        let agent = agent()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| format!("It could not be started: {error}."))?;
+        let reply = runtime.block_on(ask_agent(agent, &data_folder, question.clone(), timeout));
+        runtime.shutdown_background();
+        reply
+    })
+}
+
+/// The calling client is tried first, because the person is certainly logged in to that one.
+pub fn installed_agent(caller: Option<&AgentClient>) -> Result<WakeAgent, String> {
+    let mut clients: Vec<_> = wake::presets().collect();
+    clients.sort_by_key(|client| caller.is_none_or(|caller| client.id != caller.id));
+    let agent = clients.into_iter().find_map(|client| super::preset(client.id()));
+    agent.ok_or_else(|| format!("It needs {} to be installed.", either_of(wake::presets())))
+}
+
+/// Asks the agent, with no tools and no folders.
+pub async fn ask_agent(
+    agent: WakeAgent,
+    data_folder: &Path,
+    ModelQuestion { instructions, schema, input, .. }: ModelQuestion,
+    timeout: Duration,
+) -> Result<String, String> {
+    let runs = data_folder.join("runs");
+    let state = drawbridge_platform::create_private_folder(&runs)
+        .and_then(|()| tempfile::TempDir::with_prefix_in("audit-", runs))
+        .map_err(|error| format!("It has no folder to work in: {error}."))?;
+    let query = ModelQuery {
+        agent,
+        data_folder: data_folder.to_owned(),
+        // This is where the node, when it next starts, looks for a login left behind by a killed
+        // audit.
+        state: state.path().join("agent"),
+        instructions: instructions.to_owned(),
+        schema,
+        input,
+    };
+    let late = |_| format!("It did not answer in {} s.", timeout.as_secs());
+    let reply = tokio::time::timeout(timeout, super::query_model(query)).await.map_err(late)?;
+    reply.map_err(|failure| failure.detail)
+}
