@@ -20,7 +20,7 @@ describe("from two fresh homes to the first answer", () => {
 
   async function newcomer(name, project, readme) {
     const node = harness.node(name);
-    new ScriptedClaude(node).install("999.0.0", ANSWER_FROM_README);
+    new ScriptedClaude(node).install("2.1.358", ANSWER_FROM_README);
     writeRepository(node, project, { README: `${readme}\n` });
     await node.start();
     const person = await harness.person(node.url, { hasPrf: true });
@@ -58,7 +58,7 @@ describe("from two fresh homes to the first answer", () => {
     for (const each of [maya, sam]) {
       await each.person.signIn(each.node.passphrase);
       await each.person.setUpPasskey();
-      await each.checklist.getByText("Found Claude Code 999.0.0.").waitFor();
+      await each.checklist.getByText("Found Claude Code 2.1.358.").waitFor();
       assert.deepEqual(await stepStates(each), ["Done", "To do", "To do", "To do", "To do"]);
     }
     await maya.person.button("Create invite").click();
