@@ -21,7 +21,7 @@ mod tests;
 mod wire;
 
 pub use allow_list::{AdmittedKeys, AllowList, AllowListContents, AllowedKey, BadLine, Label};
-pub use client::{Client, Listener, Options, Stream};
+pub use client::{Client, Listener, Options, Proxy, Stream};
 pub use drawbridge_relay_types::{
     Address, AddressError, DEFAULT_PORT, Error, Key, KeyError, MailError, State, Transport,
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawbridge_model::{Bytes, Congestion, Identity, PublicKey, RendezvousSide};
-use drawbridge_relay::{Client, Key, Listener, MailboxPair, MailboxWatch, Options, Signer, Ticket};
+use drawbridge_relay::{Client, Key, Listener, MailboxPair, MailboxWatch, Options, Proxy, Signer, Ticket};
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::handshake_slots::HandshakeSlots;
@@ -21,6 +21,7 @@ pub fn client(setup: &NetworkSetup, identity: Arc<Identity>) -> Client {
         may_dial: Arc::new(move |address| scope.may_dial(address)),
         beyond_loopback: scope == NetworkScope::Network,
         bbr: setup.settings.congestion == Congestion::Bbr,
+        proxy: (scope == NetworkScope::Network).then(Proxy::from_environment).flatten(),
     };
     Client::new(options, Arc::new(RelaySigner(identity)))
 }

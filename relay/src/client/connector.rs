@@ -3,19 +3,21 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::{Either, select};
 use futures_util::stream::FuturesUnordered;
 use quinn::Endpoint;
 use tokio::net::lookup_host;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use crate::limits::MAX_ADDRESSES;
 use crate::link::tls::PinnedKey;
 use crate::link::{Link, quic};
-use crate::{Address, Error, Key, Options, Transport};
+use crate::{Address, Error, Key, Options, Proxy, Transport};
 
 /// How long one attempt runs alone before the next one starts in parallel.
 const HEAD_START: Duration = Duration::from_millis(300);
@@ -29,6 +31,13 @@ pub struct Connector {
     cache: Mutex<Cache>,
 }
 
+/// How a relay was reached.
+#[derive(Clone, Copy)]
+pub enum Route {
+    Direct(SocketAddr),
+    Proxy,
+}
+
 #[derive(Default)]
 struct Cache {
     endpoints: HashMap<SocketAddr, Weak<Endpoint>>,
@@ -39,6 +48,53 @@ struct Cache {
 impl Connector {
     pub fn new(options: Options) -> Self {
         Self { options, cache: Mutex::default() }
+    }
+
+    /// Connects directly if that works, and otherwise through the proxy.
+    pub async fn reach(
+        &self,
+        relay: &Address,
+        prefer: Transport,
+        deadline: Instant,
+    ) -> Result<(Link, Route), Error> {
+        let mut direct = pin!(async {
+            let addresses = self.resolve(relay, deadline).await;
+            let (link, address) = self.connect(relay.key(), &addresses, prefer, deadline).await?;
+            Ok((link, Route::Direct(address)))
+        });
+        if self.proxy_for(relay).is_none() {
+            return direct.await;
+        }
+        let proxied = pin!(async { Ok((self.tunnel(relay, deadline).await?, Route::Proxy)) });
+        // QUIC and TCP each get their head start.
+        let (first, second) = match timeout(2 * HEAD_START, &mut direct).await {
+            Ok(result) => (result, Either::Left(proxied)),
+            Err(_) => match select(direct, proxied).await {
+                Either::Left((result, proxied)) => (result, Either::Left(proxied)),
+                Either::Right((result, direct)) => (result, Either::Right(direct)),
+            },
+        };
+        match first {
+            Ok(connected) => Ok(connected),
+            Err(Error::Unreachable) => second.await,
+            Err(reason) => second.await.or(Err(reason)),
+        }
+    }
+
+    /// Opens another connection by a route that has worked.
+    pub async fn reach_again(
+        &self,
+        relay: &Address,
+        route: Route,
+        prefer: Transport,
+        deadline: Instant,
+    ) -> Result<Link, Error> {
+        match route {
+            Route::Direct(address) => {
+                Ok(self.connect(relay.key(), &[address], prefer, deadline).await?.0)
+            }
+            Route::Proxy => self.tunnel(relay, deadline).await,
+        }
     }
 
     /// The addresses at which `relay` may be dialed. IPv4 and IPv6 alternate, in case one is
@@ -114,6 +170,27 @@ impl Connector {
     /// Makes new connections use a new socket, and give QUIC its head start again.
     pub fn clear_cache(&self) {
         *self.cache() = Cache::default();
+    }
+
+    /// A peer can name any relay, so the proxy is not asked for an address that may not be dialed,
+    /// or for its own loopback.
+    fn proxy_for(&self, relay: &Address) -> Option<&Proxy> {
+        let is_allowed = match relay.host().parse::<IpAddr>().map(|ip| ip.to_canonical()) {
+            Ok(ip) => !ip.is_loopback() && (self.options.may_dial)((ip, relay.port()).into()),
+            Err(_) => relay.host() != "localhost",
+        };
+        self.options.proxy.as_ref().filter(|proxy| is_allowed && !proxy.is_bypassed_for(relay))
+    }
+
+    async fn tunnel(&self, relay: &Address, deadline: Instant) -> Result<Link, Error> {
+        let proxy = self.proxy_for(relay).ok_or(Error::Unreachable)?;
+        let pin = PinnedKey::new(relay.key());
+        let connecting = async { Link::dial_over(pin.client(), proxy.tunnel(relay).await?).await };
+        match timeout_at(deadline, connecting).await {
+            Ok(Ok(link)) => Ok(link),
+            _ if pin.saw_wrong_key() => Err(Error::WrongKey),
+            _ => Err(Error::Unreachable),
+        }
     }
 
     async fn attempt(

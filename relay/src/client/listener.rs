@@ -1,7 +1,6 @@
 //! Keeps a session at a relay, and opens a connection for each dial that the relay announces.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::connector::Route;
 use super::{Client, Stream, send_request};
 use crate::key::random;
 use crate::limits::{DIAL_TIMEOUT, KEEP_ALIVE};
@@ -110,10 +110,10 @@ impl SessionLoop {
         let mut retry_delay = MIN_RETRY_DELAY;
         loop {
             match self.open().await {
-                Ok((link, address)) => {
+                Ok((link, route)) => {
                     let began = Instant::now();
                     self.report(State::Listening(link.transport()));
-                    match self.run_session(link, address).await {
+                    match self.run_session(link, route).await {
                         Some(reason) => self.report(State::Failed(reason)),
                         None => self.report_lost_session(),
                     }
@@ -131,21 +131,21 @@ impl SessionLoop {
         }
     }
 
-    async fn open(&mut self) -> Result<(Link, SocketAddr), Error> {
+    async fn open(&mut self) -> Result<(Link, Route), Error> {
         let deadline = Instant::now() + DIAL_TIMEOUT;
-        let (mut link, address) =
-            self.client.connect(&self.relay, Transport::Quic, deadline).await?;
+        let (mut link, route) =
+            self.client.connector.reach(&self.relay, Transport::Quic, deadline).await?;
         let greeting = async {
             let proof = self.client.prove(&self.relay, &link)?;
             send_request(&mut link, &Message::Listen(proof)).await?;
             send_request(&mut link, &self.ticket_list()).await
         };
         timeout(DIAL_TIMEOUT, greeting).await.unwrap_or(Err(Error::Unreachable))?;
-        Ok((link, address))
+        Ok((link, route))
     }
 
     /// Returns when the session is over, with the relay's reason if it gave one.
-    async fn run_session(&mut self, link: Link, address: SocketAddr) -> Option<Error> {
+    async fn run_session(&mut self, link: Link, route: Route) -> Option<Error> {
         let idle_timeout = self.client.idle_timeout;
         let (reader, mut writer) = tokio::io::split(link);
         // `receive` is not cancel-safe. Wrapping it in a stream keeps a half-read message when
@@ -168,7 +168,7 @@ impl SessionLoop {
             let message = tokio::select! {
                 message = incoming.next() => match message? {
                     Message::Incoming(id, ticket, transport) => {
-                        match self.answer(address, id, ticket, transport) {
+                        match self.answer(route, id, ticket, transport) {
                             Ok(()) => continue,
                             Err(reason) => Message::Decline(id, reason),
                         }
@@ -204,7 +204,7 @@ impl SessionLoop {
 
     fn answer(
         &mut self,
-        address: SocketAddr,
+        route: Route,
         id: DialId,
         ticket: Ticket,
         prefer: Transport,
@@ -216,11 +216,11 @@ impl SessionLoop {
         }
         let slot = self.pipes.clone().try_reserve_owned().map_err(|_| Error::Busy)?;
         let connector = self.client.connector.clone();
-        let relay = self.relay.key();
+        let relay = self.relay.clone();
         let deadline = Instant::now() + DIAL_TIMEOUT;
         while self.opening.try_join_next().is_some() {}
         self.opening.spawn(async move {
-            if let Ok((mut link, _)) = connector.connect(relay, &[address], prefer, deadline).await
+            if let Ok(mut link) = connector.reach_again(&relay, route, prefer, deadline).await
                 && timeout_at(deadline, send_request(&mut link, &Message::Accept(id))).await
                     == Ok(Ok(()))
             {

@@ -2,6 +2,7 @@
 
 mod connector;
 mod listener;
+mod proxy;
 mod stream;
 
 use std::net::SocketAddr;
@@ -12,6 +13,7 @@ pub(crate) use connector::Connector;
 pub use listener::Listener;
 #[cfg(test)]
 pub(crate) use listener::MAX_PENDING;
+pub use proxy::Proxy;
 pub use stream::Stream;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
@@ -34,12 +36,14 @@ pub struct Options {
     pub beyond_loopback: bool,
     /// Whether QUIC uses BBR congestion control instead of Cubic.
     pub bbr: bool,
+    /// Used if the relay does not answer directly.
+    pub proxy: Option<Proxy>,
 }
 
 /// A relay client. It keeps a socket open only while it has a connection.
 #[derive(Clone)]
 pub struct Client {
-    connector: Arc<Connector>,
+    pub(crate) connector: Arc<Connector>,
     signer: Arc<dyn Signer>,
     pub(crate) idle_timeout: Duration,
 }
@@ -65,7 +69,7 @@ impl Client {
         let deadline = Instant::now() + DIAL_TIMEOUT;
         let dial = Dial { listener, ticket };
         let first = through.unwrap_or(relay);
-        let (mut link, _) = self.connect(first, prefer, deadline).await?;
+        let (mut link, _) = self.connector.reach(first, prefer, deadline).await?;
         if first.key() == relay.key() {
             let answer = timeout_at(deadline, send_request(&mut link, &Message::Dial(dial))).await;
             answer.unwrap_or(Err(Error::NotThere))?;
@@ -91,16 +95,6 @@ impl Client {
         mail: MailboxWatch,
     ) -> Listener {
         Listener::start(self.clone(), relay, tickets, Some(mail))
-    }
-
-    pub(crate) async fn connect(
-        &self,
-        relay: &Address,
-        prefer: Transport,
-        deadline: Instant,
-    ) -> Result<(Link, SocketAddr), Error> {
-        let addresses = self.connector.resolve(relay, deadline).await;
-        self.connector.connect(relay.key(), &addresses, prefer, deadline).await
     }
 
     pub(crate) fn prove(&self, relay: &Address, link: &Link) -> Result<Proof, Error> {

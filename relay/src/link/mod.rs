@@ -53,8 +53,13 @@ impl Link {
     }
 
     pub async fn dial_tcp(tls: Arc<rustls::ClientConfig>, address: SocketAddr) -> io::Result<Self> {
-        let socket = tcp::Socket::new(TcpStream::connect(address).await?)?;
-        let stream = TlsConnector::from(tls).connect(address.ip().into(), socket).await?;
+        Self::dial_over(tls, TcpStream::connect(address).await?).await
+    }
+
+    /// The relay is known by its key, so TLS gets only an address, for which it sends no name.
+    pub async fn dial_over(tls: Arc<rustls::ClientConfig>, stream: TcpStream) -> io::Result<Self> {
+        let name = stream.peer_addr()?.ip().into();
+        let stream = TlsConnector::from(tls).connect(name, tcp::Socket::new(stream)?).await?;
         Ok(Self::Tcp(Box::new(stream.into())))
     }
 

@@ -46,7 +46,7 @@ impl Client {
     /// Checks that the relay answers and admits this computer, and returns whether it keeps mail.
     pub async fn test(&self, relay: &Address) -> Result<bool, Error> {
         let deadline = Instant::now() + DIAL_TIMEOUT;
-        let (mut link, _) = self.connect(relay, Transport::Quic, deadline).await?;
+        let (mut link, _) = self.connector.reach(relay, Transport::Quic, deadline).await?;
         let request = Message::Test(self.prove(relay, &link)?);
         let answer = async {
             crate::wire::send(&mut link, &request).await?;

@@ -8,5 +8,6 @@ mod mail;
 mod onward;
 mod parsing;
 mod pipes;
+mod proxy;
 mod sessions;
 mod support;

@@ -132,7 +132,11 @@ impl Computer {
         secret: Secret,
         may_dial: impl Fn(SocketAddr) -> bool + Send + Sync + 'static,
     ) -> Self {
-        let options = Options { may_dial: Arc::new(may_dial), beyond_loopback: false, bbr: true };
+        let options = Options { may_dial: Arc::new(may_dial), beyond_loopback: false, bbr: true, proxy: None };
+        Self::with_options(secret, options)
+    }
+
+    pub fn with_options(secret: Secret, options: Options) -> Self {
         let key = secret.key();
         let tickets = watch::Sender::new(vec![TICKET]);
         Self { key, client: Client::new(options, Arc::new(secret)), tickets }

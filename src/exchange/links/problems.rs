@@ -224,7 +224,8 @@ fn wording(cause: Cause, peer: &Name, own_key: PublicKey) -> (String, String) {
         Cause::RelayUnreachable => (
             "The relay does not answer.".to_owned(),
             "Check that `drawbridge relay` runs there with its port open for UDP and TCP, or \
-             choose another with `drawbridge use-relay`."
+             choose another with `drawbridge use-relay`. If this network needs an HTTP proxy, \
+             start Drawbridge with HTTPS_PROXY set."
                 .to_owned(),
         ),
         Cause::WrongKey => (
