@@ -1,10 +1,19 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { appendFileSync, copyFileSync, existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import {
+  appendFileSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { after, before, test } from "node:test";
 import { promisify } from "node:util";
-import { Harness } from "../support/harness.js";
+import { connectAgent } from "../support/agent.js";
+import { Harness, pair } from "../support/harness.js";
 import { Program, ScratchHome } from "../support/node.js";
 import { codeOf, Releases } from "../support/releases.js";
 
@@ -15,8 +24,12 @@ const harness = new Harness();
 const releases = new Releases();
 const scratch = new ScratchHome();
 const at = (path) => join(scratch.folder, path);
+/** The machine's own environment, in which the release scripts find and fetch their tools. */
+const tools = process.env;
 let archive;
 let deb;
+let wheel;
+let npmPackages;
 
 async function run(program, args, more) {
   const env = { ...scratch.env, PATH: "/usr/bin:/bin", ...more };
@@ -31,9 +44,13 @@ before(async () => {
   const binary = releases.binary(VERSION);
   copyFileSync(releases.build(VERSION), binary);
   // It needs cargo and the downloaded crates, to collect their licences.
-  const packaged = await run(join(RELEASE, "package"), [binary, "Tests <tests@example.org>"], process.env);
+  const packaged = await run(join(RELEASE, "package"), [binary, "Tests <tests@example.org>"], tools);
   [archive, deb] = packaged.trim().split("\n");
-  await run(join(RELEASE, "installers"), [releases.served(""), VERSION, releases.address]);
+  const written = async (script, args) => (await run(join(RELEASE, script), args, tools)).trim().split("\n");
+  const forRegistries = await written("registries", [archive]);
+  const installers = await written("installers", [releases.served(""), VERSION, releases.address]);
+  wheel = forRegistries[1];
+  npmPackages = [installers.at(-1), forRegistries[0]];
   releases.publish(VERSION, readFileSync(binary));
 });
 after(async () => {
@@ -113,6 +130,61 @@ test("the .deb contains the same files, and leaves updates to the package manage
   const updates = await updatesOf(at("root/usr/bin/drawbridge"));
   await updates.getByText("left to the package manager").waitFor();
   assert.deepEqual(releases.requests, []);
+});
+
+/**
+ * Starts a computer with a command such as npx, and then deletes that command's cache. Its agent runs what
+ * `start` registered.
+ */
+async function computerFromCache(name, program, options, cache) {
+  const node = harness.node(name);
+  const inHome = (path) => join(node.env.HOME, path);
+  mkdirSync(inHome(".claude"));
+  node.env.PATH += `:${dirname(process.execPath)}`;
+  node.binary = program;
+  const start = ["start", "--name", name, "--port", "0", "--loopback", "--no-open", "--passphrase-stdin"];
+  await node.startAs([...options, "--home", node.home, ...start], {
+    env: node.env,
+    input: `${node.passphrase}\n`,
+  });
+  const inCache = (args) => run(program, [...options, "--home", node.home, ...args], node.env);
+  await inCache(["guard", "init", "claude-code", "--global"]);
+  rmSync(inHome(cache), { recursive: true });
+
+  const copy = inHome(".local/share/drawbridge/bin/drawbridge");
+  assert.equal(JSON.parse(readFileSync(inHome(".claude.json"))).mcpServers.drawbridge.command, copy);
+  const hooks = Object.values(JSON.parse(readFileSync(inHome(".claude/settings.json"))).hooks).flat();
+  assert.ok(hooks.length > 0 && hooks.every((hook) => JSON.stringify(hook).includes(copy)));
+  const [pid] = (await run("pgrep", ["--full", `^${copy} .* start`])).split("\n");
+  // Some launchers do not pass a signal on.
+  harness.closeLater({ close: () => process.kill(Number(pid), "SIGKILL") });
+  const agent = harness.closeLater(await connectAgent(node, { binary: copy }));
+  const person = await harness.person(node.url);
+  await person.signIn(node.passphrase);
+  await person.setUpPasskey();
+  return { name, node, agent, person };
+}
+
+test("nodes from npx and uvx pair and answer a question after their caches are cleared", async () => {
+  const uv = (await run(join(RELEASE, "../pypi"), ["uv", "0.13.8"], tools)).trim();
+  const packages = npmPackages.map((path) => `--package=${path}`);
+  const npx = ["--offline", "--yes", "--no-update-notifier", ...packages, "drawbridge"];
+  const alice = await computerFromCache("alice", join(dirname(process.execPath), "npx"), npx, ".npm");
+  const uvx = ["--offline", "--from", wheel, "drawbridge"];
+  const bob = await computerFromCache("bob", join(uv, "bin/uvx"), uvx, ".cache/uv");
+  await pair(alice, bob, { trusted: true });
+  const { id } = await alice.agent.call("ask_peer", { question: "Which port?" });
+  await bob.agent.receive("Which port?");
+  await bob.agent.call("reply_to_peer", { id, answer: "8081" });
+  assert.equal((await alice.agent.replyIn(id, "done")).untrusted_from_other_agent.answer, "8081");
+});
+
+test("the formula names the archive and its hash", async () => {
+  const [sum] = (await run("sha256sum", [archive])).split(" ");
+  const url = `${releases.address}/${basename(archive)}`;
+  assert.ok(
+    readFileSync(releases.served("drawbridge.rb"), "utf8").includes(`url "${url}"\n      sha256 "${sum}"`),
+  );
 });
 
 test("an archive that was changed is refused, and nothing is left", async () => {

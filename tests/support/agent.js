@@ -93,13 +93,13 @@ export class Agent {
 
 /**
  * @param {{home: string, env: Record<string, string>}} node
- * @param {{command?: string[], cwd?: string}} [server]
+ * @param {{command?: string[], cwd?: string, binary?: string}} [server]
  */
-export async function connectAgent({ home, env }, { command = ["mcp"], cwd } = {}) {
+export async function connectAgent({ home, env }, { command = ["mcp"], cwd, binary = BINARY } = {}) {
   const client = new Client({ name: "drawbridge-tests", version: "1.0.0" });
   // The SDK passes on a few of this process's variables unless they are overridden.
   const blanked = { PATH: "", LOGNAME: "", SHELL: "", TERM: "", USER: "" };
   const args = ["--home", home, ...command];
-  await client.connect(new StdioClientTransport({ command: BINARY, args, cwd, env: { ...blanked, ...env } }));
+  await client.connect(new StdioClientTransport({ command: binary, args, cwd, env: { ...blanked, ...env } }));
   return new Agent(client);
 }

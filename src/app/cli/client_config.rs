@@ -39,13 +39,7 @@ pub fn this_program(home: &Home) -> anyhow::Result<(String, Vec<String>)> {
     if !home.is_standard() {
         options.extend(["--home".to_owned(), text(home.path())?]);
     }
-    // A package manager keeps each version in a folder of its own, and a link to it on PATH.
-    let program = env::current_exe()?;
-    let is_link_to_program =
-        |link: &PathBuf| dunce::canonicalize(link).is_ok_and(|real| real == program);
-    let link = which::which_global("drawbridge").ok().filter(is_link_to_program);
-    let link = link.filter(|_| crate::update::is_packaged(&program));
-    Ok((text(link.as_ref().unwrap_or(&program))?, options))
+    Ok((text(&crate::update::lasting_path()?)?, options))
 }
 
 /// The folder that an environment variable names.

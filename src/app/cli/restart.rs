@@ -25,6 +25,15 @@ pub fn try_handover(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// A node starts its own program for each run, so it must outlast the cache that it came from.
+/// Windows does not delete a running program.
+pub fn leave_package_cache() -> anyhow::Result<()> {
+    let Some(copy) = update::copy_out_of_cache()?.filter(|_| cfg!(unix)) else { return Ok(()) };
+    let mut command = Command::new(copy);
+    command.args(std::env::args_os().skip(1));
+    Err(execute(command).into())
+}
+
 pub fn start_new_version(program: &InstalledBinary, handover: Handover) -> anyhow::Result<()> {
     let error = exec_program(program, &handover);
     roll_back(program, handover, error.into())

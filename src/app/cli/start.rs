@@ -54,6 +54,7 @@ pub struct ListenOptions {
 }
 
 pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
+    restart::leave_package_cache()?;
     protect_memory()?;
     // macOS allows a process only 256 open files at first, which a few links and a deep folder can
     // use up.

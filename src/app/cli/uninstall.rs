@@ -48,7 +48,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     }
     say!(
         "Restart your agents. Then you can delete the program: {}",
-        std::env::current_exe()?.display()
+        crate::update::lasting_path()?.display()
     );
     Ok(code)
 }

@@ -1,14 +1,16 @@
 //! Signed releases: finding a newer one, and putting its binary in this one's place.
 
 mod binary;
+mod lasting;
 mod manifest;
 mod packaged;
 
 use std::sync::OnceLock;
 
 pub use binary::InstalledBinary;
+pub use lasting::{copy_out_of_cache, lasting_path};
 pub use manifest::UpdateChannel;
-pub use packaged::is_packaged;
+use packaged::is_packaged;
 
 /// The values that are set when a release is built. `main` passes them in, so that changing them
 /// recompiles nothing else.

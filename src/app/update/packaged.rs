@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
-/// A marker file, relative to the installation prefix. The .deb contains it, and other packagers
-/// may add it too.
+/// A marker file, relative to the installation prefix. The .deb, the npm packages and the wheel
+/// contain it, and other packagers may add it too.
 const MARKER_FILE: &str = "share/drawbridge/packaged";
 /// The installation prefixes of Linux distributions, Nix, Guix, Snap and MacPorts.
 const PREFIXES: [&str; 5] = ["/usr/bin", "/nix/store", "/gnu/store", "/snap", "/opt/local"];
