@@ -22,7 +22,16 @@ export class ScratchHome {
   // The name is short because a Unix socket's path is limited to about 100 bytes.
   folder = mkdtempSync(join(tmpdir(), "db-"));
   /** The whole environment of the programs that run here. */
-  env = { HOME: this.folder, TMPDIR: this.folder };
+  env = {
+    HOME: this.folder,
+    TMPDIR: this.folder,
+    // Windows has other names for these, and opens no socket without SystemRoot.
+    ...(process.platform === "win32" && {
+      USERPROFILE: this.folder,
+      TEMP: this.folder,
+      SystemRoot: process.env.SystemRoot,
+    }),
+  };
 
   remove() {
     rmSync(this.folder, { recursive: true, force: true });
