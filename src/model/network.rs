@@ -21,6 +21,8 @@ pub struct NetworkPlan {
     pub relay_contexts: Vec<RendezvousContext>,
     /// Who is to be looked for.
     pub searches: Vec<RendezvousContext>,
+    /// The peers that are known to change their DHT keys daily.
+    pub rotating_peers: Vec<PublicKey>,
     /// Those of the teams whose relay this is, so that it can admit their members.
     pub rosters: Vec<Roster>,
 }

@@ -47,7 +47,7 @@ pub struct Presence {
 pub struct Revision(u32);
 
 impl Revision {
-    /// Projects, bases, attachments, follow-ups and teams.
+    /// Projects, bases, attachments, follow-ups, teams and daily DHT keys.
     pub const PROJECTS: Self = Self(1);
     pub const CURRENT: Self = Self::PROJECTS;
 }

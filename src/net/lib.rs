@@ -13,6 +13,8 @@ mod handshake_slots;
 mod incoming;
 mod mail;
 mod network;
+#[cfg(test)]
+mod network_tests;
 mod pipe;
 mod quic;
 mod relayed;

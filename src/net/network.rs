@@ -36,7 +36,7 @@ pub struct Network {
     pub(super) relays: drawbridge_relay::Client,
     pub(super) urgent: broadcast::Sender<PublicKey>,
     plan: watch::Receiver<NetworkPlan>,
-    direct: watch::Sender<Option<Arc<DirectSockets>>>,
+    pub(super) direct: watch::Sender<Option<Arc<DirectSockets>>>,
     /// Asks for a new session with the relay.
     reconnect_relay: Arc<Notify>,
     /// Asks for a new check of the DHT and the router.
@@ -196,6 +196,11 @@ impl Network {
 impl RelayEpoch {
     pub fn hides(&self) -> bool {
         RelayChoice::hiding(self.1.as_ref()).is_some()
+    }
+
+    /// A direct connection may already have been waiting when the person chose to hide.
+    pub fn may_answer(&self, connection: &IncomingConnection) -> bool {
+        !self.hides() || matches!(connection, IncomingConnection::Relayed(..))
     }
 
     /// Returns `None` if the epoch ends first.

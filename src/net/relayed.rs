@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drawbridge_model::{Bytes, Congestion, Identity, PublicKey, RendezvousSide};
-use drawbridge_relay::{Client, Key, Listener, MailboxPair, MailboxWatch, Options, Proxy, Signer, Ticket};
+use drawbridge_relay::{
+    Client, Key, Listener, MailboxPair, MailboxWatch, Options, Proxy, Signer, Ticket,
+};
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::handshake_slots::HandshakeSlots;

@@ -60,7 +60,8 @@ impl Drop for Relay {
 
 fn computer() -> (Key, Client) {
     let secret = Secret::random();
-    let options = Options { may_dial: Arc::new(|_| true), beyond_loopback: false, bbr: true, proxy: None };
+    let options =
+        Options { may_dial: Arc::new(|_| true), beyond_loopback: false, bbr: true, proxy: None };
     (secret.key(), Client::new(options, Arc::new(secret)))
 }
 

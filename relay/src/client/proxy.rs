@@ -63,7 +63,9 @@ impl Proxy {
             _ => "Check that the relay runs. Many proxies allow only port 443.",
         };
         if !is_repeated {
-            tracing::warn!("The HTTP proxy refused to reach {target}, with status {status}. {advice}");
+            tracing::warn!(
+                "The HTTP proxy refused to reach {target}, with status {status}. {advice}"
+            );
         }
         Err(io::ErrorKind::ConnectionRefused.into())
     }

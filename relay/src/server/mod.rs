@@ -101,7 +101,8 @@ impl Server {
         }
         let (quic, tcp, address) = bound?;
         let beyond_loopback = !listen.ip().is_loopback();
-        let onward = Options { may_dial: Arc::new(|_| true), beyond_loopback, bbr: true, proxy: None };
+        let onward =
+            Options { may_dial: Arc::new(|_| true), beyond_loopback, bbr: true, proxy: None };
         let relay = Arc::new(Relay {
             key: secret.key(),
             admitted,

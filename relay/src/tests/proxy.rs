@@ -65,7 +65,8 @@ async fn both_ends_reach_a_relay_whose_name_only_the_proxy_knows() {
     relay.admit(&bob);
     let mut listener = bob.listen(&address);
     wait_for_state(&listener, State::Listening(Transport::Tcp)).await;
-    let mut near = alice.client.dial(&address, None, bob.key, TICKET, Transport::Quic).await.unwrap();
+    let mut near =
+        alice.client.dial(&address, None, bob.key, TICKET, Transport::Quic).await.unwrap();
     assert_connected(&mut near, &mut listener.accept().await.0).await;
     assert_eq!(*proxy.requests.lock().unwrap(), ["CONNECT relay.test:443 HTTP/1.1"; 3]);
 }

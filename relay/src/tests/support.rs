@@ -132,7 +132,12 @@ impl Computer {
         secret: Secret,
         may_dial: impl Fn(SocketAddr) -> bool + Send + Sync + 'static,
     ) -> Self {
-        let options = Options { may_dial: Arc::new(may_dial), beyond_loopback: false, bbr: true, proxy: None };
+        let options = Options {
+            may_dial: Arc::new(may_dial),
+            beyond_loopback: false,
+            bbr: true,
+            proxy: None,
+        };
         Self::with_options(secret, options)
     }
 

@@ -93,8 +93,7 @@ impl Node {
 
     async fn accept(&self, connection: IncomingConnection) -> Result<()> {
         let era = self.0.network.relay_epoch();
-        // It was already waiting when the person chose to hide.
-        if era.hides() && !matches!(connection, IncomingConnection::Relayed(..)) {
+        if !era.may_answer(&connection) {
             return Ok(());
         }
         let evicted = connection.permit().eviction();

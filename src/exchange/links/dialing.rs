@@ -7,12 +7,12 @@ use drawbridge_checkpoint::Join;
 use drawbridge_model::network::{
     DialTarget, DiscoveredAddresses, NetworkConditions, NetworkPlan, PathKind,
 };
-use drawbridge_model::wire::RelayUse;
+use drawbridge_model::wire::{RelayUse, Revision};
 use drawbridge_model::{PublicKey, RendezvousContext};
 
 use super::{Dial, Links, last_seen};
 use crate::requests::stage::Stage;
-use crate::{State, teams};
+use crate::{State, mail, teams};
 
 /// Enough for hole punching where the DHT is quick. Where it is not, the link is relayed at first
 /// and moves to a direct path afterwards.
@@ -58,6 +58,9 @@ impl Links {
         let checkpoint = &state.checkpoint;
         let mut plan = NetworkPlan { relay: checkpoint.relay().cloned(), ..NetworkPlan::default() };
         plan.rosters = teams::rosters_for_own_relay(state);
+        let keys = checkpoint.peers().iter().map(|peer| peer.key);
+        plan.rotating_peers =
+            keys.filter(|&key| mail::last_revision(state, key) >= Revision::PROJECTS).collect();
         let mut add = |context: RendezvousContext, is_sought: bool| {
             plan.searches.extend(is_sought.then(|| context.clone()));
             plan.relay_contexts.push(context);

@@ -185,8 +185,8 @@ fn wording(cause: Cause, peer: &Name, own_key: PublicKey) -> (String, String) {
                 "{peer} is not answering. It is probably off, asleep or not running Drawbridge."
             ),
             format!(
-                "The link comes back by itself. If Drawbridge does run on {peer}, run \
-                 `drawbridge doctor` there."
+                "The link comes back by itself. If Drawbridge does run on {peer}, check that \
+                 both computers have the right date, and run `drawbridge doctor` there."
             ),
         ),
         Cause::Loopback => (

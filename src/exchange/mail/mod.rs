@@ -14,7 +14,8 @@ pub(crate) mod wording;
 pub use depositing::Deposit;
 use drawbridge_model::{PublicKey, RelayAddress};
 pub(crate) use record::{
-    Correspondent, Mailed, begin_link, begin_without_link, expire, receive_position, wait_for_link,
+    Correspondent, Mailed, begin_link, begin_without_link, expire, last_revision, receive_position,
+    wait_for_link,
 };
 pub(crate) use schedule::MailSchedule;
 pub use schedule::{MailRound, RoundOutcome};

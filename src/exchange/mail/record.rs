@@ -70,6 +70,11 @@ impl Correspondent {
     }
 }
 
+/// The oldest revision, unless the peer is known to have a later one.
+pub(crate) fn last_revision(state: &State, peer: PublicKey) -> Revision {
+    Correspondent::of(state, peer).and_then(|record| record.revision).unwrap_or_default()
+}
+
 /// A link has opened, and everything unacknowledged is repeated on it. Returns what to tell the peer,
 /// so that the letters that are still in its mailbox cannot undo anything that follows.
 pub(crate) fn begin_link(

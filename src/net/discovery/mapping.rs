@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use std::time::Duration;
 
 use crab_nat::{InternetProtocol, PortMappingOptions, PortMappingType, TimeoutConfig, natpmp};
-use igd_next::{Gateway, PortMappingProtocol, SearchOptions};
+use igd_next::{AddAnyPortError, Gateway, PortMappingProtocol, RequestError, SearchOptions};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -22,11 +22,14 @@ struct Uplink {
 
 enum Lease {
     Pcp(crab_nat::PortMapping),
-    Upnp(Box<Gateway>, u16),
+    Upnp { gateway: Box<Gateway>, port: u16, seconds: u32 },
 }
 
 /// After a crash, the lease expires by itself.
 const LEASE_SECONDS: u32 = 20 * 60;
+const PERMANENT: u32 = 0;
+/// `igd_next` names this error only for routers that lack `AddAnyPortMapping`.
+const ONLY_PERMANENT_LEASES: u16 = 725;
 const SHORTEST_WAIT: Duration = Duration::from_secs(30);
 const RENEW_EVERY: Duration = Duration::from_secs(LEASE_SECONDS as u64 / 2);
 /// The whole LAN can read the router's list of mappings, so this identifies nobody.
@@ -102,9 +105,23 @@ impl Lease {
         // Any device on the LAN can answer the search.
         (gateway.addr.ip() == router).then_some(())?;
         upnp(move || {
-            let port =
-                gateway.add_any_port(PortMappingProtocol::UDP, own, LEASE_SECONDS, DESCRIPTION);
-            port.map(|port| Self::Upnp(Box::new(gateway), port))
+            let udp = PortMappingProtocol::UDP;
+            let (port, seconds) = match gateway.add_any_port(udp, own, LEASE_SECONDS, DESCRIPTION) {
+                // A crash leaves such a mapping behind. With the same port, the next start takes
+                // it over instead of adding another.
+                Err(
+                    AddAnyPortError::OnlyPermanentLeasesSupported
+                    | AddAnyPortError::RequestError(RequestError::ErrorCode(
+                        ONLY_PERMANENT_LEASES,
+                        _,
+                    )),
+                ) => match gateway.add_port(udp, own.port(), own, PERMANENT, DESCRIPTION) {
+                    Ok(()) => (Ok(own.port()), PERMANENT),
+                    Err(_) => (gateway.add_any_port(udp, own, PERMANENT, DESCRIPTION), PERMANENT),
+                },
+                port => (port, LEASE_SECONDS),
+            };
+            port.map(|port| Self::Upnp { gateway: Box::new(gateway), port, seconds })
         })
         .await
     }
@@ -123,7 +140,7 @@ impl Lease {
                 };
                 Some((ip, mapping.external_port().get()).into())
             }
-            Self::Upnp(gateway, port) => {
+            Self::Upnp { gateway, port, .. } => {
                 let gateway = gateway.clone();
                 Some((upnp(move || gateway.get_external_ip()).await?, *port).into())
             }
@@ -133,10 +150,10 @@ impl Lease {
     async fn renew(&mut self, uplink: Option<Uplink>) -> Option<SocketAddr> {
         match self {
             Self::Pcp(mapping) => mapping.renew().await.ok()?,
-            Self::Upnp(gateway, port) => {
-                let (gateway, port, own) = (gateway.clone(), *port, uplink?.own);
+            &mut Self::Upnp { ref gateway, port, seconds } => {
+                let (gateway, own) = (gateway.clone(), uplink?.own);
                 let udp = PortMappingProtocol::UDP;
-                upnp(move || gateway.add_port(udp, port, own, LEASE_SECONDS, DESCRIPTION)).await?;
+                upnp(move || gateway.add_port(udp, port, own, seconds, DESCRIPTION)).await?;
             }
         }
         self.outside().await
@@ -147,14 +164,14 @@ impl Lease {
         match self {
             Self::Pcp(mapping) => Duration::from_secs(u64::from(mapping.lifetime() / 2))
                 .clamp(SHORTEST_WAIT, RENEW_EVERY),
-            Self::Upnp(..) => RENEW_EVERY,
+            Self::Upnp { .. } => RENEW_EVERY,
         }
     }
 
     async fn release(self) {
         match self {
             Self::Pcp(mapping) => drop(mapping.try_drop().await),
-            Self::Upnp(gateway, port) => {
+            Self::Upnp { gateway, port, .. } => {
                 upnp(move || gateway.remove_port(PortMappingProtocol::UDP, port)).await;
             }
         }

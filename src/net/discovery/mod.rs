@@ -12,6 +12,7 @@ mod punch;
 mod rate_limit;
 mod record;
 mod rendezvous;
+mod rotation;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use dht::Dht;
 use drawbridge_model::network::NetworkPlan;
 use drawbridge_model::{Identity, PublicKey, RelayAddress, RendezvousContext, RendezvousSides};
+use rotation::Rotation;
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -52,6 +54,7 @@ struct DiscoveryContext {
 
 struct Search {
     sides: RendezvousSides,
+    rotation: Rotation,
     poll_now: Arc<Notify>,
     _task: Option<Task>,
 }
@@ -103,14 +106,18 @@ impl Discovery {
         }
 
         let before = self.searches.len();
-        self.searches.retain(|rendezvous, _| plan.searches.contains(rendezvous));
+        let rotation_of = |rendezvous: &_| Rotation::of(rendezvous, &plan.rotating_peers);
+        self.searches.retain(|rendezvous, search| {
+            plan.searches.contains(rendezvous) && search.rotation == rotation_of(rendezvous)
+        });
         let mut changed = self.searches.len() != before;
         for rendezvous in &plan.searches {
             if !self.searches.contains_key(rendezvous)
                 && let Some(sides) = rendezvous.sides(&self.identity)
             {
-                self.searches
-                    .insert(rendezvous.clone(), Search::begin(context, rendezvous.peer(), sides));
+                let search =
+                    Search::begin(context, rendezvous.peer(), sides, rotation_of(rendezvous));
+                self.searches.insert(rendezvous.clone(), search);
                 changed = true;
             }
         }
@@ -172,12 +179,14 @@ impl Search {
         context: &Arc<DiscoveryContext>,
         peer: Option<PublicKey>,
         sides: RendezvousSides,
+        rotation: Rotation,
     ) -> Self {
         let poll_now = Arc::<Notify>::default();
         let search_task =
-            rendezvous::search(context.clone(), peer, sides.clone(), poll_now.clone());
+            rendezvous::search(context.clone(), peer, sides.clone(), rotation, poll_now.clone());
         Self {
             sides,
+            rotation,
             poll_now,
             _task: context.setup.settings.dht.then(|| spawn(delayed(search_task))),
         }

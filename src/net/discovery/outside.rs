@@ -11,7 +11,6 @@ use tokio::net::UdpSocket;
 use tokio::time::timeout;
 
 use super::DiscoveryContext;
-use super::dht::Priority;
 use super::punch::{FULL_TTL, send};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,8 +39,7 @@ pub async fn locate(
     socket: &UdpSocket,
     context: &DiscoveryContext,
 ) -> Option<(ExternalAddress, SocketAddrV4)> {
-    let session = context.dht.session();
-    let mut nodes = context.dht.turn(&session, Priority::Now).await.nodes().await;
+    let mut nodes = context.dht.session().nodes().await;
     let mut hosts = HashSet::new();
     nodes.retain(|node| hosts.insert(*node.ip()));
 
@@ -100,7 +98,7 @@ fn majority_address(reports: &[SocketAddrV4]) -> Option<(ExternalAddress, usize)
 }
 
 /// The `ro` flag asks the node not to treat this socket as a node of the DHT.
-fn ping(transaction: [u8; 4]) -> Vec<u8> {
+pub fn ping(transaction: [u8; 4]) -> Vec<u8> {
     let id = Bytes::<20>::random().0;
     [b"d1:ad2:id20:", &id[..], b"e1:q4:ping2:roi1e1:t4:", &transaction, b"1:y1:qe"].concat()
 }

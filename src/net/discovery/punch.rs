@@ -17,7 +17,7 @@ use tokio::sync::SemaphorePermit;
 use tokio::time::sleep;
 
 use super::DiscoveryContext;
-use super::outside::ExternalAddress;
+use super::outside::{ExternalAddress, ping};
 use super::record::PunchState;
 use crate::NetworkScope;
 use crate::address::is_public;
@@ -44,7 +44,7 @@ pub struct Punch<'a> {
     pub sides: &'a RendezvousSides,
     pub socket: &'a UdpSocket,
     pub outside: ExternalAddress,
-    /// A DHT node to send priming packets to while the other side's address is unknown.
+    /// A DHT node to ping, which keeps the external port open.
     pub dht_node: SocketAddrV4,
     pub priming_ttl: u32,
 }
@@ -112,9 +112,9 @@ impl Punch<'_> {
     /// Runs until a probe arrives. `confirm` is called once this side is primed.
     pub async fn perform(&self, step: PunchStep, confirm: impl Fn(SocketAddrV4)) -> PunchHit {
         let target = match step {
-            PunchStep::Wait => return self.keep_priming(self.dht_node, || {}).await,
+            PunchStep::Wait => return self.keep_priming(None, || {}).await,
             PunchStep::Impossible(target) => {
-                return self.keep_priming(target, || confirm(target)).await;
+                return self.keep_priming(Some(target), || confirm(target)).await;
             }
             PunchStep::Scatter(target) => return self.scatter(target, || confirm(target)).await,
             PunchStep::Prime(target) | PunchStep::Probe(target) | PunchStep::Spray(target) => {
@@ -137,7 +137,7 @@ impl Punch<'_> {
                 }
                 _ => {}
             }
-            self.keep_priming(target, || confirm(target)).await
+            self.keep_priming(Some(target), || confirm(target)).await
         };
         let remote = tokio::select! {
             never = sending => return never,
@@ -147,10 +147,14 @@ impl Punch<'_> {
         PunchHit { remote, scattered: None }
     }
 
-    async fn keep_priming(&self, target: SocketAddrV4, primed: impl Fn()) -> PunchHit {
+    async fn keep_priming(&self, target: Option<SocketAddrV4>, primed: impl Fn()) -> PunchHit {
         loop {
-            send(self.socket, &[0], target, self.priming_ttl).await;
-            primed();
+            if let Some(target) = target {
+                send(self.socket, &[0], target, self.priming_ttl).await;
+                primed();
+            }
+            // A priming packet expires before a carrier's NAT, which would then forget the port.
+            send(self.socket, &ping(Bytes::random().0), self.dht_node, FULL_TTL).await;
             sleep(PRIME_EVERY).await;
         }
     }
@@ -176,7 +180,7 @@ impl Punch<'_> {
         let count = turn.as_ref().map_or(0, |_| sockets_within(descriptor_limit()));
         let mut sockets: Vec<_> = (0..count).map_while(|_| socket().ok()).collect();
         if sockets.is_empty() {
-            return self.keep_priming(target, || {}).await;
+            return self.keep_priming(Some(target), || {}).await;
         }
         let probe = probe(&self.sides.ours, target);
         let sending = async {

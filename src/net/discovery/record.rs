@@ -6,7 +6,6 @@ use chacha20poly1305::aead::{Aead, KeyInit};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use drawbridge_model::limits::MAX_ADDRESSES;
 use drawbridge_model::{Bytes, RelayAddress, RendezvousSide};
-use ed25519_dalek::SigningKey;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -47,11 +46,6 @@ const NONCE_BYTES: usize = 24;
 const PADDING_STEP: usize = 448;
 
 impl Record {
-    /// The key under which `author` publishes. It says nothing about an identity.
-    pub fn signer(author: &RendezvousSide) -> SigningKey {
-        SigningKey::from_bytes(&Zeroizing::new(author.derive("record signature", &[])).0)
-    }
-
     pub fn seal(&self, author: &RendezvousSide) -> Vec<u8> {
         let mut plain = serde_json::to_vec(self).expect("a record serialises");
         plain.resize(plain.len().next_multiple_of(PADDING_STEP), b' ');

@@ -3,20 +3,23 @@
 
 use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use drawbridge_model::network::DhtLookupState;
-use drawbridge_model::{Bytes, PublicKey, RendezvousSides};
+use drawbridge_model::{Bytes, PublicKey, RendezvousSides, Timestamp};
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::DiscoveryContext;
-use super::dht::{DhtSession, Priority};
+use super::dht::poll::Poller;
+use super::dht::{DhtSession, LookupPermit, Priority};
 use super::outside::{ExternalAddress, locate};
 use super::punch::{self, Punch, PunchStep};
 use super::record::{PunchState, Record, SequenceTracker};
+use super::rotation::{KeyPeriod, Rotation};
 
 struct Rendezvous<'a> {
     context: &'a DiscoveryContext,
@@ -27,6 +30,7 @@ struct Rendezvous<'a> {
     /// `None` until the first attempt has looked for its outside address.
     ours: watch::Sender<Option<PunchState>>,
     theirs: watch::Sender<Option<Record>>,
+    newest: Mutex<SequenceTracker>,
 }
 
 enum Outcome {
@@ -42,6 +46,7 @@ const PUBLISH_EVERY: Duration = Duration::from_secs(30 * 60);
 const LOCATE_EVERY: Duration = Duration::from_secs(2 * 60);
 const EXPECT_EVERY: Duration = Duration::from_secs(20);
 const NOT_SEEN_AFTER: Duration = Duration::from_secs(15);
+const SHORTEST_POLL_DELAY: Duration = Duration::from_millis(500);
 const TIME_TO_LINK: Duration = Duration::from_secs(10);
 /// The first TTL suits one home router, and the others suit several routers in a row.
 const PRIMING_TTLS: [u32; 4] = [2, 3, 4, 6];
@@ -51,9 +56,11 @@ pub async fn search(
     context: Arc<DiscoveryContext>,
     peer: Option<PublicKey>,
     sides: RendezvousSides,
+    rotation: Rotation,
     poll_now: Arc<Notify>,
 ) {
     loop {
+        let keys = rotation.schedule(&sides, Timestamp::now());
         let rendezvous = Rendezvous {
             context: &context,
             session: context.dht.session(),
@@ -62,37 +69,45 @@ pub async fn search(
             epoch: Bytes::random(),
             ours: Default::default(),
             theirs: Default::default(),
+            newest: Default::default(),
         };
         let work = async {
             tokio::join!(
                 rendezvous.punch(),
-                rendezvous.publish(),
-                rendezvous.poll(&poll_now),
+                rendezvous.publish(keys.current),
+                rendezvous.poll(keys.current, Some(&poll_now), || {}),
+                OptionFuture::from(keys.also_polled.map(|period| rendezvous.follow(period))),
+                rendezvous.try_other_keys(&keys.alternatives),
                 rendezvous.open_ipv6_firewall()
             )
         };
         // Only a panic ends this work. `mainline` panics in every caller once its own thread has
         // died.
-        AssertUnwindSafe(work).catch_unwind().await.ok();
-        context.dht.reset_session();
-        sleep(NOT_SEEN_AFTER).await;
+        if timeout(keys.valid_for, AssertUnwindSafe(work).catch_unwind()).await.is_ok() {
+            context.dht.reset_session();
+            sleep(NOT_SEEN_AFTER).await;
+        }
     }
 }
 
 impl Rendezvous<'_> {
-    async fn publish(&self) {
+    async fn publish(&self, period: KeyPeriod) {
         let mut ours = self.ours.subscribe();
         let mut conditions = self.context.shared_conditions.watch();
+        let signer = period.signer(&self.sides.ours);
         // An earlier record may be dated ahead of the clock, and readers go by the highest number.
-        let key = Record::signer(&self.sides.ours).verifying_key().to_bytes();
         let mut sequence = 0;
-        let turn = self.context.dht.turn(&self.session, Priority::Soon).await;
-        turn.get(key, |stored, _| sequence = stored.max(sequence)).await;
+        let turn = self.turn_to_publish().await;
+        turn.get(signer.verifying_key(), |stored, _| sequence = stored.max(sequence)).await;
         ours.wait_for(Option::is_some).await.ok();
+        let mut first_turn = Some(turn);
         loop {
-            let turn = self.context.dht.turn(&self.session, Priority::Now).await;
-            let (record, author) = (self.record(), &self.sides.ours);
-            if !turn.put(Record::signer(author), &record.seal(author), &mut sequence).await {
+            let turn = match first_turn.take() {
+                Some(turn) => turn,
+                None => self.turn_to_publish().await,
+            };
+            let record = self.record();
+            if !turn.put(signer.clone(), &record.seal(&self.sides.ours), &mut sequence).await {
                 sleep(Duration::from_secs(1)).await;
                 continue;
             }
@@ -106,6 +121,17 @@ impl Rendezvous<'_> {
             };
             timeout(PUBLISH_EVERY, outdated).await.ok();
         }
+    }
+
+    /// Records for computers that have left no record themselves wait for all the others.
+    async fn turn_to_publish(&self) -> LookupPermit<'_> {
+        let mut theirs = self.theirs.subscribe();
+        tokio::select! {
+            biased;
+            () = async { drop(theirs.wait_for(Option::is_some).await) } => {}
+            turn = self.session.turn(Priority::Later) => return turn,
+        }
+        self.session.turn(Priority::Now).await
     }
 
     fn record(&self) -> Record {
@@ -122,35 +148,82 @@ impl Rendezvous<'_> {
 
     /// The DHT cannot push, so this polls: often while something is happening, and less and less
     /// often otherwise.
-    async fn poll(&self, poll_now: &Notify) {
-        let key = Record::signer(&self.sides.theirs).verifying_key().to_bytes();
-        let mut ours = self.ours.subscribe();
-        let mut last_activity = Instant::now();
-        let mut priority = Priority::Soon;
-        let mut newest = SequenceTracker::default();
+    ///
+    /// Only the poll of the current keys has `poll_now`.
+    async fn poll(&self, period: KeyPeriod, poll_now: Option<&Notify>, on_record: impl Fn()) {
+        let key = period.signer(&self.sides.theirs).verifying_key();
+        let poller = loop {
+            match Poller::new(&self.session, key) {
+                Ok(poller) => break poller,
+                Err(_) => sleep(NOT_SEEN_AFTER).await,
+            }
+        };
+        let found = |sequence, sealed: &[u8]| {
+            if self.offer(sequence, sealed) {
+                on_record();
+            }
+        };
+        let asking = async {
+            let (mut ours, mut theirs) = (self.ours.subscribe(), self.theirs.subscribe());
+            let (mut last_activity, mut nearest) = (Instant::now(), None);
+            loop {
+                poller.poll(&mut nearest, found).await;
+                sleep(SHORTEST_POLL_DELAY).await;
+                tokio::select! {
+                    () = sleep(poll_delay(last_activity.elapsed()) - SHORTEST_POLL_DELAY) => {}
+                    Some(()) = OptionFuture::from(poll_now.map(Notify::notified)) => {}
+                    _ = ours.changed() => last_activity = Instant::now(),
+                    _ = theirs.changed() => last_activity = Instant::now(),
+                }
+                if poll_now.is_some() {
+                    self.newest().end_poll();
+                }
+            }
+        };
+        tokio::join!(poller.receive(found), asking);
+    }
+
+    /// Polls other keys than the current ones, and publishes there too once the other side has.
+    async fn follow(&self, period: KeyPeriod) {
+        let is_in_use = Notify::new();
+        let publishing = async {
+            is_in_use.notified().await;
+            tracing::debug!("The other computer uses the DHT keys of {period:?}");
+            self.publish(period).await;
+        };
+        tokio::join!(self.poll(period, None, || is_in_use.notify_one()), publishing);
+    }
+
+    /// Whichever side starts later finds the other's record, so this seldom looks again.
+    async fn try_other_keys(&self, periods: &[KeyPeriod]) {
+        sleep(NOT_SEEN_AFTER).await;
         loop {
-            let turn = self.context.dht.turn(&self.session, priority).await;
-            turn.get(key, |sequence, sealed| {
-                if let Some(record) = Record::open(sealed, &self.sides.theirs)
-                    && newest.offer(sequence)
-                    && self.theirs.borrow().as_ref() != Some(&record)
-                {
-                    last_activity = Instant::now();
-                    self.accept_record(record);
+            for &period in periods {
+                let (key, mut is_in_use) =
+                    (period.signer(&self.sides.theirs).verifying_key(), false);
+                let turn = self.session.turn(Priority::Later).await;
+                turn.get(key, |sequence, sealed| is_in_use |= self.offer(sequence, sealed)).await;
+                if is_in_use {
+                    drop(turn);
+                    return self.follow(period).await;
                 }
-            })
-            .await;
-            newest.end_poll();
-            let (pause, next) = poll_delay(last_activity.elapsed(), self.theirs.borrow().is_some());
-            priority = tokio::select! {
-                () = sleep(pause) => next,
-                () = poll_now.notified() => Priority::Soon,
-                _ = ours.changed() => {
-                    last_activity = Instant::now();
-                    Priority::Now
-                }
-            };
+            }
+            sleep(PUBLISH_EVERY).await;
         }
+    }
+
+    /// Returns whether this is the other side's current record.
+    fn offer(&self, sequence: i64, sealed: &[u8]) -> bool {
+        let record = Record::open(sealed, &self.sides.theirs);
+        let Some(record) = record.filter(|_| self.newest().offer(sequence)) else { return false };
+        if self.theirs.borrow().as_ref() != Some(&record) {
+            self.accept_record(record);
+        }
+        true
+    }
+
+    fn newest(&self) -> MutexGuard<'_, SequenceTracker> {
+        self.newest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn accept_record(&self, record: Record) {
@@ -295,15 +368,9 @@ impl Rendezvous<'_> {
 }
 
 /// The wait before the next poll, given how long nothing has happened.
-fn poll_delay(quiet: Duration, has_record: bool) -> (Duration, Priority) {
+fn poll_delay(quiet: Duration) -> Duration {
     let longest = Duration::from_secs(if quiet.as_secs() < 3600 { 20 } else { 60 });
-    let pause = longest.min(quiet / 8);
-    let priority = match quiet.as_secs() {
-        ..20 if has_record => Priority::Now,
-        ..80 => Priority::Soon,
-        _ => Priority::Idle(longest / 4),
-    };
-    (pause, priority)
+    (quiet / 8).clamp(SHORTEST_POLL_DELAY, longest)
 }
 
 /// Each TTL is tried without a pause. After that the routers are unlikely to behave differently, so
@@ -319,8 +386,7 @@ mod tests {
 
     #[test]
     fn polls_and_punches_slow_down_to_a_bounded_pace() {
-        let pauses =
-            [0, 8, 80, 3000, 86_400].map(|s| poll_delay(Duration::from_secs(s), true).0.as_secs());
+        let pauses = [0, 8, 80, 3000, 86_400].map(|s| poll_delay(Duration::from_secs(s)).as_secs());
         assert_eq!(pauses, [0, 1, 10, 20, 60]);
         assert_eq!([1, 3, 4, 5, 999].map(|n| pause_before(n).as_secs()), [0, 0, 15, 30, 600]);
     }

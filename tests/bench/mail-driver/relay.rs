@@ -16,7 +16,8 @@ pub struct Relay {
 }
 
 pub fn client(secret: Secret) -> Client {
-    let options = Options { may_dial: Arc::new(|_| true), beyond_loopback: false, bbr: true, proxy: None };
+    let options =
+        Options { may_dial: Arc::new(|_| true), beyond_loopback: false, bbr: true, proxy: None };
     Client::new(options, Arc::new(secret))
 }
 

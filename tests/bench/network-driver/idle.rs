@@ -88,7 +88,8 @@ async fn listen(
     secrets: &[Arc<Secret>],
 ) -> Vec<(Listener, watch::Sender<Vec<Ticket>>)> {
     let start = |secret: &Arc<Secret>| {
-        let options = Options { may_dial: Arc::new(|_| true), beyond_loopback: true, bbr: true, proxy: None };
+        let options =
+            Options { may_dial: Arc::new(|_| true), beyond_loopback: true, bbr: true, proxy: None };
         let tickets = (0..TICKETS_EACH).map(|_| Ticket(Bytes::random().0));
         let (sender, tickets) = watch::channel(tickets.collect());
         (

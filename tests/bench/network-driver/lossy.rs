@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
 use crate::report::{heading, shrunk, take_turns, verdict};
-use crate::rig::{Host, Internet, Namespace, Program, start_both};
+use crate::rig::{Host, Internet, LongLine, Namespace, Program, start_both};
 use crate::support::noise;
 use crate::transfer::Transfer;
 
@@ -47,19 +47,15 @@ pub fn measure(internet: &Internet) {
 /// The slow link starts at the host's provider, since TCP adapts to a queue on its own computer.
 fn distant_host(internet: &Internet) -> (Host, Namespace, Program) {
     let (backbone, provider) = (&internet.backbone, Namespace::forwarding());
-    let mut command = backbone.command("python3");
-    command.args(["-c", include_str!("delay_line.py"), "near", "far"]);
-    let mut line =
-        Program::start(command.args([(ROUND_TRIP_MS / 2).to_string(), LOSS.to_string()]));
-    line.await_output("ready");
-    backbone.ip(&format!("link set far netns {}", provider.path()));
+    let delay = Duration::from_millis(ROUND_TRIP_MS as u64 / 2);
+    let line = backbone.connect_distant("near", &provider, "far", LongLine { delay, loss: LOSS });
     // The queue holds what the link carries in one round trip.
     let shape =
         format!("tbf rate {MEGABITS}mbit burst 32k limit {}", MEGABITS * 125 * ROUND_TRIP_MS);
     for (side, device, beyond) in
         [(backbone, "near", "198.18.250.0/24"), (&provider, "far", "default")]
     {
-        side.ip(&format!("link set {device} up\nroute add {beyond} dev {device}"));
+        side.ip(&format!("route add {beyond} dev {device}"));
         side.tc(&format!("qdisc add dev {device} root {shape}"));
     }
     (Host::public(&provider, "customer", "198.18.250"), provider, line)

@@ -1,10 +1,12 @@
 //! How paired computers find each other, and what that shows to others.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use drawbridge_model::wire::Intent;
 use serde_json::json;
 
 use super::rig::*;
+use crate::support::ScriptedPeer;
 
 const MDNS_PORT: u16 = 5353;
 
@@ -136,4 +138,72 @@ fn a_dht_of_libtorrent_nodes_serves_as_well() {
         let (mut alice, mut bob) = start_both(internet, internet.hosts_behind([ACCEPTING; 2]));
         pair_and_ask(&mut alice, &mut bob).by("direct").print();
     });
+}
+
+#[test]
+fn a_peer_whose_clock_is_a_day_ahead_is_found() {
+    once(|internet| {
+        let (mut alice, mut bob) = start_both(internet, internet.hosts_behind([DROPPING; 2]));
+        pair_and_ask(&mut alice, &mut bob);
+        alice.kill();
+        bob.shift_clock("+1d");
+        bob.restart();
+        alice.restart();
+        alice.await_path(LINK_TIMEOUT_SECONDS, "direct");
+        let logs = [&mut alice, &mut bob].map(|node| node.visit().scratch.read("log.txt"));
+        assert!(logs.concat().contains("uses the DHT keys of Day"));
+    });
+}
+
+/// Two pairs reconnect side by side, so that a busy machine slows both alike.
+#[test]
+fn absent_peers_hardly_delay_a_live_one() {
+    once(|internet| {
+        let internet = &*internet;
+        let [alone, crowded] = std::thread::scope(|scope| {
+            let run = |absent_peers| {
+                let thread = std::thread::Builder::new().name(format!("absent-{absent_peers}"));
+                let (mut alice, mut bob) =
+                    start_both(internet, internet.hosts_behind([DROPPING; 2]));
+                pair_and_ask(&mut alice, &mut bob);
+                (0..absent_peers).for_each(|number| pair_with_absent_peer(&mut alice, number));
+                (thread, alice, bob)
+            };
+            [0, 20]
+                .map(run)
+                .map(|(thread, alice, bob)| thread.spawn_scoped(scope, || time_returns(alice, bob)))
+                .map(|thread| thread.unwrap().join().unwrap())
+        });
+        tell(&format!("discovery.absent_peers: {alone:.1?} alone, {crowded:.1?} with 20 absent"));
+        assert!(crowded <= alone.mul_f32(1.5));
+    });
+}
+
+fn pair_with_absent_peer(node: &mut Node, number: u32) {
+    let port = node.link_port();
+    let mut peer = ScriptedPeer::holding(&node.visit().invite());
+    peer.invite.addresses = vec![([127, 0, 0, 1], port).into()];
+    let name = format!("absent-{number}").parse().unwrap();
+    peer.greet(|handshake| Intent::Join { proof: peer.invite.secret.proof(handshake), name });
+    node.visit().page.pair("pair", true);
+}
+
+/// The mean time from a node's start until it has a link to its waiting peer. They take turns.
+fn time_returns(mut alice: Node, mut bob: Node) -> Duration {
+    const ROUNDS: u32 = 4;
+    let mut total = Duration::ZERO;
+    for _ in 0..ROUNDS {
+        bob.kill();
+        alice.restart();
+        pause(3);
+        bob.restart();
+        let started = Instant::now();
+        within(LINK_TIMEOUT_SECONDS, "the link", || {
+            let status = bob.call("whoami", json!({}));
+            status["peers"].as_array()?.iter().any(|peer| peer["online"] == true).then_some(())
+        });
+        total += started.elapsed();
+        std::mem::swap(&mut alice, &mut bob);
+    }
+    total / ROUNDS
 }

@@ -36,3 +36,25 @@ fn friendly_routers_end_up_direct() {
         exchange_question(&mut alice, &mut bob).by("direct").in_under(5);
     });
 }
+
+#[test]
+fn an_office_that_allows_only_its_proxy_reaches_the_relay() {
+    once(|internet| {
+        let (relay, office) = (Relay::start(internet), internet.home(WITHOUT_UDP));
+        let (proxy, settings) = (office.host(), tempfile::NamedTempFile::new().unwrap());
+        let rule = format!("iifname lan oifname eth0 ip saddr != {} drop", proxy.ip);
+        office.outside.namespace.nft(&format!("insert rule inet filter forward {rule}"));
+        std::fs::write(&settings, "Port 3128\nBasicAuth sam secret\n").unwrap();
+        let mut command = proxy.namespace.command("tinyproxy");
+        let _tinyproxy = Program::start(command.args(["-d", "-c"]).arg(settings.path()));
+
+        let hosts = [office.host(), internet.home(DROPPING).host()];
+        let (mut alice, mut bob) = start_both(internet, hosts);
+        alice.environment.push(("HTTPS_PROXY", format!("http://sam:secret@{}", proxy.at(3128))));
+        alice.restart();
+        alice.sign_in();
+        relay.serve(&mut alice, RelayUse::Fallback);
+        pair_and_ask(&mut alice, &mut bob).by("relay").print();
+        send_file(&mut alice, &mut bob, &crate::support::noise(200_000));
+    });
+}

@@ -9,6 +9,13 @@ use super::rig::*;
 const PORT: u16 = 5000;
 const ANY: &str = "0.0.0.0:5000";
 
+fn without_loss(trial: impl FnOnce(&mut Internet) + Send) {
+    once(|internet| {
+        internet.home_line = None;
+        trial(internet);
+    });
+}
+
 /// Where the packet seemed to come from, if it arrived.
 fn send(sender: &UdpSocket, to: SocketAddr, receiver: &UdpSocket) -> Option<SocketAddr> {
     sender.send_to(b"hello", to).unwrap();
@@ -37,7 +44,7 @@ fn home(internet: &Internet, model: RouterModel) -> (Host, SocketAddr) {
 
 #[test]
 fn only_a_randomising_router_changes_the_port_and_none_lets_a_stranger_in() {
-    once(|internet| {
+    without_loss(|internet| {
         let servers =
             [(); 3].map(|()| internet.server()).map(|server| (server.udp(ANY), server.at(PORT)));
         let stranger = internet.server().udp(ANY);
@@ -56,7 +63,7 @@ fn only_a_randomising_router_changes_the_port_and_none_lets_a_stranger_in() {
 
 #[test]
 fn routers_that_accept_input_must_be_primed() {
-    once(|internet| {
+    without_loss(|internet| {
         let both = |model| [home(internet, model), home(internet, model)];
         assert!(punches(both(DROPPING), None));
         assert!(!punches(both(ACCEPTING), None));
@@ -67,7 +74,7 @@ fn routers_that_accept_input_must_be_primed() {
 
 #[test]
 fn two_routers_in_a_row_take_a_higher_ttl() {
-    once(|internet| {
+    without_loss(|internet| {
         for (ttl, works) in [(2, false), (3, true)] {
             let (host, server) =
                 (internet.home_behind(ACCEPTING, ACCEPTING).host(), internet.server());
@@ -78,8 +85,23 @@ fn two_routers_in_a_row_take_a_higher_ttl() {
 }
 
 #[test]
+fn a_carrier_keeps_one_port_until_nothing_has_passed_for_30_seconds() {
+    without_loss(|internet| {
+        let servers =
+            [(); 2].map(|()| internet.server()).map(|server| (server.udp(ANY), server.at(PORT)));
+        let socket = internet.home_behind(CARRIER, DROPPING).host().udp(ANY);
+        let seen = || servers.each_ref().map(|(server, at)| send(&socket, *at, server).unwrap());
+        let before = seen();
+        assert_eq!(before[0], before[1]);
+        pause(32);
+        assert_eq!(send(&servers[0].0, before[0], &socket), None);
+        assert_ne!(seen(), before);
+    });
+}
+
+#[test]
 fn a_router_without_udp_passes_tcp() {
-    once(|internet| {
+    without_loss(|internet| {
         let (host, server) = (internet.home(WITHOUT_UDP).host(), internet.server());
         assert_eq!(send(&host.udp(ANY), server.at(PORT), &server.udp(ANY)), None);
         server.namespace.enter();
@@ -91,7 +113,7 @@ fn a_router_without_udp_passes_tcp() {
 
 #[test]
 fn ipv6_is_filtered_but_not_translated() {
-    once(|internet| {
+    without_loss(|internet| {
         let hosts =
             [(); 2].map(|()| internet.home(RouterModel { has_ipv6: true, ..RANDOMISING }).host());
         let addresses = ["[2001:db8:1:1::10]:5000", "[2001:db8:2:1::10]:5000"];
@@ -104,7 +126,7 @@ fn ipv6_is_filtered_but_not_translated() {
 
 #[test]
 fn a_new_outside_address_ends_the_old_translations() {
-    once(|internet| {
+    without_loss(|internet| {
         let (mut router, server) = (internet.home(ACCEPTING), internet.server());
         let host = router.host();
         let (inside, outside) = (host.udp(ANY), server.udp(ANY));
@@ -117,7 +139,7 @@ fn a_new_outside_address_ends_the_old_translations() {
 
 #[test]
 fn the_backbone_has_no_route_out_of_the_lab() {
-    once(|internet| {
+    without_loss(|internet| {
         let _host = internet.home(DROPPING).host();
         assert_eq!(internet.backbone.ip("route show table all default"), "");
     });

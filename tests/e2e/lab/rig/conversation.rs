@@ -24,7 +24,11 @@ pub fn start_both(internet: &Internet, [alice, bob]: [Host; 2]) -> (Node, Node) 
 /// As trusted teammates. Returns the moment of the Join touch.
 pub fn pair(inviter: &mut Node, joiner: &mut Node) -> Instant {
     let code = inviter.visit().invite();
-    let id = joiner.visit().join(&code, true);
+    pair_with_invite(inviter, joiner, &code)
+}
+
+pub fn pair_with_invite(inviter: &mut Node, joiner: &mut Node, code: &str) -> Instant {
+    let id = joiner.visit().join(code, true);
     let touched = Instant::now();
     within(LINK_TIMEOUT_SECONDS, "the join to reach the inviter", || {
         inviter.visit().page.cards().into_iter().find(|card| card["kind"] == "pair")

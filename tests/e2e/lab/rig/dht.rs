@@ -1,48 +1,45 @@
 use std::net::{Ipv4Addr, SocketAddrV4};
 
-use futures_util::future::join_all;
-
+use super::program::DEBIAN_PYTHON;
+use super::simulated_dht::{PORT, SimulatedDht};
 use super::{Host, Namespace, Program};
 
-/// The interpreter that Debian's `python3-libtorrent` is built for, whatever else is on the path.
-pub const DEBIAN_PYTHON: &str = "/usr/bin/python3";
-const NODES: u8 = 8;
 /// A node is told of these, and must find the others.
 const BOOTSTRAP_NODES: usize = 2;
 
-/// A private DHT, each node in a /24 of its own.
+/// A private DHT.
 pub struct Dht {
+    /// The nodes that answer.
     pub addresses: Vec<SocketAddrV4>,
-    mainline: Vec<mainline::async_dht::AsyncDht>,
+    host: Host,
+    _simulation: Option<SimulatedDht>,
     _libtorrent: Option<Program>,
 }
 
 impl Dht {
-    pub fn of_mainline(backbone: &Namespace) -> Self {
-        let (host, addresses) = host_with_addresses(backbone, 0);
-        host.namespace.enter();
-        // A node with no bootstrap list would take every client into its routing table.
-        let start = |own: &SocketAddrV4| {
-            let others: Vec<_> = addresses.iter().filter(|address| *address != own).collect();
-            let mut node = mainline::Dht::builder();
-            node.server_mode().bootstrap(&others).port(own.port());
-            node.bind_address(*own.ip()).public_ip(*own.ip()).build().unwrap().as_async()
+    /// 300 nodes, half of which have gone but are still in the others' routing tables.
+    pub fn simulated(backbone: &Namespace) -> Self {
+        let ips = |hosts: std::ops::Range<u8>| -> Vec<_> {
+            hosts
+                .flat_map(|host| (1..16).map(move |net| Ipv4Addr::new(198, 19, net, host)))
+                .collect()
         };
-        let mainline: Vec<_> = addresses.iter().map(start).collect();
-        // The first to start found nobody, so all look again.
-        let lookups = join_all(mainline.iter().map(|node| node.find_node(mainline::Id::random())));
-        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(lookups);
-        Self { addresses, mainline, _libtorrent: None }
+        let (live, dead) = (ips(1..11), ips(11..21));
+        let (host, addresses) = host_with_addresses(backbone, 0, &live);
+        host.namespace.enter();
+        let simulation = SimulatedDht::start(&live, &dead);
+        Self { addresses, host, _simulation: Some(simulation), _libtorrent: None }
     }
 
-    /// A DHT of libtorrent nodes, which is what most of the public DHT runs.
+    /// Eight libtorrent nodes, which is what most of the public DHT runs.
     pub fn of_libtorrent(backbone: &Namespace) -> Self {
-        let (host, addresses) = host_with_addresses(backbone, 16);
+        let ips: Vec<_> = (17..25).map(|net| Ipv4Addr::new(198, 19, net, 1)).collect();
+        let (host, addresses) = host_with_addresses(backbone, 16, &ips);
         let mut command = host.namespace.command(DEBIAN_PYTHON);
         command.args(["-c", include_str!("libtorrent_dht.py")]);
         let mut program = Program::start(command.args(addresses.iter().map(ToString::to_string)));
         program.await_output("ready");
-        Self { addresses, mainline: Vec::new(), _libtorrent: Some(program) }
+        Self { addresses, host, _simulation: None, _libtorrent: Some(program) }
     }
 
     pub fn bootstrap(&self) -> &[SocketAddrV4] {
@@ -50,16 +47,21 @@ impl Dht {
     }
 
     pub fn stop_bootstrap_nodes(&mut self) {
-        self.mainline.drain(..BOOTSTRAP_NODES);
+        for node in self.bootstrap() {
+            self.host.namespace.ip(&format!("address delete {}/32 dev eth0", node.ip()));
+        }
     }
 }
 
 /// libtorrent answers no other network from an address on loopback, so the nodes get a host.
-fn host_with_addresses(backbone: &Namespace, block: u8) -> (Host, Vec<SocketAddrV4>) {
+fn host_with_addresses(
+    backbone: &Namespace,
+    block: u8,
+    ips: &[Ipv4Addr],
+) -> (Host, Vec<SocketAddrV4>) {
     let host = Host::public(backbone, &format!("dht{block}"), &format!("198.19.{block}"));
     backbone.ip(&format!("route add 198.19.{block}.0/20 via {}", host.ip));
-    let ips = (1..=NODES).map(|number| Ipv4Addr::new(198, 19, block + number, 1));
-    let commands: Vec<_> = ips.clone().map(|ip| format!("address add {ip}/32 dev eth0")).collect();
+    let commands: Vec<_> = ips.iter().map(|ip| format!("address add {ip}/32 dev eth0")).collect();
     host.namespace.ip(&commands.join("\n"));
-    (host, ips.map(|ip| SocketAddrV4::new(ip, 6881)).collect())
+    (host, ips.iter().map(|&ip| SocketAddrV4::new(ip, PORT)).collect())
 }

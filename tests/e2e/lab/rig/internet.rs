@@ -8,18 +8,24 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::Duration;
 
-use super::{Dht, Host, Namespace, Router, RouterModel};
+use super::{Dht, Host, LongLine, Namespace, Program, Router, RouterModel};
 
 /// An address range that is reserved for benchmarks.
 const PUBLIC: &str = "198.18";
 /// miniupnpd maps no port on an address of any reserved range.
 const UNRESERVED: &str = "11.0";
+/// Between two homes, a round trip takes 60 ms and fails 4 times in 100.
+const HOME_LINE: LongLine = LongLine { delay: Duration::from_millis(15), loss: 0.01 };
 
 pub struct Internet {
     pub backbone: Namespace,
     pub dht: Dht,
+    /// Between the backbone and the provider of each new home. With `None`, nothing is lost.
+    pub home_line: Option<LongLine>,
     lines: AtomicU8,
+    delay_lines: Mutex<Vec<Program>>,
     /// Kept, so that a scenario need only hold its hosts.
     routers: Mutex<Vec<Namespace>>,
 }
@@ -27,8 +33,16 @@ pub struct Internet {
 impl Internet {
     pub fn new() -> Self {
         let backbone = Namespace::forwarding();
-        let dht = Dht::of_mainline(&backbone);
-        Self { backbone, dht, lines: AtomicU8::new(1), routers: Mutex::default() }
+        let dht = Dht::simulated(&backbone);
+        let (delay_lines, routers) = Default::default();
+        Self {
+            backbone,
+            dht,
+            home_line: Some(HOME_LINE),
+            lines: AtomicU8::new(1),
+            delay_lines,
+            routers,
+        }
     }
 
     /// A host with a public address and no firewall.
@@ -42,7 +56,14 @@ impl Internet {
         let block = format!("{}.{line}", if model.can_map_ports { UNRESERVED } else { PUBLIC });
         let (trunk, trunk6) = (format!("198.19.{}", 100 + line), format!("2001:db8:ffff:{line}"));
         let block6 = format!("2001:db8:{line}");
-        self.backbone.connect(&format!("line{line}"), &provider, "trunk");
+        let port = format!("line{line}");
+        match self.home_line {
+            Some(long_line) => {
+                let program = self.backbone.connect_distant(&port, &provider, "trunk", long_line);
+                self.delay_lines.lock().unwrap().push(program);
+            }
+            None => self.backbone.connect(&port, &provider, "trunk"),
+        }
         self.backbone.ip(&format!(
             "address add {trunk}.1/24 dev line{line}
              address add {trunk6}::1/64 dev line{line}

@@ -3,16 +3,23 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use nix::sched::{CloneFlags, setns, unshare};
 
-use super::program::find;
-use super::within;
+use super::program::{DEBIAN_PYTHON, find};
+use super::{Program, within};
 
 /// A network namespace with no name. It ends with its last descriptor, thread and socket, so there
 /// is nothing to clean up.
 #[derive(Clone)]
 pub struct Namespace(Arc<File>);
+
+#[derive(Clone, Copy)]
+pub struct LongLine {
+    pub delay: Duration,
+    pub loss: f64,
+}
 
 impl Namespace {
     pub fn new() -> Self {
@@ -80,6 +87,20 @@ impl Namespace {
         other.ip(&format!("link set {far} up"));
         self.await_carrier(near);
         other.await_carrier(far);
+    }
+
+    /// Like `connect`, but packets are delayed or lost in each direction. The line lasts as long as
+    /// the returned program.
+    pub fn connect_distant(&self, near: &str, other: &Self, far: &str, line: LongLine) -> Program {
+        let mut command = self.command(DEBIAN_PYTHON);
+        command.args(["-S", "-c", include_str!("delay_line.py"), near, far]);
+        let mut program = Program::start(
+            command.args([line.delay.as_millis().to_string(), line.loss.to_string()]),
+        );
+        program.await_output("ready");
+        self.ip(&format!("link set {far} netns {}\nlink set {near} up", other.path()));
+        other.ip(&format!("link set {far} up"));
+        program
     }
 
     /// The kernel may take a second to notice a new link, and drops packets until then.

@@ -11,6 +11,8 @@ use crate::support::{Agent, Computer, Page, Running, Scratch};
 pub struct Node {
     pub name: &'static str,
     pub host: Host,
+    /// For the next start.
+    pub environment: Vec<(&'static str, String)>,
     computer: Computer,
     network: Value,
     log_name: String,
@@ -26,12 +28,12 @@ impl Node {
         let mut network = json!({ "bootstrap": internet.dht.bootstrap(), "portMapping": false });
         merge(&mut network, changes);
         let scratch = Scratch::new();
-        let node = launch(&host, &scratch, name, &network);
+        let node = launch(&host, &scratch, name, &network, &[]);
         let mut page = Page::signed_in(node.port);
         page.enrol();
         let computer = Computer { agent: Agent::new(&scratch), page, node: Some(node), scratch };
         let log_name = format!("{}-{name}.log", std::thread::current().name().unwrap_or("node"));
-        Self { name, host, computer, network, log_name }
+        Self { name, host, environment: Vec::new(), computer, network, log_name }
     }
 
     /// The page is on the host's own loopback, so this thread must go there to use it.
@@ -52,6 +54,11 @@ impl Node {
 
     pub fn key(&mut self) -> Bytes<32> {
         self.visit().scratch.run(&["id"]).stdout.trim().parse().unwrap()
+    }
+
+    pub fn link_port(&self) -> u16 {
+        let profile = self.computer.scratch.read(".drawbridge/profile.json");
+        serde_json::from_str::<Value>(&profile).unwrap()["linkPort"].as_u64().unwrap() as u16
     }
 
     /// The first peer, as `whoami` gives it.
@@ -79,11 +86,28 @@ impl Node {
         merge(&mut self.network, changes);
     }
 
+    /// Sets its clock by libfaketime, such as to `+1d`, from the next start.
+    pub fn shift_clock(&mut self, offset: &str) {
+        let mut command = self.host.namespace.command("faketime");
+        let library =
+            command.args(["-m", "-f", offset, "printenv", "LD_PRELOAD"]).output().unwrap();
+        self.environment.extend([
+            ("LD_PRELOAD", String::from_utf8(library.stdout).unwrap().trim().to_owned()),
+            ("FAKETIME", offset.to_owned()),
+            ("FAKETIME_DONT_FAKE_MONOTONIC", "1".to_owned()),
+        ]);
+    }
+
     /// Nobody is signed in afterwards.
     pub fn restart(&mut self) {
         self.kill();
-        self.computer.node =
-            Some(launch(&self.host, &self.computer.scratch, self.name, &self.network));
+        self.computer.node = Some(launch(
+            &self.host,
+            &self.computer.scratch,
+            self.name,
+            &self.network,
+            &self.environment,
+        ));
     }
 
     pub fn sign_in(&mut self) {
@@ -107,11 +131,18 @@ impl Drop for Node {
 }
 
 /// The only place where a node starts without `--loopback`.
-fn launch(host: &Host, scratch: &Scratch, name: &str, network: &Value) -> Running {
+fn launch(
+    host: &Host,
+    scratch: &Scratch,
+    name: &str,
+    network: &Value,
+    environment: &[(&str, String)],
+) -> Running {
     scratch.write(".drawbridge/settings.json", json!({ "network": network }).to_string());
     let level = std::env::var("DRAWBRIDGE_LOG").unwrap_or("trace".to_owned());
     let mut start = scratch.command(&["start", "--no-open", "--no-register", "--passphrase-stdin"]);
     start.args(["--name", name, "--port", "0"]).env("DRAWBRIDGE_LOG", level);
+    start.envs(environment.iter().cloned());
     host.namespace.enter();
     scratch.launch(&mut start)
 }

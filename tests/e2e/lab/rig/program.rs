@@ -6,6 +6,9 @@ use nix::unistd::Pid;
 
 use super::within;
 
+/// The interpreter that Debian's `python3-libtorrent` is built for, whatever else is on the path.
+pub const DEBIAN_PYTHON: &str = "/usr/bin/python3";
+
 /// A program in the background, killed on drop.
 pub struct Program {
     child: Child,

@@ -4,10 +4,9 @@ use std::sync::LazyLock;
 
 use nix::sched::{CloneFlags, unshare};
 
-use super::dht::DEBIAN_PYTHON;
-use super::program::find;
+use super::program::{DEBIAN_PYTHON, find};
 
-const PROGRAMS: [&str; 5] = ["ip", "tc", "nft", "tcpdump", "miniupnpd"];
+const PROGRAMS: [&str; 7] = ["ip", "tc", "nft", "tcpdump", "miniupnpd", "tinyproxy", "faketime"];
 
 static OBSTACLE: LazyLock<Option<String>> = LazyLock::new(|| {
     let missing_requirement = missing_requirement()?;

@@ -10,6 +10,9 @@ pub struct RouterModel {
     /// Treats an unsolicited packet as addressed to itself, which makes that port unavailable to
     /// the host behind it.
     pub accepts_input: bool,
+    /// Like a carrier's NAT, it gives each inside port one random outside port, and forgets that
+    /// 30 s after the last packet that went out.
+    pub expires_ports: bool,
     pub drops_udp: bool,
     pub has_ipv6: bool,
     pub can_map_ports: bool,
@@ -20,6 +23,7 @@ pub struct RouterModel {
 pub const DROPPING: RouterModel = RouterModel {
     randomises: false,
     accepts_input: false,
+    expires_ports: false,
     drops_udp: false,
     has_ipv6: false,
     can_map_ports: false,
@@ -27,6 +31,7 @@ pub const DROPPING: RouterModel = RouterModel {
 };
 pub const ACCEPTING: RouterModel = RouterModel { accepts_input: true, ..DROPPING };
 pub const RANDOMISING: RouterModel = RouterModel { randomises: true, ..DROPPING };
+pub const CARRIER: RouterModel = RouterModel { expires_ports: true, ..DROPPING };
 pub const WITHOUT_UDP: RouterModel = RouterModel { drops_udp: true, ..DROPPING };
 
 pub struct Router {
@@ -47,6 +52,10 @@ impl Router {
              link set lan up"
         ));
         namespace.nft(&rules(model));
+        if model.expires_ports {
+            namespace.nft(EXPIRING_PORTS);
+            namespace.set("netfilter/nf_conntrack_udp_timeout_stream", "30");
+        }
         Self { outside, lan, lan6: None, next_host: Cell::new(10) }
     }
 
@@ -95,6 +104,19 @@ impl Router {
         ));
     }
 }
+
+/// An update of an existing element only restarts its timeout. The IP id serves as a random number.
+const EXPIRING_PORTS: &str = "table ip carrier {
+    map ports { typeof udp sport : udp sport; flags dynamic, timeout; timeout 30s; }
+    chain forward {
+        type filter hook forward priority filter
+        iifname lan update @ports { udp sport : ip id | 1024 }
+    }
+    chain postrouting {
+        type nat hook postrouting priority 99
+        oifname eth0 meta l4proto udp masquerade to : udp sport map @ports
+    }
+}";
 
 /// The table and the empty chains have the names that miniupnpd expects.
 fn rules(model: RouterModel) -> String {
