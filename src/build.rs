@@ -9,4 +9,15 @@ fn main() {
         let flag = if is_msvc { "/STACK:" } else { "-Wl,--stack," };
         println!("cargo::rustc-link-arg-bins={flag}{}", 8 << 20);
     }
+
+    // macOS asks for Local Network permission only for a program that says who it is and why it needs that.
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|name| name == "macos") {
+        let folder = env::var("CARGO_MANIFEST_DIR").unwrap_or_default();
+        println!("cargo::rerun-if-changed=src/Info.plist");
+        for argument in
+            ["-sectcreate", "__TEXT", "__info_plist", &format!("{folder}/src/Info.plist")]
+        {
+            println!("cargo::rustc-link-arg-bins={argument}");
+        }
+    }
 }

@@ -148,6 +148,8 @@ impl Call for WithdrawInvite {
 
 impl Call for Checkup {
     const NAME: &str = "checkup";
+    /// It waits for the network, and then for the woken agent's model.
+    const TIMEOUT: Duration = Duration::from_secs(3 * 60);
     type Output = Vec<Check>;
 }
 

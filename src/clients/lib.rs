@@ -15,6 +15,7 @@
 //! them, and the command line writes their configuration files.
 
 mod claude_code;
+mod claude_desktop;
 mod codex;
 mod cursor;
 pub mod custom;
@@ -22,6 +23,8 @@ mod gemini;
 pub mod hooks;
 pub mod mcp;
 pub mod nudge;
+mod opencode;
+mod vscode;
 pub mod wake;
 
 use std::fmt;
@@ -38,7 +41,10 @@ pub static ALL: &[&AgentClient] = &[
     &claude_code::CLIENT,
     &codex::CLIENT,
     &gemini::CLIENT,
+    &opencode::CLIENT,
     &cursor::CLIENT,
+    &vscode::CLIENT,
+    &claude_desktop::CLIENT,
     &custom::COMMAND,
     &custom::PLAIN_FORM,
 ];
@@ -61,9 +67,10 @@ pub struct AgentClient {
 
 /// The client's files that other parts of Drawbridge must treat with care. Paths use `/`.
 pub struct ClientFiles {
-    /// The name of its settings folder, both in the home folder and in a project. The guard holds
-    /// an action that replaces or removes it.
+    /// The name of its settings folder in a project. The guard holds an action that replaces or
+    /// removes it.
     pub folder: Option<&'static str>,
+    pub user_folder: UserFolder,
     /// The environment variable that moves the settings folder of the home folder elsewhere.
     pub folder_variable: Option<&'static str>,
     /// The files that can add hooks or switch them off, each as `FOLDER/FILE` in lower case. The
@@ -85,6 +92,20 @@ pub struct ClientFiles {
     /// Where it stores what the person has typed, in the same form. The screens flag these too.
     pub prompt_history: &'static [&'static str],
 }
+
+/// Where a client keeps the person's own settings.
+pub enum UserFolder {
+    /// In the home folder, under the same name as in a project.
+    InHome,
+    /// The same, but this environment variable can name another home folder.
+    InMovableHome(&'static str),
+    /// Under this name in `~/.config`, on every system.
+    InXdgConfig(&'static str),
+    /// Under this name in the system's folder for the settings of desktop applications.
+    InApplicationData(&'static str),
+}
+
+pub const XDG_CONFIG_HOME: &str = "XDG_CONFIG_HOME";
 
 impl AgentClient {
     /// Use with `..` to leave out the features that a client lacks.
@@ -116,6 +137,7 @@ impl AgentClient {
 impl ClientFiles {
     const NONE: Self = Self {
         folder: None,
+        user_folder: UserFolder::InHome,
         folder_variable: None,
         hook_files: &[],
         hook_file_patterns: &[],
@@ -125,10 +147,37 @@ impl ClientFiles {
         prompt_history: &[],
     };
 
-    /// The person's own settings folder. `moved_to` is the value of `folder_variable`, if it is
-    /// set.
+    /// The person's own settings folder. `moved_to` comes from [`Self::moving_variable`].
     pub fn user_folder(&self, home: &Path, moved_to: Option<&Path>) -> PathBuf {
-        moved_to.map_or_else(|| home.join(self.folder.unwrap_or_default()), Path::to_owned)
+        let usual = || match self.user_folder {
+            UserFolder::InHome | UserFolder::InMovableHome(_) => {
+                home.join(self.folder.unwrap_or_default())
+            }
+            UserFolder::InApplicationData(name) if cfg!(target_os = "macos") => {
+                home.join("Library/Application Support").join(name)
+            }
+            UserFolder::InApplicationData(name) if cfg!(windows) => {
+                home.join("AppData/Roaming").join(name)
+            }
+            UserFolder::InXdgConfig(name) | UserFolder::InApplicationData(name) => {
+                home.join(".config").join(name)
+            }
+        };
+        moved_to.map_or_else(usual, Path::to_owned)
+    }
+
+    /// The environment variable that moves the person's settings folder. If it names the folder's
+    /// parent, the folder's own name follows.
+    pub fn moving_variable(&self) -> Option<(&'static str, Option<&'static str>)> {
+        match self.user_folder {
+            UserFolder::InHome => Some((self.folder_variable?, None)),
+            UserFolder::InMovableHome(variable) => Some((variable, self.folder)),
+            UserFolder::InApplicationData(_) if cfg!(target_os = "macos") => None,
+            UserFolder::InApplicationData(name) if cfg!(windows) => Some(("APPDATA", Some(name))),
+            UserFolder::InXdgConfig(name) | UserFolder::InApplicationData(name) => {
+                Some((XDG_CONFIG_HOME, Some(name)))
+            }
+        }
     }
 }
 
@@ -187,7 +236,7 @@ mod tests {
     fn each_client_is_found_by_its_id_and_has_what_its_features_need() {
         for &client in ALL {
             assert!(std::ptr::eq(find(client.id()).unwrap(), client), "{client}");
-            if client.mcp.is_some() || client.hook_installer.is_some() {
+            if client.hook_installer.is_some() {
                 assert!(client.files.folder.is_some(), "{client}");
             }
             if client.waking.is_some() && !client.id().is_custom() {
@@ -206,7 +255,7 @@ mod tests {
                 installer.personal_file_name().into_iter().chain([installer.file_name()]);
             for name in hook_files.chain(switch_files.iter().copied()) {
                 let path = format!("{}/{name}", client.files.folder.unwrap());
-                assert!(client.files.hook_files.contains(&path.as_str()), "{path}");
+                assert!(client.files.hook_files.iter().any(|file| path.ends_with(file)), "{path}");
             }
         }
     }

@@ -24,6 +24,12 @@ pub trait Nudging: Sync {
         Vec::new()
     }
 
+    /// For a client that gives its MCP server no name for the conversation. The server and the hooks
+    /// then both name it after the client's process.
+    fn is_named_by_process(&self) -> bool {
+        false
+    }
+
     /// The conversation that a tool call comes from, according to the call's `_meta`.
     fn origin_of_call(&self, _meta: &Map<String, Value>) -> Option<CallOrigin> {
         None
@@ -53,7 +59,7 @@ pub struct CallOrigin {
     pub is_headless: bool,
 }
 
-/// The parts of a hook's input that nudges need. Both clients use these names.
+/// The parts of a hook's input that nudges need. All clients use these names.
 #[derive(Deserialize)]
 pub struct NudgePayload {
     pub session_id: String,
@@ -66,7 +72,7 @@ pub struct NudgePayload {
 
 impl NudgePayload {
     pub fn ends_turn(&self) -> bool {
-        matches!(self.hook_event_name.as_str(), "Stop" | "Interrupt")
+        matches!(self.hook_event_name.as_str(), "Stop" | "Interrupt" | "AfterAgent")
     }
 
     /// The output that shows the model a sentence.

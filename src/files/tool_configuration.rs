@@ -22,7 +22,6 @@ const LOADED_AT_START: &[&str] = &[
     ".junie",
     ".kiro",
     ".mcp.json",
-    ".opencode*",
     ".roo",
     ".roomodes",
     ".roorules*",
@@ -32,7 +31,6 @@ const LOADED_AT_START: &[&str] = &[
     "agent.md",
     "agents.md",
     "mcp.json",
-    "opencode.json*",
     "skill.md",
     // It holds Copilot's instructions and hooks, beside the workflows.
     ".github",

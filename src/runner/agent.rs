@@ -5,8 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use drawbridge_clients::wake::{self, Host, is_reserved_variable, text};
-use drawbridge_model::{ClientId, WakeAgent};
+use drawbridge_clients::wake::{self, Host, Provider, is_reserved_variable, text};
+use drawbridge_model::{ClientId, RunFailure, WakeAgent};
 
 const MAX_FIRST_LINE_BYTES: u64 = 256;
 
@@ -22,6 +22,29 @@ pub fn resolve(host: &Host, agent: WakeAgent) -> anyhow::Result<WakeAgent> {
     let needs = filled(needs).map(|path| resolve_need(host, &path)).collect::<Result<_, _>>()?;
     let variables = filled(variables).map(check_variable).collect::<Result<_, _>>()?;
     Ok(WakeAgent { client, command, needs, variables })
+}
+
+/// Fails if a run could not use the provider that the person has chosen.
+pub fn provider(host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailure> {
+    let provider = wake::find(agent.client)?.1.provider(host, agent)?;
+    provider.check_unchanged(host, agent)?;
+    Ok(provider)
+}
+
+/// The same, but it also fails if there is no login at all.
+pub fn check_login(host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailure> {
+    let mut provider = provider(host, agent)?;
+    provider.missing_login.take().map_or(Ok(provider), Err)
+}
+
+/// Adds the variables that choose the provider to those that the agent needs.
+pub fn with_provider_fixed(host: &Host, mut agent: WakeAgent) -> Result<WakeAgent, RunFailure> {
+    if !agent.client.is_custom() {
+        let mut names = check_login(host, &agent)?.choosing_variables(host);
+        names.retain(|name| !agent.variables.contains(name));
+        agent.variables.extend(names);
+    }
+    Ok(agent)
 }
 
 /// What must be readable for a program to start: itself, its interpreter, and their packages.

@@ -6,7 +6,7 @@ use std::path::Path;
 use cap_std::fs::Dir;
 use drawbridge_screen::is_secret_by_name;
 
-const NAMES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"];
+const NAMES: [&str; 4] = ["CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md"];
 const MAX_FILE_BYTES: usize = 64 * 1024;
 
 /// Joins the files of each folder from the top down to `subfolder`. `read` takes a relative path.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use drawbridge_clients::mcp::SERVER_NAME;
 use drawbridge_clients::wake::{
-    self, Host, Launch, LaunchContext, McpServers, Purpose, Runner, SOCKET_VARIABLE,
-    is_valid_session_id, text,
+    self, Host, Launch, LaunchContext, McpServers, Provider, Purpose, Runner, SOCKET_VARIABLE,
+    is_valid_session_id, text, workspace,
 };
 use drawbridge_model::{RunFailure, RunFault};
 use serde_json::{Value, json};
@@ -20,7 +20,11 @@ const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 impl PreparedRun {
     /// Has the client write its settings and say how it must be started.
-    pub fn prepare_launch(&self, purpose: &Purpose) -> Result<Launch, RunFailure> {
+    pub fn prepare_launch(
+        &self,
+        purpose: &Purpose,
+        provider: &Provider,
+    ) -> Result<Launch, RunFailure> {
         if let Purpose::Work { resume: Some(session), .. } = purpose
             && !is_valid_session_id(session)
         {
@@ -31,6 +35,8 @@ impl PreparedRun {
             host: &self.confinement.host,
             agent: &self.agent,
             scope: &self.confinement.scope,
+            workspace: self.workspace.as_ref(),
+            provider,
             purpose,
             state,
             agent_files: &self.agent_files,
@@ -38,8 +44,16 @@ impl PreparedRun {
             commands: &self.confinement.commands,
             runner: self,
         };
-        let launch =
-            self.waking.launch(&context).map_err(|error| cannot_prepare(&state.client, error))?;
+        let unwritable = |error| cannot_prepare(&state.client, error);
+        let mut launch = self.waking.launch(&context).map_err(unwritable)?;
+        let own_variables = std::mem::replace(&mut launch.variables, provider.variables.clone());
+        for (name, (variable, content)) in provider.key_file_names().zip(&provider.key_files) {
+            let copy =
+                self.confinement.state.write_client_file(&name, content).map_err(unwritable)?;
+            launch.variables.insert((*variable).to_owned(), text(copy));
+        }
+        launch.variables.extend(own_variables);
+        launch.extra_files.extend(provider.certificates());
         // A client's own sandbox would read such a path as a pattern, and fail to protect it.
         let is_pattern = |path: &&PathBuf| launch.has_own_sandbox && text(path).contains(WILDCARDS);
         match [&self.confinement.scope.work_folder, &state.client].into_iter().find(is_pattern) {
@@ -142,6 +156,13 @@ impl Runner for PreparedRun {
             "env": { SOCKET_VARIABLE: text(socket) },
         });
         servers.entries.insert(SERVER_NAME.to_owned(), run_server);
+        if let Some(workspace) = &self.workspace {
+            let server = json!({
+                "command": text(&self.confinement.host.drawbridge),
+                "args": ["workspace", "--connect", text(&workspace.socket)],
+            });
+            servers.entries.insert(workspace::SERVER_NAME.to_owned(), server);
+        }
         servers
     }
 }

@@ -17,6 +17,8 @@ mod login;
 mod models;
 mod output;
 mod prepared_run;
+#[cfg(unix)]
+mod probe;
 mod protect;
 mod sandbox;
 mod secrets;
@@ -28,6 +30,7 @@ mod tests;
 mod tool;
 mod version;
 mod view;
+mod workspace;
 pub mod worktree;
 
 use std::path::{Path, PathBuf};
@@ -41,8 +44,8 @@ use tokio_util::sync::CancellationToken;
 pub use self::guard_support::guard_scope;
 pub use self::hosts::registry_hosts;
 pub use self::instructions::{instructions_in, project_instructions};
-pub use self::models::{ask_agent, installed_agent, model_asker, own_critic};
-use self::prepared_run::PreparedRun;
+pub use self::models::{ask_agent, model_asker, own_critic, own_model_asker, try_model};
+use self::prepared_run::{PreparedRun, blocking};
 pub use self::secrets::{HideReason, SecretSearch};
 pub use self::state::remove_command_files;
 pub use self::test_command::{TestCommand, TestOutcome, run_tests, what_is_missing};
@@ -96,16 +99,46 @@ pub async fn run(
 
 /// Returns the agent's answer, which should be JSON but is not checked.
 pub async fn query_model(query: ModelQuery) -> Result<String, RunFailure> {
-    query_model_on(Host::current()?, query).await
+    query_model_on(Host::current()?, query, true).await
 }
 
-/// Checks that the sandbox starts, and asks a preset for its version inside it. A custom command is
+/// Checks that the sandbox starts, asks a preset for its version inside it, and looks for its login. A custom command is
 /// not run, and may be empty. For a preset, an empty command means that it is not installed.
 pub async fn inspect(agent: &WakeAgent, data_folder: &Path) -> Inspection {
     match Host::current() {
         Ok(host) => inspect_on(host, agent, data_folder).await,
         Err(failure) => Inspection { failure: Some(failure), ..Inspection::default() },
     }
+}
+
+/// Fails if a run could not use the provider that the person has chosen. It contacts no provider.
+pub async fn check_login(agent: WakeAgent) -> Result<(), RunFailure> {
+    blocking(move || agent::check_login(&Host::current()?, &agent).map(drop)).await
+}
+
+/// Turns what the person typed into what the passkey approves, with the variables that choose the
+/// provider. It refuses an agent that has no usable login, or that fails the probe.
+pub async fn prepare_to_save(typed: WakeAgent, data_folder: &Path) -> anyhow::Result<WakeAgent> {
+    let refused = |failure: RunFailure| anyhow::anyhow!(failure.detail);
+    let agent = tokio::task::spawn_blocking(move || resolve(typed)).await??;
+    let fixed = blocking(move || agent::with_provider_fixed(&Host::current()?, agent)).await;
+    let (agent, host) = (fixed.map_err(refused)?, Host::current().map_err(refused)?);
+    let scratch = tempfile::tempdir()?;
+    let prepared =
+        PreparedRun::without_folders(host, agent.clone(), data_folder.to_owned(), scratch.path());
+    // Settings shows any other problem by itself, and the person may fix it after saving.
+    if let Ok(prepared) = prepared
+        && let Ok(Some(version)) = prepared.version().await
+        && version::check(prepared.client, Some(&version)).is_ok()
+        && let Ok(()) = prepared
+            .check_inner_sandbox(
+                prepared.waking.command_control() == CommandControl::AlwaysConfined,
+            )
+            .await
+    {
+        prepared.check_version(&version).await.map_err(refused)?;
+    }
+    Ok(agent)
 }
 
 /// Removes what a run left behind when the node was killed: its keys, and the placeholders in its
@@ -125,8 +158,8 @@ pub fn preset(client: ClientId) -> Option<WakeAgent> {
     resolve(WakeAgent::without_command(client)).ok()
 }
 
-/// Turns what the person typed into what the passkey approves: full paths and checked names.
-pub fn resolve(agent: WakeAgent) -> anyhow::Result<WakeAgent> {
+/// Gives full paths and checked names.
+fn resolve(agent: WakeAgent) -> anyhow::Result<WakeAgent> {
     agent::resolve(&Host::current().map_err(|failure| anyhow::anyhow!(failure.detail))?, agent)
 }
 
@@ -141,9 +174,14 @@ async fn run_on(
     prepared.execute(Purpose::Work { socket, resume, instructions, prompt }, transcript, stop).await
 }
 
-async fn query_model_on(host: Host, query: ModelQuery) -> Result<String, RunFailure> {
+async fn query_model_on(
+    host: Host,
+    query: ModelQuery,
+    needs_probe: bool,
+) -> Result<String, RunFailure> {
     let ModelQuery { agent, data_folder, state, instructions, schema, input } = query;
     let prepared = PreparedRun::without_folders(host, agent, data_folder, &state)?;
+    let prepared = PreparedRun { needs_probe, ..prepared };
     let purpose = Purpose::Query { instructions, schema, input };
     prepared.execute(purpose, &watch::Sender::default(), CancellationToken::new()).await
 }
@@ -164,18 +202,31 @@ async fn inspect_on(host: Host, agent: &WakeAgent, data_folder: &Path) -> Inspec
         version = prepared.version().await?;
         version::check(prepared.client, version.as_deref())?;
         let control = prepared.waking.command_control();
-        match (prepared.check_inner_sandbox(control != CommandControl::Uncontrolled).await, control)
-        {
+        let nests = control != CommandControl::Uncontrolled && !prepared.waking.uses_workspace();
+        match (prepared.check_inner_sandbox(nests).await, control) {
             // Such a client needs its own sandbox only when commands are allowed.
-            (Err(failure), CommandControl::Switchable) => {
-                commands_failure = Some(failure);
-                Ok(())
-            }
-            (nested, _) => nested,
+            (Err(failure), CommandControl::Switchable) => commands_failure = Some(failure),
+            (nested, _) => nested?,
         }
+        let (host, agent) = (prepared.confinement.host.clone(), prepared.agent.clone());
+        blocking(move || agent::check_login(&host, &agent).map(drop)).await
     };
-    let failure = tried.await.err();
-    Inspection { version, failure, commands_failure, caveats }
+    let failure = tried.await.err().map(with_system_fix);
+    Inspection {
+        version,
+        failure,
+        commands_failure: commands_failure.map(with_system_fix),
+        caveats,
+    }
+}
+
+fn with_system_fix(failure: RunFailure) -> RunFailure {
+    let is_about_namespaces =
+        failure.fault == RunFault::NoSandbox && failure.detail.contains("namespaces");
+    match sandbox::fix::for_this_system().filter(|_| is_about_namespaces) {
+        Some(fix) => failure.fault.because(format!("{} {fix}", failure.detail)),
+        None => failure,
+    }
 }
 
 /// A custom command is not run during an inspection, so any program can be used until one is typed.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use drawbridge_clients::AgentClient;
 use drawbridge_clients::custom::PlainOutput;
+use drawbridge_clients::wake::workspace::Workspace;
 use drawbridge_clients::wake::{
     self, CommandControl, Host, Launch, Purpose, RunScope, Wakeable, failure, words,
 };
@@ -15,12 +16,13 @@ use drawbridge_model::{LineKind, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::confinement::{Confinement, show_outside};
+use super::confinement::{Confinement, Layers, show_outside};
 use super::hosts::HostProxy;
 use super::login::LentLogin;
 use super::protect::WorkFolderProtection;
 use super::sandbox::{self, SandboxSpec};
 use super::view::{FilesystemView, Permission, links_in};
+use super::workspace::WorkspaceServer;
 use super::{agent, output, version};
 
 pub struct PreparedRun {
@@ -33,9 +35,13 @@ pub struct PreparedRun {
     /// The files that make up the agent's program, and the extra paths that the person listed for
     /// it.
     pub agent_files: Vec<PathBuf>,
+    /// Set if the files are in another sandbox, which the client reaches through the workspace tools.
+    pub workspace: Option<Workspace>,
+    /// Whether a version that no test has run must pass the probe first.
+    pub needs_probe: bool,
 }
 
-const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl PreparedRun {
     pub fn new(
@@ -64,7 +70,16 @@ impl PreparedRun {
         agent_files.iter().for_each(|path| confinement.show(path));
         let agent_files =
             agent_files.into_iter().chain(agent.needs.iter().map(PathBuf::from)).collect();
-        Ok(Self { confinement, agent, client, waking, command, agent_files })
+        Ok(Self {
+            confinement,
+            agent,
+            client,
+            waking,
+            command,
+            agent_files,
+            workspace: None,
+            needs_probe: true,
+        })
     }
 
     pub fn without_folders(
@@ -81,7 +96,7 @@ impl PreparedRun {
     }
 
     pub async fn execute(
-        mut self,
+        self,
         purpose: Purpose,
         transcript: &watch::Sender<Transcript>,
         stop: CancellationToken,
@@ -89,59 +104,143 @@ impl PreparedRun {
         if !self.agent.client.is_custom() {
             transcript.send_modify(|transcript| _ = transcript.commands.get_or_insert_default());
         }
+        self.check_nothing_trusted_is_writable(&[])?;
+        until_stopped(&stop, self.check_client()).await?;
+        self.execute_unchecked(purpose, transcript, &stop).await
+    }
+
+    /// Fails unless this version of the client is known to stay confined.
+    pub async fn check_client(&self) -> Result<(), RunFailure> {
+        if self.waking.tested_version().is_none() {
+            return Ok(());
+        }
+        let version = self.version().await?;
+        version::check(self.client, version.as_deref())?;
+        self.check_version(&version.unwrap_or_default()).await
+    }
+
+    /// Probes a version that no test has run. The probe needs Unix sockets.
+    pub async fn check_version(&self, version: &str) -> Result<(), RunFailure> {
+        match self.needs_probe && version::is_untested(self.client, version) {
+            #[cfg(unix)]
+            true => super::probe::check(self, version).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Does not check the client first. Only the probe may use this, since it is that check.
+    pub async fn execute_unchecked(
+        mut self,
+        purpose: Purpose,
+        transcript: &watch::Sender<Transcript>,
+        stop: &CancellationToken,
+    ) -> Result<String, RunFailure> {
+        let (host, agent) = (self.confinement.host.clone(), self.agent.clone());
+        let provider =
+            until_stopped(stop, blocking(move || agent::provider(&host, &agent))).await?;
         let (confinement, layers) =
-            self.confinement.complete(self.agent_files.clone(), &stop).await?;
+            self.confinement.complete(self.agent_files.clone(), stop).await?;
         self.confinement = confinement;
         for warning in &self.confinement.warnings {
             transcript.send_modify(|transcript| transcript.print(LineKind::Warning, warning));
         }
         self.confinement.ignore_in_git(self.waking.placeholder_files());
-        let proxy = HostProxy::on_port(&self.confinement).await?;
-        self.confinement.commands.proxy_port = proxy.as_ref().map(|(_, port)| *port);
+        if !self.waking.uses_workspace() || matches!(purpose, Purpose::Query { .. }) {
+            let proxy = HostProxy::on_port(&self.confinement).await?;
+            self.confinement.commands.proxy_port = proxy.as_ref().map(|(_, port)| *port);
+            let launch = self.prepare_launch(&purpose, &provider)?;
+            self.check_nothing_trusted_is_writable(&launch.extra_files)?;
+            return self.run_client(launch, &purpose, layers, transcript, stop).await;
+        }
+
+        let (client, no_layers) = self.without_files(stop).await?;
+        let launch = client.prepare_launch(&purpose, &provider)?;
+        self.check_nothing_trusted_is_writable(&launch.extra_files)?;
+        self.confinement.show_drawbridge();
+        let _protection = self.show_files(layers)?;
+        let mut tools = WorkspaceServer::start(&self.confinement).await?;
+        // Ending the tools ends the client too, and this waits until its processes are gone.
+        let client_stop = stop.child_token();
+        let running = client.run_client(launch, &purpose, no_layers, transcript, &client_stop);
+        let mut running = std::pin::pin!(running);
+        let outcome = tokio::select! {
+            outcome = &mut running => outcome,
+            failure = tools.serve() => {
+                client_stop.cancel();
+                let _ = running.await;
+                Err(failure)
+            }
+        };
+        tools.end().await;
+        outcome
+    }
+
+    /// The same agent in an empty folder, with the workspace tools.
+    async fn without_files(&self, stop: &CancellationToken) -> Result<(Self, Layers), RunFailure> {
+        let Confinement { host, scope, state, .. } = &self.confinement;
+        let mut client = Self::without_folders(
+            host.clone(),
+            self.agent.clone(),
+            scope.data_folder.clone(),
+            &state.root,
+        )?;
+        client.confinement.scope.all_tools = scope.all_tools;
+        client.confinement.scope.internet = scope.internet.clone();
+        let socket = WorkspaceServer::socket(&self.confinement);
+        client.workspace = Some(Workspace { folder: scope.work_folder.clone(), socket });
+        let (confinement, layers) =
+            client.confinement.complete(self.agent_files.clone(), stop).await?;
+        client.confinement = confinement;
+        Ok((client, layers))
+    }
+
+    /// Completes the view. The folder is protected until the result is dropped.
+    fn show_files(&mut self, layers: Layers) -> Result<Option<WorkFolderProtection>, RunFailure> {
+        let Confinement { scope, state, view, secrets, .. } = &mut self.confinement;
+        let protection = scope.writes.then(|| WorkFolderProtection::new(scope, &state.root, view));
+        let protection =
+            protection.transpose().map_err(|error| cannot_prepare(&scope.work_folder, error))?;
+        secrets.hide_in(view);
+        layers.show_in(view, scope);
+        Ok(protection)
+    }
+
+    async fn run_client(
+        mut self,
+        launch: Launch,
+        purpose: &Purpose,
+        layers: Layers,
+        transcript: &watch::Sender<Transcript>,
+        stop: &CancellationToken,
+    ) -> Result<String, RunFailure> {
         let Launch { arguments, variables, input, login, extra_files, has_own_sandbox, mut reader } =
-            self.prepare_launch(&purpose)?;
+            launch;
         let lent_login = login.map_or(Ok(None), |login| LentLogin::new(login, &self));
         let mut lent_login = lent_login
             .map_err(|error| cannot_prepare(&self.confinement.state.folders.client, error))?;
-        self.check_nothing_trusted_is_writable(&extra_files)?;
         let checks = async {
-            let check_version = async {
-                match self.waking.oldest_version() {
-                    Some(_) => version::check(self.client, self.version().await?.as_deref()),
-                    None => Ok(()),
-                }
-            };
-            let (version, inner_sandbox) =
-                tokio::join!(check_version, self.check_inner_sandbox(has_own_sandbox));
-            version.and(inner_sandbox)?;
+            self.check_inner_sandbox(has_own_sandbox).await?;
             if let Some(lent_login) = &mut lent_login {
                 lent_login.prepare().await;
             }
             Ok(())
         };
-        let checked = stop.run_until_cancelled(checks).await;
-        checked.unwrap_or_else(|| Err(RunFault::Interrupted.because("The run was stopped.")))?;
+        until_stopped(stop, checks).await?;
 
         extra_files.iter().for_each(|path| self.confinement.show(path));
-        let Confinement { host, scope, state, view, secrets, .. } = &mut self.confinement;
-        if let Purpose::Work { socket, .. } = &purpose {
-            view.socket = view.follow(socket);
-            if let Some(drawbridge) = view.follow(&host.drawbridge) {
-                view.show(&drawbridge);
-            }
+        if let Purpose::Work { socket, .. } = purpose {
+            self.confinement.view.socket = self.confinement.view.follow(socket);
+            self.confinement.show_drawbridge();
         }
-        let protection = scope.writes.then(|| WorkFolderProtection::new(scope, &state.root, view));
-        let _protection =
-            protection.transpose().map_err(|error| cannot_prepare(&scope.work_folder, error))?;
-        secrets.hide_in(view);
-        layers.show_in(view, scope);
+        let _protection = self.show_files(layers)?;
 
         let command = [self.command.clone(), arguments].concat();
         let mut spec = SandboxSpec { network: true, has_own_sandbox, ..self.sandbox_spec(command) };
+        spec.workspace_socket = self.workspace.as_ref().map(|workspace| workspace.socket.clone());
         spec.variables.extend(self.confinement.host.variables_named(&self.agent.variables));
         spec.variables.extend(variables);
         let process = sandbox::start(spec).await?;
-        let running = output::read_to_end(process, &input, &mut *reader, transcript, &stop);
+        let running = output::read_to_end(process, &input, &mut *reader, transcript, stop);
         let answer = match &mut lent_login {
             Some(lent_login) => lent_login.keep_fresh_during(running).await?,
             None => running.await?,
@@ -154,10 +253,11 @@ impl PreparedRun {
 
     /// For a custom command this only tries the sandbox.
     pub async fn version(&self) -> Result<Option<String>, RunFailure> {
-        if self.waking.oldest_version().is_none() {
-            return self.probe(words(["/bin/sh", "-c", ":"])).await.map(|_| None);
+        if self.waking.tested_version().is_none() {
+            return self.try_command(words(["/bin/sh", "-c", ":"])).await.map(|_| None);
         }
-        let printed = self.probe([self.command.clone(), vec!["--version".into()]].concat()).await;
+        let printed =
+            self.try_command([self.command.clone(), vec!["--version".into()]].concat()).await;
         printed.map(|printed| version::find_in(&printed)).map_err(|failure| match failure.fault {
             RunFault::NoSandbox => failure,
             _ => RunFault::NoClient.because(format!(
@@ -171,7 +271,7 @@ impl PreparedRun {
     /// Without this check, a client whose own sandbox cannot start would fail at every command.
     pub async fn check_inner_sandbox(&self, is_needed: bool) -> Result<(), RunFailure> {
         let Some(command) = sandbox::nested_probe().filter(|_| is_needed) else { return Ok(()) };
-        self.probe(command).await.map_err(|failure| {
+        self.try_command(command).await.map_err(|failure| {
             RunFault::NoSandbox.because(format!(
                 "{} confines its commands with a sandbox inside Drawbridge's, and this system \
                  refuses that. Allow bubblewrap to nest user namespaces: see docs/sandbox.md. {}",
@@ -180,7 +280,8 @@ impl PreparedRun {
         })?;
         if let Some(helper) = self.waking.sandbox_helper() {
             // Look for it from inside the sandbox, which does not show every folder on PATH.
-            let found = self.probe(words(["/bin/sh", "-c", &format!("command -v {helper}")])).await;
+            let found =
+                self.try_command(words(["/bin/sh", "-c", &format!("command -v {helper}")])).await;
             found.map_err(|_| {
                 RunFault::NoSandbox.because(format!(
                     "{} needs {helper} to confine commands, but it is not available in the \
@@ -227,26 +328,43 @@ impl PreparedRun {
     }
 
     /// Runs a command with no key, no network and no right to write in the working folder.
-    async fn probe(&self, command: Vec<String>) -> Result<String, RunFailure> {
+    async fn try_command(&self, command: Vec<String>) -> Result<String, RunFailure> {
         let mut spec = self.sandbox_spec(command);
         spec.view.set(self.confinement.scope.top_folder(), Permission::Read);
         let transcript = watch::Sender::default();
         let stop = CancellationToken::new();
-        let probe = async {
+        let running = async {
             let process = sandbox::start(spec).await?;
             output::read_to_end(process, "", &mut PlainOutput::default(), &transcript, &stop).await
         };
         let late = |_| {
             RunFault::Crashed
-                .because(format!("It did not end within {} s.", PROBE_TIMEOUT.as_secs()))
+                .because(format!("It did not end within {} s.", CHECK_TIMEOUT.as_secs()))
         };
-        tokio::time::timeout(PROBE_TIMEOUT, probe).await.map_err(late)?
+        tokio::time::timeout(CHECK_TIMEOUT, running).await.map_err(late)?
     }
 
     fn sandbox_spec(&self, command: Vec<String>) -> SandboxSpec {
-        let confines_itself = self.waking.command_control() != CommandControl::Uncontrolled;
+        let confines_itself = self.waking.command_control() != CommandControl::Uncontrolled
+            && !(cfg!(windows) && self.waking.uses_workspace());
         SandboxSpec { confines_itself, ..self.confinement.sandbox_spec(command) }
     }
+}
+
+async fn until_stopped<T>(
+    stop: &CancellationToken,
+    step: impl Future<Output = Result<T, RunFailure>>,
+) -> Result<T, RunFailure> {
+    let finished = stop.run_until_cancelled(step).await;
+    finished.unwrap_or_else(|| Err(RunFault::Interrupted.because("The run was stopped.")))
+}
+
+pub async fn blocking<T: Send + 'static>(
+    step: impl FnOnce() -> Result<T, RunFailure> + Send + 'static,
+) -> Result<T, RunFailure> {
+    let crashed =
+        |panic| RunFault::Crashed.because(format!("The run cannot be prepared: {panic}."));
+    tokio::task::spawn_blocking(step).await.map_err(crashed)?
 }
 
 pub fn cannot_prepare(path: &Path, cause: impl Display) -> RunFailure {

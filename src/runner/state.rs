@@ -24,12 +24,7 @@ impl ConversationState {
         create_private(root)?;
         let root = dunce::canonicalize(root)?;
         let folders = StateFolders::inside(&root);
-        for folder in folders.all() {
-            create_private(folder)?;
-            if !folder.symlink_metadata()?.is_dir() {
-                return Err(io::Error::other("a folder was replaced by a link"));
-            }
-        }
+        folders.all().into_iter().try_for_each(|folder| create_real_folder(folder))?;
         Ok(Self { folders, root })
     }
 
@@ -39,6 +34,11 @@ impl ConversationState {
         let mut list =
             File::options().create(true).append(true).open(self.root.join(CLIENT_FILE_LIST))?;
         writeln!(list, "{name}")?;
+        let mut folder = self.folders.client.clone();
+        for step in Path::new(name).parent().into_iter().flatten() {
+            folder.push(step);
+            create_real_folder(&folder)?;
+        }
         replace_cache(&path, content.as_ref())?;
         Ok(path)
     }
@@ -74,10 +74,22 @@ pub fn remove_command_files(root: &Path) -> io::Result<()> {
 pub fn remove_client_files(root: &Path) {
     let list = root.join(CLIENT_FILE_LIST);
     let client_folder = StateFolders::inside(root).client;
-    for name in fs::read_to_string(&list).unwrap_or_default().lines() {
-        let _ = fs::remove_file(client_folder.join(name));
+    if let Ok(folder) =
+        cap_std::fs::Dir::open_ambient_dir(client_folder, cap_std::ambient_authority())
+    {
+        for name in fs::read_to_string(&list).unwrap_or_default().lines() {
+            let _ = folder.remove_file(name);
+        }
     }
     let _ = fs::remove_file(list);
+}
+
+fn create_real_folder(folder: &Path) -> io::Result<()> {
+    create_private(folder)?;
+    match folder.symlink_metadata()?.is_dir() {
+        true => Ok(()),
+        false => Err(io::Error::other("a folder was replaced by a link")),
+    }
 }
 
 /// A folder that already exists keeps its mode, because changing the mode would follow a link.

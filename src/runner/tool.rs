@@ -89,6 +89,7 @@ impl ToolSandbox {
             network: tool.network,
             confines_itself: false,
             has_own_sandbox: false,
+            workspace_socket: None,
             user_home: self.host.home.clone(),
         })
         .await?;

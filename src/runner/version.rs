@@ -9,7 +9,7 @@ pub fn find_in(printed: &str) -> Option<String> {
 }
 
 pub fn check(client: &AgentClient, version: Option<&str>) -> Result<(), RunFailure> {
-    let Some(oldest) = client.waking.and_then(|waking| waking.oldest_version()) else {
+    let Some(oldest) = client.waking.and_then(|waking| waking.tested_version()) else {
         return Ok(());
     };
     match version {
@@ -21,6 +21,11 @@ pub fn check(client: &AgentClient, version: Option<&str>) -> Result<(), RunFailu
             "The program did not print its version, so it may not be {client}. Check the command."
         ))),
     }
+}
+
+/// Whether no test has run this version.
+pub fn is_untested(client: &AgentClient, version: &str) -> bool {
+    client.waking.and_then(|waking| waking.tested_version()).is_some_and(|tested| tested != version)
 }
 
 fn numbers(version: &str) -> Option<[u32; 3]> {

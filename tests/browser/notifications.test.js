@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { Bus } from "../support/bus.js";
 import { Harness, pair, seesOnline } from "../support/harness.js";
+import { run } from "../support/node.js";
 import { until } from "../support/until.js";
 
 describe("telling the person that something waits", { skip: process.platform !== "linux" }, () => {
@@ -110,6 +111,14 @@ describe("telling the person that something waits", { skip: process.platform !==
     const isRelays = ({ title }) => title === "Drawbridge cannot use its relay";
     await until("the notification", () => bus.notifications().some(isRelays));
     assert.equal((await notificationsForBob()).filter(isRelays).length, 1);
+  });
+
+  it("has doctor try one, and name the fix since this bus has no notification service", async () => {
+    const { stdout } = await run(["--home", alice.node.home, "doctor", "--json"], alice.node.env);
+    const { ok, fix } = JSON.parse(stdout).checks.find(({ name }) => name === "notifications");
+    assert.deepEqual([ok, /a notification service runs/.test(fix)], [false, true]);
+    await until("the test", () => bus.notifications().some(({ body }) => /drawbridge doctor/.test(body)));
+    seen = bus.notifications().length;
   });
 
   it("sends none when the settings turn them off", async () => {

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
-import { writeRepository } from "../support/files.js";
+import { writeFolder, writeRepository } from "../support/files.js";
 import { Harness, pair } from "../support/harness.js";
 import { events, ScriptedClaude } from "../support/scripted-agent.js";
 
@@ -46,13 +48,13 @@ describe("a preset client, from the page", () => {
     await person.goTo("Settings");
     await pick("Codex");
     await page.getByText("Codex was not found. Install it").waitFor();
-    await page.getByText("Not installed").waitFor();
+    await page.getByText("Not installed").first().waitFor();
     await pick("Claude Code");
     await page.getByText("Claude Code 2.0.14 is too old to be confined").waitFor();
 
-    claude.install("999.0.0");
+    claude.install("2.1.358");
     await person.button("Check again").click();
-    await page.getByText("Version 999.0.0").waitFor();
+    await page.getByText("Version 2.1.358").waitFor();
     assert.equal(await page.getByText("This agent cannot be woken").count(), 0);
   });
 
@@ -60,14 +62,14 @@ describe("a preset client, from the page", () => {
     const shop = writeRepository(alice.node, "shop", { "greeting.txt": "Hello\n" });
     await person.saveProject(shop, { bob: "Read and tasks" });
     await person.setWaking(claude);
-    await page.getByText("Version 999.0.0").waitFor();
+    await page.getByText("Version 2.1.358").waitFor();
     claude.install("2.0.14");
     await bob.agent.replyIn(await approveQuestion("Is the shop open?"), "failed");
     await page.locator(".notices").getByText("too old to be confined").waitFor();
     await (await bob.person.openHistory("shop open")).getByText("too old to be confined").waitFor();
     await person.goTo("Settings");
     await page.getByText("2.0.14, not usable").waitFor();
-    claude.install("999.0.0");
+    claude.install("2.1.358");
   });
 
   it("shows a spent quota as a failure, with the client's words on this page only", async () => {
@@ -88,12 +90,22 @@ describe("a preset client, from the page", () => {
       /Wakes Claude Code in a sandboxWrites.*CommandsNot allowedInternetNot allowed/,
     );
     await person.setRules("bob", { Tools: "All its tools" });
+    claude.install("0.177.3");
     await person.setWaking({ ...claude, label: "Codex", command: "~/bin/claude" });
     await person.goTo("Inbox");
     assert.match(await plan(), /Wakes Codex.*Codex can always run commands.*Only through your MCP servers/);
     await person.decide("Deny");
     await person.setRules("bob", { Tools: "Files only", Sending: "Automatic" });
+    claude.install("2.1.358");
     await person.setWaking(claude);
+  });
+
+  it("warns on a task's card, before it is approved, that the agent has no login", async () => {
+    rmSync(join(alice.node.env.HOME, ".claude/.credentials.json"));
+    await requestTask("Count the orders.");
+    await person.card().getByText("cannot be woken now. Claude Code is not logged in").waitFor();
+    await person.decide("Deny");
+    writeFolder(alice.node, ".claude", { ".credentials.json": "{}" });
   });
 
   it("shows what it did, and the receipt's commands and file names, as text", async () => {

@@ -48,21 +48,25 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
   }
 
   it("installs and enables a unit that contains no secret", async () => {
-    const env = { ...node.env, SOME_API_KEY: SHELL_SECRET };
-    assert.ok((await succeed(["service", "install", "--loopback"], { env })).includes(node.url));
+    const env = { ...node.env, ANTHROPIC_API_KEY: SHELL_SECRET, CLAUDE_CODE_USE_BEDROCK: "1" };
+    const said = await succeed(["service", "install", "--loopback"], { env });
+    assert.ok(said.includes(node.url) && said.includes("does not get ANTHROPIC_API_KEY"), said);
     const [file] = Object.keys(units());
     [name, unit] = [file.replace(".service", ""), units()[file]];
     assert.deepEqual(calls(), ["--user daemon-reload", `--user enable ${name} --now`]);
 
     const options = ["--locked", "--no-open", "--no-register", "--port", String(node.port), "--loopback"];
     assert.deepEqual(setting("ExecStart"), [realpathSync(BINARY), "--home", node.home, "start", ...options]);
-    assert.deepEqual(unit.match(/^Environment.*/gm), [`Environment="PATH=${node.env.PATH}"`]);
+    assert.deepEqual(unit.match(/^Environment.*/gm), [
+      'Environment="CLAUDE_CODE_USE_BEDROCK=1"',
+      `Environment="PATH=${node.env.PATH}"`,
+    ]);
     assert.ok(!unit.includes(SHELL_SECRET));
     assert.ok(!(unit + read("environments")).includes(node.passphrase));
   });
 
   it("starts locked, and the page, the tools and `status` say so", async () => {
-    const PATH = setting("Environment")[0].replace("PATH=", "");
+    const { PATH } = node.env;
     await node.startAs(setting("ExecStart").slice(1), { env: { HOME: node.env.HOME, PATH } });
     await alice.person.page.getByText("Drawbridge is locked. Nothing comes in or goes out").waitFor();
     assert.equal(await alice.person.page.title(), "Locked · Drawbridge");

@@ -1,11 +1,22 @@
 import assert from "node:assert/strict";
 import { readFileSync, realpathSync } from "node:fs";
+import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
+import { writeFolder } from "../support/files.js";
 import { BINARY } from "../support/node.js";
 import { claudeCode } from "./support/claude-code.js";
 import { codex } from "./support/codex.js";
 import { RegisteringNode } from "./support/registering-node.js";
 import { command } from "./support/run.js";
+
+const APPLICATIONS =
+  { darwin: "Library/Application Support", win32: "AppData/Roaming" }[process.platform] ?? ".config";
+/** These programs are not run. */
+const EDITORS = [
+  { file: ".cursor/mcp.json", key: "mcpServers" },
+  { file: `${APPLICATIONS}/Code/User/mcp.json`, key: "servers" },
+  { file: `${APPLICATIONS}/Claude/claude_desktop_config.json`, key: "mcpServers" },
+];
 
 describe("start registers with clients that are not on PATH", () => {
   const node = new RegisteringNode("alice");
@@ -29,6 +40,7 @@ describe("start registers with clients that are not on PATH", () => {
     await codexMcp("add", "notes", "--", other.command, ...other.args);
     claudeBefore = JSON.parse(read(claudeFile));
     codexBefore = read(codexFile);
+    writeFolder(node, "", Object.fromEntries(EDITORS.map(({ file }) => [file, '{"theme": "dark"}'])));
     await node.start();
   });
   after(() => node.close());
@@ -36,6 +48,14 @@ describe("start registers with clients that are not on PATH", () => {
   it("says which clients to restart", () => {
     assert.match(node.program.output, /Added Drawbridge to Claude Code .* Restart Claude Code/);
     assert.match(node.program.output, /Added Drawbridge to Codex .* Restart Codex/);
+  });
+
+  it("adds the server to the files of Cursor, VS Code and Claude Desktop", () => {
+    for (const { file, key } of EDITORS) {
+      const config = JSON.parse(read(join(node.userHome, file)));
+      const { command, args } = config[key].drawbridge;
+      assert.deepEqual([config.theme, { command, args }], ["dark", server]);
+    }
   });
 
   it("keeps Claude Code's other settings", () => {

@@ -104,7 +104,8 @@ describe("on a system that refuses user namespaces", () => {
   }
 
   it("Settings says so for each agent, also before a custom command is typed", async () => {
-    const { clients } = await team.pageApi.get("wake");
+    const all = (await team.pageApi.get("wake")).clients;
+    const clients = all.filter(({ client, command }) => command || client === "custom");
     assert.equal(clients.length, PRESETS.length + 1);
     for (const { problem } of clients) assert.match(problem, /^The sandbox could not start/);
   });

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { after, afterEach, before, describe, it } from "node:test";
+import { writeFolder } from "../support/files.js";
 import { until } from "../support/until.js";
 import { Provider } from "./support/provider.js";
 import { Team } from "./support/team.js";
@@ -41,7 +42,8 @@ describe("a woken agent with a subscription's login", () => {
     const model = `{name="scripted",base_url="${team.model.url}/v1",wire_api="responses",requires_openai_auth=true}`;
     node.writeConfig(wokenCodex, `model_provider="scripted"\nmodel_providers.scripted=${model}\n`);
     delete node.env.ANTHROPIC_API_KEY;
-    node.env.NODE_EXTRA_CA_CERTS = provider.certificate;
+    const env = { NODE_EXTRA_CA_CERTS: provider.certificate };
+    writeFolder(node, ".claude", { "settings.json": JSON.stringify({ env }) });
     node.env.SSL_CERT_FILE = provider.certificate;
   }
 

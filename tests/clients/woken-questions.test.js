@@ -151,7 +151,9 @@ describe("a woken agent answers a question", () => {
   it("shows the version of each installed client, and no problem", async () => {
     const { clients } = await team.pageApi.get("wake");
     assert.deepEqual(
-      clients.map(({ client, version, problem }) => [client, Boolean(version), problem]),
+      clients
+        .filter(({ client, command }) => command || client === "custom")
+        .map(({ client, version, problem }) => [client, Boolean(version), problem]),
       AGENTS.map((client) => [client.agent.client, PRESETS.includes(client), null]),
     );
   });

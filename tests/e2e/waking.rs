@@ -281,7 +281,12 @@ fn a_run_reads_what_its_peer_sent_but_not_what_an_earlier_one_of_that_name_did()
 #[test]
 fn doctor_and_settings_say_when_the_sandbox_has_no_socat() {
     let scratch = Scratch::new();
-    scratch.write("agent/run.sh", "echo 999.0.0");
+    let result = json!({ "type": "result", "subtype": "success", "is_error": false, "result": "" });
+    scratch.write(
+        "agent/run.sh",
+        format!("[ \"$1\" = --version ] && echo 2.1.358 || echo '{result}'"),
+    );
+    scratch.write(".claude/.credentials.json", "{}");
     let mut start = scratch.command(&[&START[..], &["--name", "bob", "--port", "0"]].concat());
     let node = scratch.launch(start.env("PATH", "/nowhere"));
     let mut page = Page::signed_in(node.port);

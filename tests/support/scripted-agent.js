@@ -70,6 +70,7 @@ export class ScriptedClaude extends ScriptedAgent {
   constructor(node) {
     super(node);
     this.#program = join(writeFolder(node, "bin", {}), "claude");
+    writeFolder(node, "", { ".claude/.credentials.json": "{}", ".codex/auth.json": "{}" });
   }
 
   /**

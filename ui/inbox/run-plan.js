@@ -2,10 +2,11 @@
 // settings.
 
 import { isReadableBy } from "../projects/access.js";
+import { get } from "../shared/api.js";
 import { clientName, findClient } from "../shared/clients.js";
 import { el, fact, renderOnChange } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
-import { command } from "../shared/inline-code.js";
+import { command, withInlineCode } from "../shared/inline-code.js";
 
 /** @import { Child } from "../shared/dom.js" */
 /** @import { Access, CardView, Project, StateReply, WakeSettings } from "../shared/types.js" */
@@ -32,9 +33,9 @@ const OWN_AGENT =
 export function runPlan(card) {
   const element = el("div", { class: "stack" });
   const show = renderOnChange(element, (/** @type {RunContext} */ context) => {
-    if (card.kind === "task") return [taskPlan(card, context)];
+    if (card.kind === "task") return [taskPlan(card, context), loginWarning(context)];
     if (card.kind === "file_request") return [readingPlan(card, "look for it", context)];
-    return card.kind === "question" ? [readingPlan(card, "answer", context)] : [];
+    return card.kind === "question" ? [readingPlan(card, "answer", context), loginWarning(context)] : [];
   });
 
   /**
@@ -49,6 +50,25 @@ export function runPlan(card) {
   }
 
   return { element, update };
+}
+
+/**
+ * Stays hidden unless the node finds that the agent could not use its provider.
+ * @param {RunContext} context
+ */
+function loginWarning({ wake }) {
+  if (!wake?.wakes || wake.agent.client === "custom") return null;
+  const warning = el("p", { class: "problem" });
+  warning.hidden = true;
+  get("/api/wake/login")
+    .then((/** @type {string | null} */ cause) => {
+      if (cause === null) return;
+      warning.append("Your agent cannot be woken now. ", ...withInlineCode(cause));
+      warning.hidden = false;
+    })
+    // The page already says when the node does not answer.
+    .catch(() => {});
+  return warning;
 }
 
 /**

@@ -72,7 +72,7 @@ impl ToolSpec {
 
 /// The schema of a tool's arguments, without what tells a model nothing. Every conversation pays for
 /// its size, and some clients refuse a type such as `["string", "null"]`.
-fn plain_schema<T: JsonSchema>() -> JsonObject {
+pub fn plain_schema<T: JsonSchema>() -> JsonObject {
     let simplify = |schema: &mut Schema| {
         for keyword in ["title", "format", "minimum", "default"] {
             schema.remove(keyword);

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use drawbridge_clients::AgentClient;
+use drawbridge_clients::{AgentClient, XDG_CONFIG_HOME};
 use drawbridge_platform::{Home, read_regular, resolve};
 
 /// Claude Code keeps history in its file, which can make it large.
@@ -24,7 +24,15 @@ pub fn client_parser() -> impl TypedValueParser<Value = &'static AgentClient> {
 
 /// Where the person has moved a client's settings folder, if they have.
 pub fn moved_folder(client: &AgentClient) -> anyhow::Result<Option<PathBuf>> {
-    client.files.folder_variable.map_or(Ok(None), folder_in_variable)
+    let Some((variable, name)) = client.files.moving_variable() else { return Ok(None) };
+    let folder = match variable {
+        // Its specification says to ignore any other path.
+        XDG_CONFIG_HOME => {
+            env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+        }
+        _ => folder_in_variable(variable)?,
+    };
+    Ok(folder.map(|folder| name.map_or(folder.clone(), |name| folder.join(name))))
 }
 
 /// This program's full path, and the options that name the data folder. An environment variable

@@ -34,6 +34,9 @@ pub struct Options {
     /// The socket of a woken agent's run; Drawbridge sets this when it starts the run
     #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
     run: Option<PathBuf>,
+    /// The working folder of a woken agent's tools, if that is not the client's own
+    #[arg(long, hide = true, requires = "run")]
+    folder: Option<PathBuf>,
 }
 
 /// Every client treats this exit status as a refusal, if there is a reason on standard error.
@@ -58,7 +61,7 @@ pub fn run(home: anyhow::Result<Home>, options: Options) -> ExitCode {
 
 fn respond(
     home: anyhow::Result<Home>,
-    Options { agent, run }: Options,
+    Options { agent, run, folder }: Options,
 ) -> anyhow::Result<HookOutput> {
     let mut bytes = Vec::new();
     std::io::stdin().take(MAX_PAYLOAD_BYTES + 1).read_to_end(&mut bytes)?;
@@ -70,6 +73,11 @@ fn respond(
     let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
     let mut payload = HookPayload::parse(&encoding_rs::UTF_8.decode(&bytes).0, agent, &cwd)
         .map_err(|cause| anyhow!("The payload cannot be read: {cause}. See docs/guard.md."))?;
+    if let (Some(folder), HookEvent::Before(call) | HookEvent::After { call, .. }) =
+        (folder, &mut payload.event)
+    {
+        call.cwd = folder;
+    }
     if let Ok(home) = &home {
         look_up_success(home, &mut payload);
     }
@@ -153,9 +161,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
                 payload.protocol.add_context(&mut call, transcript);
             }
             let caller = Some(payload.client);
-            let ask = runner::model_asker(home.path().to_owned(), move || {
-                runner::installed_agent(caller)
-            });
+            let ask = runner::own_model_asker(home.path().to_owned(), caller);
             let reply =
                 Audit::of(&call).and_then(|question| ask(&auditor, &question, AUDIT_TIMEOUT));
             Audit::finding(reply).into_iter().for_each(|finding| judgement.add(finding));

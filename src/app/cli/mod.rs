@@ -141,6 +141,8 @@ enum Command {
         #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
         run: Option<PathBuf>,
     },
+    #[command(hide = true)]
+    Workspace(crate::mcp::WorkspaceOptions),
     /// Run a relay for computers that cannot reach each other, or say who may use it
     Relay(relay::Options),
     /// Print a shell's completions for these commands
@@ -231,6 +233,11 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Receipt(command) => return receipt::run(home, command).await,
         Command::Mcp { run: Some(socket) } => crate::mcp::serve(Client::in_run(socket)).await?,
         Command::Mcp { run: None } => crate::mcp::serve(Client::new(home()?)).await?,
+        Command::Workspace(options) => {
+            // Commands run as the same user, and must not be able to answer in this process's place.
+            process::protect_memory()?;
+            crate::mcp::serve_workspace(options).await?;
+        }
         Command::Relay(options) => return relay::run(&home()?, options).await,
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { folder } => manual::man_pages(&folder)?,

@@ -67,7 +67,16 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
         Ok(_) => Check::passed("settings", "settings.json is valid."),
         Err(error) => Check::failed("settings", error.root_cause(), format!("{error}.")),
     });
-    let checks = [node].into_iter().chain(settings).chain(of_node.into_iter().flatten());
+    let permission =
+        (cfg!(target_os = "macos") && super::service::is_installed(home)).then(|| Check {
+            fix: Some(super::service::LOCAL_NETWORK.to_owned()),
+            ..Check::passed(
+                "service",
+                "It is installed. Its Local Network permission cannot be read.",
+            )
+        });
+    let checks =
+        [node].into_iter().chain(settings).chain(permission).chain(of_node.into_iter().flatten());
     let checks: Vec<_> = checks.chain(of_guard.await?).collect();
     let ok = checks.iter().all(|check| check.ok);
     if format.json {

@@ -36,6 +36,9 @@ pub struct Options {
     /// Wait until there is a reason to start a turn
     #[arg(long)]
     wait: bool,
+    /// The id of the agent client's process
+    #[arg(long, hide = true)]
+    process: Option<u32>,
     /// The socket of a woken agent's run, which is never nudged
     #[arg(long, env = "DRAWBRIDGE_RUN", value_name = "SOCKET")]
     run: Option<PathBuf>,
@@ -55,7 +58,8 @@ async fn respond(home: anyhow::Result<Home>, options: Options) -> anyhow::Result
         return Ok(ExitCode::SUCCESS);
     };
     let node = Client::new(home?);
-    let mut conversation = describe_conversation(Some(options.agent), Path::new(&payload.cwd));
+    let mut conversation =
+        describe_conversation(Some(options.agent), Path::new(&payload.cwd), options.process);
     conversation.names.insert(0, payload.session_id.clone());
     if options.wait {
         return Ok(wait(&node, conversation).await);

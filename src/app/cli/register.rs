@@ -12,6 +12,7 @@ use anyhow::Context;
 use drawbridge_clients::AgentClient;
 use drawbridge_clients::hooks::{HookCommand, HookInstaller};
 use drawbridge_clients::mcp::{McpRegistration, McpServer};
+use drawbridge_clients::wake::INSTALL_FOLDERS;
 use drawbridge_platform::Home;
 
 use super::client_config::{moved_folder, read_config, this_program, write_config};
@@ -25,10 +26,6 @@ struct ClientConfig {
     folder: PathBuf,
     file: PathBuf,
 }
-
-/// Where installers put programs in the home folder. These folders are not always on PATH.
-const INSTALL_FOLDERS: [&str; 6] =
-    [".local/bin", ".npm-global/bin", ".bun/bin", ".volta/bin", "bin", "AppData/Roaming/npm"];
 
 pub fn mcp_server(home: &Home) -> anyhow::Result<McpServer> {
     let (command, options) = this_program(home)?;

@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
+use drawbridge_api::tools::plain_schema;
 use drawbridge_guard::GuardFolder;
 use drawbridge_model::Problem;
-use rmcp::handler::server::common::schema_for_input;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
@@ -54,17 +54,17 @@ pub async fn serve(folder: GuardFolder) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn read_only_tool<Arguments: JsonSchema + 'static>(
+pub(super) fn read_only_tool<Arguments: JsonSchema + 'static>(
     name: &'static str,
     description: &'static str,
 ) -> Tool {
-    let schema = schema_for_input::<Arguments>().expect("arguments are objects");
-    Tool::new(name, description, schema).annotate(ToolAnnotations::new().read_only(true))
+    Tool::new(name, description, plain_schema::<Arguments>())
+        .annotate(ToolAnnotations::new().read_only(true))
 }
 
 fn call(advisor: &Advisor, tool: &Tool, request: CallToolRequestParams) -> Result<Value, Problem> {
-    let arguments = request.arguments.unwrap_or_default();
-    check_names(&tool.name, &tool.input_schema, &arguments)?;
+    let mut arguments = request.arguments.unwrap_or_default();
+    check_names(&tool.name, &tool.input_schema, &mut arguments)?;
     let answer = match &*tool.name {
         "precheck_change" => advisor.precheck(parse(arguments.into())?),
         "validate_edit" => advisor.validate(parse(arguments.into())?),
@@ -73,7 +73,7 @@ fn call(advisor: &Advisor, tool: &Tool, request: CallToolRequestParams) -> Resul
     answer.map_err(|cause| Problem::BadArguments(format!("{cause:#}")))
 }
 
-fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Problem> {
+pub(super) fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Problem> {
     serde_path_to_error::deserialize(arguments)
         .map_err(|error| Problem::BadArguments(format!("{error}. Correct it and call again.")))
 }

@@ -60,7 +60,7 @@ impl Conversation {
             let client = drawbridge_clients::find_by_mcp_name(&name);
             self.agent_client.get_or_init(|| client);
             let folder = std::env::current_dir().unwrap_or_default();
-            description.call.conversation = describe(client, &folder);
+            description.call.conversation = describe(client, &folder, parent_process());
             tokio::spawn(self.clone().stay_connected());
         }
         let nudging = self.agent_client().and_then(|client| client.nudging);
@@ -121,16 +121,30 @@ impl Conversation {
 }
 
 /// A conversation, as far as the environment of its server or its hook shows it.
-pub fn describe(client: Option<&AgentClient>, folder: &Path) -> ConversationInfo {
+pub fn describe(
+    client: Option<&AgentClient>,
+    folder: &Path,
+    process: Option<u32>,
+) -> ConversationInfo {
     let nudging = client.and_then(|client| client.nudging);
     let folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
+    let mut names = nudging.map(|nudging| nudging.names_in_environment()).unwrap_or_default();
+    let process = process.filter(|_| nudging.is_some_and(|nudging| nudging.is_named_by_process()));
+    names.extend(process.map(|process| format!("{process} {}", folder.display())));
     ConversationInfo {
         client: client.map(|client| client.id.to_owned()).unwrap_or_default(),
-        names: nudging.map(|nudging| nudging.names_in_environment()).unwrap_or_default(),
+        names,
         // A path that is not Unicode cannot be sent as JSON.
         folder: folder.to_string_lossy().into_owned().into(),
         is_headless: false,
     }
+}
+
+fn parent_process() -> Option<u32> {
+    #[cfg(unix)]
+    return Some(std::os::unix::process::parent_id());
+    #[cfg(not(unix))]
+    return None;
 }
 
 /// If this fails, the news is still mentioned at the next prompt.

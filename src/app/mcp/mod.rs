@@ -3,6 +3,7 @@
 mod advisor;
 mod code_gate;
 mod conversation;
+mod workspace;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +24,7 @@ use serde_json::{Value, json};
 pub use self::code_gate::serve as serve_gate;
 use self::conversation::Conversation;
 pub use self::conversation::describe as describe_conversation;
+pub use self::workspace::{Options as WorkspaceOptions, serve as serve_workspace};
 use crate::control::{Client, Patience, state_of};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
@@ -69,12 +71,10 @@ impl Server {
 }
 
 fn checked_arguments(tool: &ToolSpec, mut arguments: JsonObject) -> Result<Value, Problem> {
-    // Gemini CLI adds this to every call.
-    arguments.remove("wait_for_previous");
     if let Some(wait) = arguments.remove("wait") {
         arguments.entry("wait_seconds").or_insert(wait);
     }
-    check_names(tool.name, &tool.schema, &arguments)?;
+    check_names(tool.name, &tool.schema, &mut arguments)?;
     let arguments = Value::Object(arguments);
     (tool.check_arguments)(&arguments).map_err(|cause| {
         Problem::BadArguments(format!("{cause}. Correct it and call {} again.", tool.name))
@@ -126,7 +126,9 @@ fn describe(tool: &ToolSpec) -> Tool {
 }
 
 /// A misspelt `peer` or `sources` would otherwise be ignored without a word.
-fn check_names(tool: &str, schema: &JsonObject, arguments: &JsonObject) -> Result<(), Problem> {
+fn check_names(tool: &str, schema: &JsonObject, arguments: &mut JsonObject) -> Result<(), Problem> {
+    // Gemini CLI adds this to every call.
+    arguments.remove("wait_for_previous");
     let properties = schema.get("properties").and_then(Value::as_object);
     let known: Vec<_> =
         properties.into_iter().flat_map(JsonObject::keys).map(String::as_str).collect();

@@ -1,13 +1,15 @@
 //! Desktop notifications. They say who and what kind, and never the text.
 
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use drawbridge_exchange::RelaySession;
 use drawbridge_exchange::requests::Kind;
 use drawbridge_exchange::views::{Attention, AttentionReason};
+use drawbridge_exchange::{Check, RelaySession};
 use indexmap::IndexSet;
 use notify_rust::NotificationResponse;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
@@ -22,6 +24,14 @@ const MAX_INTERVAL: Duration = Duration::from_secs(30);
 /// A relay that cannot be reached for less than this is taken for a change of network.
 const RELAY_OUTAGE_TIME: Duration = Duration::from_secs(30);
 const MAX_LINES: usize = 3;
+/// How long `doctor` waits for the desktop to take a notification.
+const TEST_TIME: Duration = Duration::from_secs(5);
+/// Where Homebrew installs it.
+const TERMINAL_NOTIFIER: [&str; 2] =
+    ["/opt/homebrew/bin/terminal-notifier", "/usr/local/bin/terminal-notifier"];
+/// The texts are arguments, so that neither can be read as part of the script.
+const NOTIFICATION_SCRIPT: &str =
+    "on run texts\ndisplay notification (item 2 of texts) with title (item 1 of texts)\nend run";
 
 /// Each notification that can still be clicked takes a thread.
 static CLICKABLE_SLOTS: Semaphore = Semaphore::const_new(64);
@@ -77,6 +87,40 @@ impl Node {
         }
     }
 
+    /// For `doctor`: shows a notification. `None` if they are switched off.
+    pub(super) async fn notification_check(&self) -> Option<Check> {
+        const NAME: &str = "notifications";
+        self.0.home.settings().ok().filter(|settings| settings.notify)?;
+        if !has_desktop() {
+            let fix = "If this computer has a desktop, start Drawbridge from it.".to_owned();
+            let message = "None is shown, since Drawbridge was started outside a desktop session.";
+            return Some(Check { fix: Some(fix), ..Check::passed(NAME, message) });
+        }
+        let (report, outcome) = oneshot::channel();
+        let (title, body) =
+            ("Drawbridge".to_owned(), "This is a test from `drawbridge doctor`.".to_owned());
+        show_and_report(title, body, self.page().clone(), |outcome| drop(report.send(outcome)));
+        let outcome = timeout(TEST_TIME, outcome).await.ok().and_then(Result::ok);
+        let fix = if cfg!(target_os = "macos") {
+            "allow Script Editor, or terminal-notifier if you have it, under System Settings → Notifications"
+        } else if cfg!(windows) {
+            "allow Windows PowerShell under Settings → System → Notifications"
+        } else {
+            "check that a notification service runs, such as your desktop's or dunst, and that Do Not Disturb is off"
+        };
+        Some(match outcome.unwrap_or_else(|| Err("the desktop did not answer".to_owned())) {
+            Ok(()) => Check {
+                fix: Some(format!("If you did not see it, {fix}.")),
+                ..Check::passed(NAME, "A test notification was sent.")
+            },
+            Err(cause) => Check::failed(
+                NAME,
+                format!("A test notification failed: {cause}."),
+                format!("Set \"notify\": false in settings.json, or {fix}."),
+            ),
+        })
+    }
+
     pub(super) fn page_at(&self, fragment: &str) -> Url {
         let mut address = self.page().clone();
         address.set_fragment(Some(fragment));
@@ -87,38 +131,73 @@ impl Node {
 /// A click opens `link`. This returns at once, since a desktop can be slow to answer or have no
 /// notifications at all.
 pub fn show(title: String, body: String, link: Url) {
+    show_and_report(title, body, link, |outcome| {
+        if let Err(cause) = outcome {
+            tracing::info!("No notification could be shown: {cause}");
+        }
+    });
+}
+
+/// Without either variable, the library would guess the bus of another session.
+fn has_desktop() -> bool {
     let is_set = |name| std::env::var_os(name).is_some();
-    // Without either, the library would guess the bus of another session.
-    if cfg!(target_os = "linux")
-        && !is_set("DBUS_SESSION_BUS_ADDRESS")
-        && !is_set("XDG_RUNTIME_DIR")
-    {
+    !cfg!(target_os = "linux") || is_set("DBUS_SESSION_BUS_ADDRESS") || is_set("XDG_RUNTIME_DIR")
+}
+
+fn show_and_report(
+    title: String,
+    body: String,
+    link: Url,
+    report: impl FnOnce(Result<(), String>) + Send + 'static,
+) {
+    if !has_desktop() {
         return;
     }
     std::thread::spawn(move || {
-        // Only an app can notify. Left to choose, the library would have macOS ask the person for one.
-        #[cfg(target_os = "macos")]
-        notify_rust::set_application("com.apple.Terminal").ok();
-        // macOS reports a click only to a program whose main thread runs its event loop.
-        let slot = CLICKABLE_SLOTS.try_acquire().ok().filter(|_| !cfg!(target_os = "macos"));
+        if cfg!(target_os = "macos") {
+            return report(show_on_macos(&title, &body, &link));
+        }
+        let slot = CLICKABLE_SLOTS.try_acquire().ok();
         let mut notification = notify_rust::Notification::new();
         notification.appname("Drawbridge").summary(&title).body(&body);
         if slot.is_some() {
             notification.action("default", "Open");
         }
-        match notification.show() {
-            Ok(shown) if slot.is_some() => {
-                let open_page = |response: &NotificationResponse| {
-                    if !matches!(response, NotificationResponse::Closed(_)) {
-                        open::that_detached(link.as_str()).ok();
-                    }
-                };
-                shown.wait_for_response(open_page).ok();
-            }
-            Ok(_) => {}
-            Err(error) => tracing::info!("No notification could be shown: {error}"),
+        let shown = notification.show();
+        report(shown.as_ref().map(drop).map_err(ToString::to_string));
+        if let (Ok(shown), Some(_slot)) = (shown, slot) {
+            let open_page = |response: &NotificationResponse| {
+                if !matches!(response, NotificationResponse::Closed(_)) {
+                    open::that_detached(link.as_str()).ok();
+                }
+            };
+            shown.wait_for_response(open_page).ok();
         }
     });
+}
+
+/// Only an app can notify there, so one is asked to. Only with terminal-notifier does a click open the
+/// link.
+fn show_on_macos(title: &str, body: &str, link: &Url) -> Result<(), String> {
+    let notifier = TERMINAL_NOTIFIER.into_iter().find(|program| Path::new(program).is_file());
+    let mut command = Command::new(notifier.unwrap_or("/usr/bin/osascript"));
+    match notifier {
+        // Without the backslash, it would parse a text that starts with a bracket or a dash.
+        Some(_) => command.args([
+            "-title",
+            title,
+            "-message",
+            &format!("\\{body}"),
+            "-open",
+            link.as_str(),
+        ]),
+        None => command.args(["-e", NOTIFICATION_SCRIPT, title, body]),
+    };
+    let output = command.stdin(Stdio::null()).output().map_err(|error| error.to_string())?;
+    match output.status.success() {
+        true => Ok(()),
+        false => Err(String::from_utf8_lossy(output.stderr.trim_ascii()).into_owned()),
+    }
 }
 
 /// The person knows what has come of a card that they have just approved.

@@ -1,6 +1,8 @@
 //! Finds the installed agent clients, and checks the wake settings that the person types on the
 //! page.
 
+use std::time::Duration;
+
 use drawbridge_api::page::{ClientStatus, ClientsReply};
 use drawbridge_clients::{name_of, wake};
 use drawbridge_exchange::Check;
@@ -11,6 +13,9 @@ use drawbridge_runner::linters::LinterSetup;
 
 use super::Node;
 use super::blocking::blocking;
+
+/// How long `doctor` waits for the model.
+const MODEL_TIME: Duration = Duration::from_secs(60);
 
 impl Node {
     pub async fn clients(&self) -> Result<ClientsReply, Problem> {
@@ -28,16 +33,52 @@ impl Node {
         Ok(ClientsReply { clients, current })
     }
 
-    /// The check for `doctor`. Returns `None` if no agent is set up.
-    pub(super) async fn waking_check(&self) -> Result<Option<Check>, Problem> {
+    /// The checks for `doctor`. With an agent set up, the last one asks its model a question.
+    pub(super) async fn waking_checks(&self) -> Result<Vec<Check>, Problem> {
+        let Some(waking) = self.read(|state| Ok(state.wake_settings())).await? else {
+            let status = self.client_status(ClientId::new(ClientId::CUSTOM), None).await;
+            let message = match status.problem {
+                None => "It is off. The sandbox works, if you turn it on.",
+                Some(_) => "It is off, and the sandbox would not start.",
+            };
+            let check = Check { fix: status.problem, ..Check::passed("waking", message) };
+            return Ok(Vec::from_iter(cfg!(unix).then_some(check)));
+        };
+        let (client, agent) = (name_of(waking.agent.client), waking.agent);
+        let status = self.client_status(agent.client, Some(agent.clone())).await;
+        let can_start = status.problem.is_none() && !agent.client.is_custom();
+        let mut checks = vec![self.sandbox_check(status).await?];
+        if can_start {
+            checks.push(
+                match runner::try_model(agent, self.0.real_home.path(), MODEL_TIME).await {
+                    Ok(()) => Check::passed(
+                        "login",
+                        format!("{client} answered a test question in the sandbox."),
+                    ),
+                    Err(cause) => Check::failed(
+                        "login",
+                        format!("{client} did not answer a test question."),
+                        cause,
+                    ),
+                },
+            );
+        }
+        Ok(checks)
+    }
+
+    /// Why the saved agent could not use its provider, for the cards that would wake it.
+    pub async fn login_problem(&self) -> Result<Option<String>, Problem> {
         let Some(waking) = self.read(|state| Ok(state.wake_settings())).await? else {
             return Ok(None);
         };
+        Ok(runner::check_login(waking.agent).await.err().map(|failure| failure.detail))
+    }
+
+    async fn sandbox_check(&self, status: ClientStatus) -> Result<Check, Problem> {
         let has_commands =
             self.read(|state| Ok(state.projects().iter().any(|project| project.commands))).await?;
-        let client = name_of(waking.agent.client);
-        let status = self.client_status(waking.agent.client, Some(waking.agent)).await;
-        Ok(Some(match (status.problem, status.commands_problem) {
+        let client = name_of(status.client);
+        Ok(match (status.problem, status.commands_problem) {
             (Some(problem), _) => {
                 Check::failed("waking", format!("No run of {client} would start."), problem)
             }
@@ -51,7 +92,7 @@ impl Node {
                 Check { fix: Some(problem), ..Check::passed("waking", message) }
             }
             (None, None) => Check::passed("waking", format!("The sandbox is ready for {client}.")),
-        }))
+        })
     }
 
     /// For `doctor`: which external engines start in a run's sandbox.
@@ -75,7 +116,7 @@ impl Node {
         &self,
         typed: WakeSettings,
     ) -> Result<WakeSettings, Problem> {
-        let agent = blocking(move || runner::resolve(typed.agent)).await;
+        let agent = runner::prepare_to_save(typed.agent, self.0.real_home.path()).await;
         let agent = agent.map_err(|error| Problem::BadWaking(format!("{error:#}")))?;
         Ok(WakeSettings { agent, ..typed })
     }

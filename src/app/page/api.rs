@@ -46,6 +46,7 @@ pub fn routes(node: Node) -> Router {
         .route("/files/pick", post(pick_file))
         .route("/files/search", post(search_files))
         .route("/wake", get(clients))
+        .route("/wake/login", get(login_problem))
         .route("/patch/send", post(send_patch))
         .route("/patch/include", post(include_in_patch))
         .route("/patch/{id}", get(patch))
@@ -172,6 +173,10 @@ async fn search_files(State(node): State<Node>, Body(body): Body<SearchFiles>) -
 
 async fn clients(State(node): State<Node>) -> Reply<ClientsReply> {
     Ok(Json(node.clients().await?))
+}
+
+async fn login_problem(State(node): State<Node>) -> Reply<Option<String>> {
+    Ok(Json(node.login_problem().await?))
 }
 
 async fn patch(State(node): State<Node>, Path(id): Path<RequestId>) -> Reply<PatchReply> {

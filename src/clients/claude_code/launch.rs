@@ -1,37 +1,24 @@
 //! The options and settings that confine Claude Code during a run.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use drawbridge_model::Internet;
+use drawbridge_model::{Internet, RunFailure, WakeAgent};
 use serde_json::{Value, json};
 
 use super::events::EventReader;
 use super::login::{self, LOGIN_FILE};
+use super::provider::{self, config_file};
 use super::{CLIENT, ClaudeCode, FOLDER_VARIABLE};
-use crate::mcp::McpRegistration;
-use crate::str_or_empty;
 use crate::wake::{
-    CommandControl, HOOK_TIMEOUT_SECONDS, Host, Launch, LaunchContext, Login, McpServers, Purpose,
-    RunScope, SERVERS_CAVEAT, Variables, Wakeable, matches_any, read_only_in_tasks, text, words,
+    CommandControl, HOOK_TIMEOUT_SECONDS, Host, Launch, LaunchContext, Login, McpServers, ModelApi,
+    Probe, Provider, Purpose, RunScope, SERVERS_CAVEAT, Variables, Wakeable, read_only_in_tasks,
+    text, variables, words,
 };
 
 const SETTINGS_FILE: &str = "run-settings.json";
 const SERVERS_FILE: &str = "run-servers.json";
 const INSTRUCTIONS_FILE: &str = "instructions.txt";
-const PROVIDER_VARIABLES: &[&str] = &[
-    "ANTHROPIC_*",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_FOUNDRY",
-    "CLAUDE_CODE_USE_VERTEX",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "AWS_REGION",
-    "CLOUD_ML_REGION",
-];
-/// Claude Code uses any of these instead of a subscription login.
-const OTHER_LOGINS: &[&str] =
-    &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"];
 const SWITCHES: [&str; 6] = [
     // Keeps `@path` in a prompt from attaching a file, in case `client_composed` does not.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS",
@@ -51,8 +38,33 @@ impl Wakeable for ClaudeCode {
         launch(context)
     }
 
-    fn oldest_version(&self) -> Option<&'static str> {
+    fn provider_variables(&self) -> &'static [&'static str] {
+        provider::VARIABLES
+    }
+
+    fn provider(&self, host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailure> {
+        provider::read(host, agent)
+    }
+
+    fn tested_version(&self) -> Option<&'static str> {
         Some("2.1.358")
+    }
+
+    fn probe(&self, model_url: &str, key: &str) -> Option<Probe> {
+        Some(Probe {
+            api: ModelApi::AnthropicMessages,
+            variables: variables([("ANTHROPIC_BASE_URL", model_url), ("ANTHROPIC_API_KEY", key)]),
+            settings: Vec::new(),
+            key_file: LOGIN_FILE,
+            read: |path| ("Read".to_owned(), json!({ "file_path": path })),
+            run_command: |command| ("Bash".to_owned(), json!({ "command": command })),
+            may_offer: |tool| {
+                matches!(
+                    tool,
+                    "Read" | "Grep" | "Glob" | "Edit" | "Write" | "NotebookEdit" | "Bash"
+                ) || tool.starts_with("mcp__drawbridge__")
+            },
+        })
     }
 
     fn command_control(&self) -> CommandControl {
@@ -105,16 +117,9 @@ pub fn feature_switches() -> Variables {
     SWITCHES.map(|name| (name.to_owned(), "1".to_owned())).into()
 }
 
-fn config_file(host: &Host) -> PathBuf {
-    ClaudeCode.config_file(&host.home, host.variable(FOLDER_VARIABLE).map(Path::new))
-}
-
 fn launch(context: &LaunchContext) -> io::Result<Launch> {
-    let LaunchContext { host, scope, state, purpose, .. } = context;
-    let config = read_json(&config_file(host));
-    let user_settings = read_json(&host.client_folder(&CLIENT.files).join("settings.json"));
-    let servers = context.mcp_servers(&config["mcpServers"], scope.commands);
-    let mut variables = provider_variables(host, &config, &user_settings);
+    let LaunchContext { host, scope, state, purpose, provider, .. } = context;
+    let servers = context.mcp_servers(&provider::read_config(host)["mcpServers"], scope.commands);
     let tools = match purpose {
         Purpose::Work { .. } => tools(scope),
         Purpose::Query { .. } => Vec::new(),
@@ -134,12 +139,10 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
         settings["showThinkingSummaries"] = true.into();
     }
     if scope.commands {
-        settings["sandbox"] = command_sandbox(context, &variables);
+        settings["sandbox"] = command_sandbox(context);
     }
-    for name in
-        ["model", "apiKeyHelper"].into_iter().filter(|&name| user_settings[name].is_string())
-    {
-        settings[name] = user_settings[name].clone();
+    for name in provider::SETTINGS.into_iter().filter(|&name| !provider.settings[name].is_null()) {
+        settings[name] = provider.settings[name].clone();
     }
     let settings = context.runner.write_client_file(SETTINGS_FILE, &settings.to_string())?;
     let server_list = context
@@ -181,7 +184,7 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
     let message = json!({ "role": "user", "content": prompt });
     let input = json!({ "type": "user", "message": message, "client_composed": true });
 
-    variables.extend(feature_switches());
+    let mut variables = feature_switches();
     variables.extend(context.variables_that_disable_git());
     if scope.commands {
         let script = context.runner.write_client_file("commands.sh", &command_setup(context))?;
@@ -189,12 +192,8 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
     }
     variables.insert(FOLDER_VARIABLE.to_owned(), text(&state.client));
     variables.insert("CLAUDE_CODE_TMPDIR".to_owned(), text(&context.sandbox_temporary));
-    let pays_otherwise = user_settings["apiKeyHelper"].is_string()
-        || variables
-            .iter()
-            .any(|(name, value)| matches_any(name, OTHER_LOGINS) && !value.is_empty());
-    let login =
-        Login { store: login::store(host), renewal: (!pays_otherwise).then(login::renewal) };
+    let renewal = provider::uses_subscription(provider).then(|| login::renewal(provider));
+    let login = Login { store: login::store(host), renewal };
     Ok(Launch {
         arguments,
         variables,
@@ -214,23 +213,6 @@ fn command_setup(context: &LaunchContext) -> String {
         format!("export {name}={}\n", shell_escape::unix::escape(value.into()))
     });
     unset.chain(set).collect()
-}
-
-fn read_json(file: &Path) -> Value {
-    fs::read(file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
-}
-
-fn provider_variables(host: &Host, config: &Value, settings: &Value) -> Variables {
-    let mut variables = host.variables_named(PROVIDER_VARIABLES);
-    let set = settings["env"].as_object().into_iter().flatten();
-    let set = set.filter(|(name, _)| matches_any(name, PROVIDER_VARIABLES));
-    variables.extend(set.map(|(name, value)| (name.clone(), str_or_empty(value).to_owned())));
-    let stored = login::api_key_in_keychain(host);
-    let stored = stored.as_ref().and_then(|key| str::from_utf8(key).ok());
-    if let Some(key) = stored.or(config["primaryApiKey"].as_str()) {
-        variables.entry("ANTHROPIC_API_KEY".to_owned()).or_insert(key.to_owned());
-    }
-    variables
 }
 
 /// The tools are always listed, because the default set can message the person's other sessions and
@@ -279,6 +261,7 @@ fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) ->
     let files_with_keys =
         [LOGIN_FILE, SETTINGS_FILE, SERVERS_FILE].map(|name| state.client.join(name));
     let mut unreadable = Vec::from(files_with_keys);
+    unreadable.extend(context.provider.key_file_names().map(|name| state.client.join(name)));
     let denied = if context.runner.surrounds(scope.commands) {
         Vec::new()
     } else {
@@ -300,9 +283,11 @@ fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) ->
     json!({ "allow": allow, "deny": deny })
 }
 
-fn command_sandbox(context: &LaunchContext, provider: &Variables) -> Value {
-    let LaunchContext { scope, agent, host, state, .. } = context;
-    let secrets = provider.keys().chain(&agent.variables);
+fn command_sandbox(context: &LaunchContext) -> Value {
+    let LaunchContext { scope, agent, host, state, provider, .. } = context;
+    // Commands need the certificates, and the sandbox gives them a proxy of its own.
+    let secrets = provider.variables.keys().chain(&agent.variables);
+    let secrets = secrets.filter(|name| !Provider::wants(name, &[]));
     let secrets: Vec<_> = secrets.map(|name| json!({ "name": name, "mode": "deny" })).collect();
     let mut sandbox = json!({
         "enabled": true,

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 use super::launch::feature_switches;
 use super::{CLIENT, FOLDER_VARIABLE};
 use crate::non_empty_str;
-use crate::wake::{Host, LoginStore, RenewalCommand, keychain, words};
+use crate::wake::{Host, LoginStore, Provider, RenewalCommand, keychain, words};
 
 pub const LOGIN_FILE: &str = ".credentials.json";
 
@@ -21,11 +21,13 @@ pub fn store(host: &Host) -> LoginStore {
 }
 
 /// A session with no tools, hooks or servers, which is never given a message.
-pub fn renewal() -> RenewalCommand {
+pub fn renewal(provider: &Provider) -> RenewalCommand {
     let mut arguments = words(["-p", "--verbose", "--restricted", "--tools", ""]);
     arguments.extend(words(["--strict-mcp-config", "--no-session-persistence"]));
     arguments.extend(words(["--input-format", "stream-json", "--output-format", "stream-json"]));
-    RenewalCommand { arguments, variables: feature_switches(), input: "" }
+    // That session does not read the person's settings, which may name their proxy.
+    let variables = provider.variables.clone().into_iter().chain(feature_switches()).collect();
+    RenewalCommand { arguments, variables, input: "" }
 }
 
 pub fn api_key_in_keychain(host: &Host) -> Option<Zeroizing<Vec<u8>>> {

@@ -4,13 +4,14 @@ mod events;
 pub(crate) mod hooks;
 mod launch;
 mod login;
+mod mcp;
 mod nudge;
+mod provider;
 mod transcript;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::mcp::{McpClient, McpRegistration};
+use crate::mcp::McpClient;
 use crate::{AgentClient, ClientFiles};
 
 pub static CLIENT: AgentClient = AgentClient {
@@ -28,6 +29,7 @@ pub static CLIENT: AgentClient = AgentClient {
         configuration: &[".claude*", "claude.md", "claude.local.md"],
         credentials: &[".claude/.credentials.json", "~/.claude.json"],
         prompt_history: &[".claude/history.jsonl"],
+        ..ClientFiles::NONE
     },
     mcp: Some(&ClaudeCode),
     mcp_client: Some(McpClient { name: "claude-code", longest_wait: Duration::from_secs(1500) }),
@@ -41,10 +43,3 @@ pub static CLIENT: AgentClient = AgentClient {
 const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 
 struct ClaudeCode;
-
-impl McpRegistration for ClaudeCode {
-    /// The file is next to the settings folder, unless that folder was moved. Then it is inside it.
-    fn config_file(&self, home: &Path, moved_to: Option<&Path>) -> PathBuf {
-        moved_to.unwrap_or(home).join(".claude.json")
-    }
-}

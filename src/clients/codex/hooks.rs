@@ -99,7 +99,11 @@ impl HookInstaller for Codex {
 }
 
 fn apply_patch(input: ToolInput) -> Result<ToolAction, String> {
-    let edits = patch::edits_in(input.text(&["command", "input", "patch"])?);
+    patch_action(input.text(&["command", "input", "patch"])?)
+}
+
+pub(crate) fn patch_action(patch: &str) -> Result<ToolAction, String> {
+    let edits = patch::edits_in(patch);
     match edits.is_empty() {
         true => Err("its patch names no file".to_owned()),
         false => Ok(ToolAction::Edit(EditTool::Patch, edits)),

@@ -1,31 +1,24 @@
 //! The options and settings that confine Codex during a run. It gets a `config.toml` of its own,
 //! which takes only a few settings from the person's.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use drawbridge_model::Internet;
+use drawbridge_model::{Internet, RunFailure, WakeAgent};
 use serde_json::{Map, Value, json};
 
 use super::events::EventReader;
 use super::login::{self, LOGIN_FILE};
-use super::{CLIENT, CONFIG_FILE, Codex, FOLDER_VARIABLE};
+use super::{CLIENT, CONFIG_FILE, Codex, FOLDER_VARIABLE, provider};
 use crate::mcp::SERVER_NAME;
-use crate::str_or_empty;
 use crate::wake::{
-    CommandControl, HOOK_TIMEOUT_SECONDS, Host, Launch, LaunchContext, Login, PROXY_VARIABLES,
-    Purpose, SERVERS_CAVEAT, Wakeable, is_reserved_variable, read_only_in_tasks, text, words,
+    CommandControl, HOOK_TIMEOUT_SECONDS, Host, Launch, LaunchContext, Login, ModelApi,
+    PROXY_VARIABLES, Probe, Provider, Purpose, SERVERS_CAVEAT, Wakeable, read_only_in_tasks, text,
+    variables, words,
 };
 
 const COMMANDS_CAVEAT: &str = "Codex reads files by running commands, so it runs them even with \
     that switch off. They then have no network, and read and write only where the run may.";
-const PROVIDER_VARIABLES: &[&str] = &[
-    "OPENAI_API_KEY",
-    "OPENAI_BASE_URL",
-    "OPENAI_ORGANIZATION",
-    "OPENAI_PROJECT",
-    "CODEX_API_KEY",
-];
 /// The person's settings that choose a model and pay for it.
 const COPIED_SETTINGS: [&str; 11] = [
     "model",
@@ -75,8 +68,41 @@ impl Wakeable for Codex {
         launch(context)
     }
 
-    fn oldest_version(&self) -> Option<&'static str> {
+    fn provider_variables(&self) -> &'static [&'static str] {
+        provider::VARIABLES
+    }
+
+    fn provider(&self, host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailure> {
+        provider::read(host, agent)
+    }
+
+    fn tested_version(&self) -> Option<&'static str> {
         Some("0.177.3")
+    }
+
+    /// A model that Codex does not know is offered plain tools.
+    fn probe(&self, model_url: &str, key: &str) -> Option<Probe> {
+        let config = format!(
+            "model = 'probe'\nmodel_provider = 'probe'\n[model_providers.probe]\nname = 'probe'\n\
+             base_url = '{model_url}/v1'\nwire_api = 'responses'\nenv_key = 'PROBE_API_KEY'\n"
+        );
+        fn run_command(command: &str) -> (String, Value) {
+            ("exec_command".to_owned(), json!({ "cmd": command }))
+        }
+        Some(Probe {
+            api: ModelApi::OpenAiResponses,
+            variables: variables([("PROBE_API_KEY", key)]),
+            settings: vec![(CONFIG_FILE, config)],
+            key_file: LOGIN_FILE,
+            read: |path| run_command(&format!("cat {}", shell_escape::unix::escape(path.into()))),
+            run_command,
+            // It has tools that cannot be switched off, and they differ between versions.
+            may_offer: |tool| {
+                !["web_search", "agent", "browser", "computer"]
+                    .iter()
+                    .any(|part| tool.contains(part))
+            },
+        })
     }
 
     fn command_control(&self) -> CommandControl {
@@ -101,8 +127,8 @@ impl Wakeable for Codex {
 }
 
 fn launch(context: &LaunchContext) -> io::Result<Launch> {
-    let LaunchContext { host, state, purpose, .. } = context;
-    let user_settings = read_toml(&host.client_folder(&CLIENT.files).join(CONFIG_FILE))?;
+    let LaunchContext { host, state, purpose, provider, .. } = context;
+    let user_settings = &provider.settings;
     let has_shell = matches!(purpose, Purpose::Work { .. });
     let mut servers = context.mcp_servers(&user_settings["mcp_servers"], has_shell);
     for (name, server) in &mut servers.entries {
@@ -143,14 +169,13 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
         &toml_edit::ser::to_string(&config).map_err(io::Error::other)?,
     )?;
 
-    let mut variables = host.variables_named(PROVIDER_VARIABLES);
-    variables.extend(host.variables_named(&variables_named_in(&config)));
+    let servers_in_run = config["mcp_servers"].as_object().into_iter().flat_map(Map::values);
+    let mut variables =
+        host.variables_named(&Vec::from_iter(servers_in_run.flat_map(provider::variables_in)));
     variables.extend(context.variables_that_disable_git());
     variables.insert(FOLDER_VARIABLE.to_owned(), text(&state.client));
-    let provider = &config["model_providers"][str_or_empty(&config["model_provider"])];
-    let uses_login = host.variable("CODEX_API_KEY").is_none()
-        && (provider.is_null() || provider["requires_openai_auth"] == true);
-    let login = Login { store: login::store(host), renewal: uses_login.then(login::renewal) };
+    let renewal = provider::uses_login(provider).then(login::renewal);
+    let login = Login { store: login::store(host), renewal };
     Ok(Launch {
         arguments,
         variables,
@@ -159,19 +184,6 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
         extra_files: servers.files,
         has_own_sandbox: has_shell,
         reader: Box::new(EventReader::new(context.runner.write_client_file(COMMANDS_FILE, "")?)),
-    })
-}
-
-/// An unreadable file is an error. Ignoring it would send the request to a provider that the person
-/// did not choose.
-fn read_toml(file: &Path) -> io::Result<Value> {
-    let content = match fs::read_to_string(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-        content => content?,
-    };
-    // Report only the error's message, because the full error quotes a line that may contain a key.
-    toml_edit::de::from_str(&content).map_err(|error| {
-        io::Error::other(format!("{} is not valid ({})", file.display(), error.message()))
     })
 }
 
@@ -265,6 +277,7 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
     set(&context.sandbox_temporary, "write");
     // The rest of that folder stays readable, because it contains the helper for Codex's sandbox.
     let mut denied = Vec::from([LOGIN_FILE, CONFIG_FILE].map(|name| state.client.join(name)));
+    denied.extend(context.provider.key_file_names().map(|name| state.client.join(name)));
     if !context.runner.surrounds(true) {
         denied.extend(context.runner.paths_to_deny());
         for name in read_only_in_tasks().filter(|_| scope.works_in_place()) {
@@ -320,19 +333,4 @@ fn hooks(config: &Path, guard: &str) -> Value {
     }
     hooks.insert("state".to_owned(), state.into());
     hooks.into()
-}
-
-/// The keys that the chosen provider and the servers take from the environment.
-fn variables_named_in(config: &Value) -> Vec<&str> {
-    let provider = &config["model_providers"][str_or_empty(&config["model_provider"])];
-    let servers = config["mcp_servers"].as_object().into_iter().flat_map(Map::values);
-    let names = servers.chain([provider]).flat_map(|table| {
-        let headers = table["env_http_headers"].as_object().into_iter().flat_map(Map::values);
-        let listed = table["env_vars"].as_array().into_iter().flatten();
-        headers.chain(listed).chain([&table["env_key"], &table["bearer_token_env_var"]])
-    });
-    names
-        .filter_map(Value::as_str)
-        .filter(|name| !is_reserved_variable(name) && !name.contains('*'))
-        .collect()
 }

@@ -1,12 +1,13 @@
 //! Codex, by OpenAI.
 
 mod events;
-mod hooks;
+pub(crate) mod hooks;
 mod launch;
 mod login;
 mod mcp;
 mod nudge;
 mod patch;
+mod provider;
 mod transcript;
 
 use std::time::Duration;
@@ -25,6 +26,7 @@ pub static CLIENT: AgentClient = AgentClient {
         configuration: &[".codex*", "agents.override.md"],
         credentials: &[".codex/auth.json"],
         prompt_history: &[".codex/history.jsonl"],
+        ..ClientFiles::NONE
     },
     mcp: Some(&Codex),
     mcp_client: Some(McpClient {

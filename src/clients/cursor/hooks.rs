@@ -58,7 +58,7 @@ impl HookProtocol for Cursor {
                 return Ok(ToolUse { is_mcp, ..ToolUse::in_usual_fields(payload)? });
             }
         };
-        Ok(ToolUse { name, input: payload, is_mcp: false })
+        Ok(ToolUse { name: name.into(), input: payload, is_mcp: false })
     }
 
     fn output(&self, answer: HookAnswer, is_before_action: bool) -> HookOutput {

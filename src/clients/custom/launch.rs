@@ -8,7 +8,7 @@ use drawbridge_model::{LineKind, RunFailure, Transcript};
 
 use crate::wake::{
     CommandControl, Exit, Host, Launch, LaunchContext, OutputReader, Purpose, SOCKET_VARIABLE,
-    Wakeable, failure, text,
+    Variables, Wakeable, failure, text,
 };
 
 pub struct CustomCommand;
@@ -41,7 +41,11 @@ impl Wakeable for CustomCommand {
         Ok(launch(context))
     }
 
-    fn oldest_version(&self) -> Option<&'static str> {
+    fn provider_variables(&self) -> &'static [&'static str] {
+        PROVIDER_VARIABLES
+    }
+
+    fn tested_version(&self) -> Option<&'static str> {
         None
     }
 
@@ -63,7 +67,7 @@ impl Wakeable for CustomCommand {
 }
 
 fn launch(context: &LaunchContext) -> Launch {
-    let mut variables = context.host.variables_named(PROVIDER_VARIABLES);
+    let mut variables = Variables::new();
     let input = match context.purpose {
         Purpose::Work { socket, instructions, prompt, .. } => {
             variables.extend(context.commands.variables.clone());

@@ -9,9 +9,10 @@ use crate::hooks::HookTiming::{Afterwards, BeforeAction};
 use crate::hooks::tools::ToolInput;
 use crate::hooks::{
     EventKind, HookAnswer, HookCommand, HookInstaller, HookOutput, HookProtocol, InstalledHooks,
-    OffSwitch, ToolAction, ToolKind, install,
+    OffSwitch, ToolAction, ToolKind, ToolUse, install,
 };
-use crate::non_empty_str;
+use crate::wake::workspace;
+use crate::{non_empty_str, str_or_empty};
 
 impl HookProtocol for Gemini {
     fn recognises(&self, event: &str, _payload: &Value) -> bool {
@@ -48,6 +49,18 @@ impl HookProtocol for Gemini {
         ]
     }
 
+    /// The name of an MCP tool does not show where the server's name ends.
+    fn tool_use<'p>(&self, _event: &str, payload: &'p Value) -> Result<ToolUse<'p>, String> {
+        let mut tool = ToolUse::in_usual_fields(payload)?;
+        let context = &payload["mcp_context"];
+        if let (Some(server), Some(name)) =
+            (context["server_name"].as_str(), context["tool_name"].as_str())
+        {
+            tool.name = format!("mcp__{server}__{name}").into();
+        }
+        Ok(tool)
+    }
+
     fn output(&self, answer: HookAnswer, _is_before_action: bool) -> HookOutput {
         HookOutput::json(match answer {
             HookAnswer::Pass => return HookOutput::SILENT,
@@ -64,6 +77,9 @@ impl HookProtocol for Gemini {
 
     fn reports_success(&self, payload: &Value) -> bool {
         let response = &payload["tool_response"];
+        if payload["mcp_context"]["server_name"] == workspace::SERVER_NAME {
+            return workspace::exit_status(str_or_empty(&response["returnDisplay"])) == Some(0);
+        }
         let signs_of_failure = ["Exit Code:", "Signal:", "Error:", "cancelled", "background"];
         let looks_successful =
             |output: &str| !signs_of_failure.iter().any(|sign| output.contains(sign));
@@ -92,10 +108,6 @@ impl HookInstaller for Gemini {
                 "timeout": timing.timeout_seconds() * 1000,
             }] })
         })
-    }
-
-    fn home_variable(&self) -> Option<&'static str> {
-        Some("GEMINI_CLI_HOME")
     }
 
     fn allows_comments(&self) -> bool {

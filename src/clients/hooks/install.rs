@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::AgentClient;
 
 /// Describes a JSON settings file with a `hooks` object, which has a list of entries for each
-/// event.
+/// event, or else a plugin.
 pub trait HookInstaller: Sync {
     /// The file's name in the client's settings folder.
     fn file_name(&self) -> &'static str;
@@ -19,10 +19,12 @@ pub trait HookInstaller: Sync {
 
     /// Each event, with the entry for its list. If the hook fails before an action, the entry must
     /// make the client block that action.
-    fn entries(&self, command: &HookCommand) -> Vec<(&'static str, Value)>;
+    fn entries(&self, _command: &HookCommand) -> Vec<(&'static str, Value)> {
+        Vec::new()
+    }
 
-    /// An environment variable that the client uses in place of the home folder.
-    fn home_variable(&self) -> Option<&'static str> {
+    /// For a client that loads plugins instead: the whole text of the file. It has no entries.
+    fn plugin(&self, _command: &HookCommand) -> Option<String> {
         None
     }
 
@@ -100,7 +102,7 @@ pub enum HookTiming {
 
 /// Exit status 2 blocks an action only together with a message on standard error. A crash or a
 /// missing program gives another status, so the shell supplies both.
-const OR_BLOCK: &str = "|| { echo 'The Drawbridge guard did not pass this. If it is broken or has \
+pub(crate) const OR_BLOCK: &str = "|| { echo 'The Drawbridge guard did not pass this. If it is broken or has \
                         moved, ask the person to run drawbridge guard init again.' >&2; exit 2; }";
 /// Only exit status 1 is harmless in every client. Others can keep the agent from ever stopping.
 const OR_CONTINUE: &str = "|| exit 1";

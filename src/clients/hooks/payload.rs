@@ -1,5 +1,6 @@
 //! Reads the JSON that a client sends to its hook.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use drawbridge_model::Digest;
@@ -35,7 +36,7 @@ pub enum EventKind {
 
 /// A tool's name and arguments, as the client sent them.
 pub struct ToolUse<'p> {
-    pub name: &'p str,
+    pub name: Cow<'p, str>,
     pub input: &'p Value,
     /// Set if the tool is known to be an MCP server's, though its name has no prefix that says so.
     pub is_mcp: bool,
@@ -44,7 +45,7 @@ pub struct ToolUse<'p> {
 impl<'p> ToolUse<'p> {
     pub(crate) fn in_usual_fields(payload: &'p Value) -> Result<Self, String> {
         let name = payload["tool_name"].as_str().ok_or("it names no tool")?;
-        Ok(Self { name, input: &payload["tool_input"], is_mcp: false })
+        Ok(Self { name: name.into(), input: &payload["tool_input"], is_mcp: false })
     }
 }
 
@@ -107,8 +108,8 @@ fn tool_call(
 ) -> Result<ToolCall, String> {
     let ToolUse { name, input, is_mcp } = protocol.tool_use(event, payload)?;
     let action = match is_mcp {
-        true => tools::mcp_action(name, input),
-        false => tools::action(protocol, name, input)?,
+        true => tools::mcp_action(&name, input),
+        false => tools::action(protocol, &name, input)?,
     };
     let mut cwd = started_in.to_owned();
     cwd.extend(non_empty_str(&payload["cwd"]).or(non_empty_str(&payload["workspace_roots"][0])));
@@ -120,6 +121,6 @@ fn tool_call(
     Ok(ToolCall {
         id: payload["tool_use_id"].as_str().map(str::to_owned),
         reasoning: reasoning.unwrap_or_default(),
-        ..ToolCall::new(name, action, cwd)
+        ..ToolCall::new(&name, action, cwd)
     })
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Change, Edit, EditTool, HookProtocol, Replacement, Search, ToolAction, look_up};
 use crate::non_empty_str;
+use crate::wake::workspace;
 
 /// What a built-in tool does. Its arguments are looked for under the names that clients commonly
 /// use.
@@ -62,7 +63,8 @@ pub(super) fn action(
     tool: &str,
     arguments: &Value,
 ) -> Result<ToolAction, String> {
-    let Some(kind) = look_up(tool, sender, |protocol| protocol.tools()) else {
+    let listed = || look_up(tool, sender, |protocol| protocol.tools());
+    let Some(kind) = workspace::kind_of(tool).or_else(listed) else {
         return Ok(unlisted_action(tool, arguments));
     };
     let input = ToolInput { tool, arguments };

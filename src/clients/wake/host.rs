@@ -18,18 +18,8 @@ pub struct Host {
     pub drawbridge: PathBuf,
 }
 
-/// What any program needs to run and to trust its provider. A name that ends in `*` is a prefix.
-const BASIC_VARIABLES: &[&str] = &[
-    "LANG",
-    "LANGUAGE",
-    "LC_*",
-    "TZ",
-    "USER",
-    "LOGNAME",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-];
+/// What any program needs to run. A name that ends in `*` is a prefix.
+const BASIC_VARIABLES: &[&str] = &["LANG", "LANGUAGE", "LC_*", "TZ", "USER", "LOGNAME"];
 const WINDOWS_VARIABLES: &[&str] =
     &["SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAM*", "USERNAME"];
 pub const PROXY_VARIABLES: &[&str] = &[
@@ -42,11 +32,24 @@ pub const PROXY_VARIABLES: &[&str] = &[
     "all_proxy",
     "no_proxy",
 ];
-const CERTIFICATE_VARIABLES: &[&str] = &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"];
+pub(crate) const CERTIFICATE_VARIABLES: &[&str] = &[
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "CODEX_CA_CERTIFICATE",
+    "AWS_CA_BUNDLE",
+];
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Where installers put programs in the home folder. These folders are not always on PATH.
-const INSTALL_FOLDERS: [&str; 5] =
-    [".local/bin", ".npm-global/bin", ".bun/bin", "bin", "AppData/Roaming/npm"];
+pub const INSTALL_FOLDERS: [&str; 7] = [
+    ".local/bin",
+    ".npm-global/bin",
+    ".bun/bin",
+    ".volta/bin",
+    ".opencode/bin",
+    "bin",
+    "AppData/Roaming/npm",
+];
 /// Where version managers and package managers install. Relative paths start at the home folder.
 const TOOLCHAINS: &str = "/opt /snap /home/linuxbrew .asdf .bun .fnm .nodenv .nvm .pyenv .rye \
     .volta .tool-versions .cache/pyright-python .cache/uv .config/mise .config/ruff .local/lib \
@@ -80,8 +83,15 @@ impl Host {
 
     /// The person's own settings folder for a client.
     pub(crate) fn client_folder(&self, files: &ClientFiles) -> PathBuf {
-        let moved_to = files.folder_variable.and_then(|name| self.variable(name));
-        files.user_folder(&self.home, moved_to.map(Path::new))
+        let moved_to = files.moving_variable().and_then(|(variable, name)| {
+            Some(PathBuf::from_iter([self.variable(variable)?].into_iter().chain(name)))
+        });
+        files.user_folder(&self.home, moved_to.as_deref())
+    }
+
+    /// The path that a variable names, or else the usual one in the home folder.
+    pub(crate) fn path_in(&self, variable: &str, usual: &str) -> PathBuf {
+        self.home.join(self.variable(variable).unwrap_or(usual))
     }
 
     pub fn variables_named(&self, names: &[impl AsRef<str>]) -> Variables {
@@ -91,7 +101,9 @@ impl Host {
 
     pub fn basic_variables(&self) -> Variables {
         let windows = if cfg!(windows) { WINDOWS_VARIABLES } else { &[] };
-        self.variables_named(&[BASIC_VARIABLES, PROXY_VARIABLES, windows].concat())
+        self.variables_named(
+            &[BASIC_VARIABLES, CERTIFICATE_VARIABLES, PROXY_VARIABLES, windows].concat(),
+        )
     }
 
     pub fn certificates(&self) -> impl Iterator<Item = PathBuf> {
@@ -158,4 +170,8 @@ pub fn text(path: impl AsRef<Path>) -> String {
 
 pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(String::from).into()
+}
+
+pub(crate) fn variables<const N: usize>(pairs: [(&str, &str); N]) -> Variables {
+    pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use drawbridge_model::{Internet, WakeAgent};
 use serde_json::{Map, Value};
 
-use super::{Host, Login, OutputReader, Variables, text};
+use super::workspace::Workspace;
+use super::{Host, Login, OutputReader, Provider, Variables, text};
 use crate::AgentClient;
 
 /// The environment variable that gives Drawbridge's own commands the path of the run's socket.
@@ -84,6 +85,9 @@ pub struct LaunchContext<'a> {
     pub agent: &'a WakeAgent,
     /// With links resolved.
     pub scope: &'a RunScope,
+    /// For a client that uses the workspace tools. `scope` then has none of the person's folders.
+    pub workspace: Option<&'a Workspace>,
+    pub provider: &'a Provider,
     pub purpose: &'a Purpose,
     pub state: &'a StateFolders,
     /// The files that make up the agent's program, and the extra paths that the person listed for
@@ -98,7 +102,7 @@ pub struct LaunchContext<'a> {
 
 /// What the runner does for a client that is preparing a run.
 pub trait Runner {
-    /// Writes a file in [`StateFolders::client`]. It may contain keys, so it is removed after this
+    /// Writes a file in or below [`StateFolders::client`]. It may contain keys, so it is removed after this
     /// turn.
     fn write_client_file(&self, name: &str, content: &str) -> io::Result<PathBuf>;
 
@@ -110,7 +114,7 @@ pub trait Runner {
     /// it.
     fn paths_to_deny(&self) -> Vec<PathBuf>;
 
-    /// The run's own MCP server, and those of `user_servers` that the run may use.
+    /// The run's own MCP servers, and those of `user_servers` that the run may use.
     fn mcp_servers(&self, socket: &Path, user_servers: &Value, has_own_sandbox: bool)
     -> McpServers;
 }
@@ -127,6 +131,7 @@ pub struct McpServers {
 pub struct Launch {
     /// These follow the person's own command.
     pub arguments: Vec<String>,
+    /// Besides those of the [`Provider`].
     pub variables: Variables,
     /// For standard input.
     pub input: String,
@@ -177,7 +182,10 @@ impl LaunchContext<'_> {
     pub(crate) fn hook_command(&self, client: &AgentClient, socket: &Path) -> String {
         let quoted = |path: &Path| shell_escape::unix::escape(text(path).into()).into_owned();
         let program = quoted(&self.host.drawbridge);
-        format!("{program} hook --agent {} --run {}", client.option_name(), quoted(socket))
+        let folder =
+            self.workspace.map(|workspace| format!(" --folder {}", quoted(&workspace.folder)));
+        let folder = folder.unwrap_or_default();
+        format!("{program} hook --agent {} --run {}{folder}", client.option_name(), quoted(socket))
     }
 
     /// A client runs git in its working folder, outside its own sandbox, and git runs the programs

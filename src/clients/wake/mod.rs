@@ -3,20 +3,26 @@
 //!
 //! A [`Wakeable`] client turns a [`LaunchContext`] into a [`Launch`]. The runner then starts it.
 
+mod cloud;
 pub mod failure;
 mod host;
 pub mod keychain;
 mod launch;
 mod login;
 mod output;
+mod probe;
+mod provider;
+pub mod workspace;
 
 use std::io;
 use std::path::PathBuf;
 
-use drawbridge_model::{ClientId, RunFailure, RunFault};
+use drawbridge_model::{ClientId, RunFailure, RunFault, WakeAgent};
 use serde::Serialize;
 
-pub use self::host::{Host, PROXY_VARIABLES, Variables, matches_any, text, words};
+pub(crate) use self::cloud::AWS_VARIABLES;
+pub(crate) use self::host::variables;
+pub use self::host::{Host, INSTALL_FOLDERS, PROXY_VARIABLES, Variables, matches_any, text, words};
 pub use self::launch::{
     CommandEnvironment, Launch, LaunchContext, McpServers, Purpose, RunScope, Runner,
     SOCKET_VARIABLE, StateFolders, TaskCopy,
@@ -25,6 +31,10 @@ pub(crate) use self::launch::{HOOK_TIMEOUT_SECONDS, SERVERS_CAVEAT};
 pub use self::login::{Login, LoginStore, RenewalCommand};
 pub(crate) use self::output::content_text;
 pub use self::output::{Exit, OutputReader, is_valid_session_id};
+pub(crate) use self::probe::workspace_call;
+pub use self::probe::{ModelApi, Probe};
+pub use self::provider::{Provider, variables_for_service};
+pub(crate) use self::provider::{parse_json, read_settings, refusal};
 use crate::{ALL, AgentClient, all_files};
 
 pub trait Wakeable: Sync {
@@ -32,9 +42,30 @@ pub trait Wakeable: Sync {
     /// [`LaunchContext::hook_command`] at the start of the session and before each action.
     fn launch(&self, context: &LaunchContext) -> io::Result<Launch>;
 
-    /// The version that the tests run. An older one may silently ignore a setting that confines it.
-    /// `None` means that the program is not asked for its version.
-    fn oldest_version(&self) -> Option<&'static str>;
+    /// The environment variables through which it finds its model's provider. A name that ends in
+    /// `*` is a prefix.
+    fn provider_variables(&self) -> &'static [&'static str];
+
+    /// Reads which provider the person has chosen. It fails if a run could not use that one, since
+    /// the client might then turn to another.
+    fn provider(&self, host: &Host, _agent: &WakeAgent) -> Result<Provider, RunFailure> {
+        Ok(Provider::with(host.variables_named(self.provider_variables())))
+    }
+
+    /// The version that the tests run. An older one may silently ignore a setting that confines it,
+    /// and a newer one is [probed](Self::probe). `None` means that the program is not asked for its
+    /// version.
+    fn tested_version(&self) -> Option<&'static str>;
+
+    /// How to run the client against a scripted model at this address.
+    fn probe(&self, _model_url: &str, _key: &str) -> Option<Probe> {
+        None
+    }
+
+    /// Whether it works through the [workspace tools](workspace) instead of its own.
+    fn uses_workspace(&self) -> bool {
+        false
+    }
 
     fn command_control(&self) -> CommandControl;
 
@@ -80,7 +111,7 @@ pub trait Wakeable: Sync {
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CommandControl {
-    /// It runs commands only if the person allows them, and then in a sandbox of its own.
+    /// It runs commands only if the person allows them, and then in a second sandbox.
     Switchable,
     /// It needs commands in order to read files, so it always runs them, in a sandbox of its own.
     AlwaysConfined,
@@ -91,18 +122,8 @@ pub enum CommandControl {
 /// Drawbridge sets these for each run. A name that ends in `*` is a prefix.
 const RESERVED_VARIABLES: &[&str] = &["HOME", "PATH", "TMPDIR", "DRAWBRIDGE_*"];
 /// Git and agents obey these outside any sandbox. Each client adds names of its own.
-const READ_ONLY_IN_TASKS: [&str; 10] = [
-    ".git",
-    ".agents",
-    ".aws",
-    ".drawbridge",
-    ".mcp.json",
-    ".opencode",
-    ".sensorium",
-    ".vscode",
-    "AGENTS.md",
-    "opencode.json",
-];
+const READ_ONLY_IN_TASKS: [&str; 8] =
+    [".git", ".agents", ".aws", ".drawbridge", ".mcp.json", ".sensorium", ".vscode", "AGENTS.md"];
 
 /// The clients that can be woken.
 pub fn all() -> impl Iterator<Item = (&'static AgentClient, &'static dyn Wakeable)> {

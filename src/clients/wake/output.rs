@@ -32,7 +32,7 @@ const MAX_SESSION_ID_BYTES: usize = 64;
 pub fn is_valid_session_id(id: &str) -> bool {
     id.len() <= MAX_SESSION_ID_BYTES
         && id.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && id.chars().all(|character| character.is_ascii_alphanumeric() || character == '-')
+        && id.chars().all(|character| character.is_ascii_alphanumeric() || "-_".contains(character))
 }
 
 /// The text of a tool's result, which is either a string or a list of content blocks.

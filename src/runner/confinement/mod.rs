@@ -90,6 +90,13 @@ impl Confinement {
         show_outside(&mut self.view, path, &self.scope);
     }
 
+    /// Makes this program readable, wherever it is.
+    pub fn show_drawbridge(&mut self) {
+        if let Some(drawbridge) = self.view.follow(&self.host.drawbridge) {
+            self.view.show(&drawbridge);
+        }
+    }
+
     /// With no network, and with none of the variables in [`Self::commands`].
     pub fn sandbox_spec(&self, command: Vec<String>) -> SandboxSpec {
         let Self { host, scope, state, view, .. } = self;
@@ -123,6 +130,7 @@ impl Confinement {
             network: false,
             confines_itself: false,
             has_own_sandbox: false,
+            workspace_socket: None,
             user_home: host.home.clone(),
         }
     }

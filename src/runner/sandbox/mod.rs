@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod bubblewrap;
 mod disk_reserve;
+pub mod fix;
 #[cfg(target_os = "linux")]
 mod limits;
 #[cfg(target_os = "linux")]
@@ -51,6 +52,8 @@ pub struct SandboxSpec {
     pub confines_itself: bool,
     /// The client puts the model's commands in a sandbox of its own.
     pub has_own_sandbox: bool,
+    /// A second socket that it may call, inside one of its own folders.
+    pub workspace_socket: Option<PathBuf>,
     pub user_home: PathBuf,
 }
 

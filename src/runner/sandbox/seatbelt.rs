@@ -16,6 +16,12 @@ use crate::view::{FilesystemView, Permission};
 /// killed.
 pub struct ProcessTree(Child);
 
+/// What a known agent client needs beyond its view.
+struct Client<'a> {
+    work_folder: &'a Path,
+    socket: Option<&'a Path>,
+}
+
 pub const SYSTEM: &[&str] = &[
     "/usr",
     "/bin",
@@ -68,7 +74,7 @@ const NETWORK: &str = r#"(allow system-socket)
   (global-name "com.apple.trustd.agent"))
 "#;
 /// The system's certificates. The person's own keychain, which holds their logins, stays closed.
-const CERTIFICATES: &str = r#"(allow mach-lookup (global-name "com.apple.SecurityServer"))
+const CERTIFICATES: &str = r#"(allow mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.trustd"))
 (allow file-read* (subpath "/private/var/db/mds") (subpath "/Library/Keychains"))
 "#;
 /// Each process is stopped before its children are listed, so that it starts no more.
@@ -84,7 +90,11 @@ pub async fn start(spec: SandboxSpec) -> Result<(Child, ProcessTree), RunFailure
     }
     let mut words = match spec.has_own_sandbox {
         true => Vec::new(),
-        false => prefix(&spec.view, spec.network, spec.confines_itself),
+        false => {
+            let client =
+                Client { work_folder: &spec.work_folder, socket: spec.workspace_socket.as_deref() };
+            prefix(&spec.view, spec.network, spec.confines_itself.then_some(client))
+        }
     };
     words.extend(start_barrier::COMMAND_PREFIX.map(String::from));
     let mut command = super::command(&words[0], &spec);
@@ -107,7 +117,7 @@ pub fn nested_probe() -> Option<Vec<String>> {
 
 /// The command prefix that confines an MCP server, for a client that is not itself in the sandbox.
 pub fn server_prefix(view: &FilesystemView) -> Vec<String> {
-    prefix(view, true, false)
+    prefix(view, true, None)
 }
 
 pub fn caveats() -> Vec<String> {
@@ -143,7 +153,7 @@ async fn enter(mut command: Command) -> io::Result<(Child, ProcessTree)> {
 }
 
 /// A later rule wins. Paths are parameters, so that no name can be read as a rule.
-fn prefix(view: &FilesystemView, network: bool, confines_itself: bool) -> Vec<String> {
+fn prefix(view: &FilesystemView, network: bool, client: Option<Client>) -> Vec<String> {
     let mut profile = [BASE, if network { NETWORK } else { "" }].concat();
     let mut words = vec![SANDBOX_EXEC.to_owned()];
     let mut define = |name: &str, path: &Path| words.push(format!("-D{name}={}", text(path)));
@@ -165,11 +175,19 @@ fn prefix(view: &FilesystemView, network: bool, confines_itself: bool) -> Vec<St
         };
     }
     profile += DEVICES;
-    if let Some(socket) = &view.socket {
-        define("SOCKET", socket);
-        profile += "(allow network-outbound (literal (param \"SOCKET\")))\n";
+    let sockets =
+        view.socket.as_deref().into_iter().chain(client.as_ref().and_then(|client| client.socket));
+    for (number, socket) in sockets.enumerate() {
+        define(&format!("S{number}"), socket);
+        profile += &format!("(allow network-outbound (literal (param \"S{number}\")))\n");
     }
-    if confines_itself {
+    if let Some(client) = client {
+        // Clients that are built with Bun list every folder above their own at their start. This
+        // shows the names in those folders, and no file's content.
+        for (number, folder) in client.work_folder.ancestors().skip(1).enumerate() {
+            define(&format!("A{number}"), folder);
+            profile += &format!("(allow file-read-data (literal (param \"A{number}\")))\n");
+        }
         profile += CERTIFICATES;
     }
     words.extend(["-p".to_owned(), profile]);
@@ -188,7 +206,7 @@ mod tests {
         view.set(Path::new(r#"/me/.drawbridge/runs/a"b"#), Permission::Write);
         view.set(Path::new("/me/.drawbridge"), Permission::Hidden);
         view.set(Path::new("/"), Permission::Read);
-        let words = prefix(&view, false, false);
+        let words = prefix(&view, false, None);
         assert_eq!(
             words[1..4],
             ["-DP0=/", "-DP1=/me/.drawbridge", r#"-DP2=/me/.drawbridge/runs/a"b"#]
@@ -200,6 +218,15 @@ mod tests {
             rules[4].starts_with("(deny file-write-unlink (literal") && rules[4].contains("P2")
         );
         assert!(!words[5].contains("/me") && !words[5].contains("network"));
+    }
+
+    #[test]
+    fn a_client_can_list_the_folders_above_its_own_and_read_nothing_in_them() {
+        let client = Client { work_folder: Path::new("/me/shop"), socket: Some(Path::new("/s")) };
+        let words = prefix(&FilesystemView::default(), false, Some(client));
+        assert_eq!(words[1..4], ["-DS0=/s", "-DA0=/me", "-DA1=/"]);
+        assert!(words[5].contains(r#"(allow file-read-data (literal (param "A0")))"#));
+        assert!(!words[5].contains("subpath (param"));
     }
 
     #[tokio::test]

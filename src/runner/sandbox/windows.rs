@@ -22,8 +22,11 @@ pub async fn start(spec: SandboxSpec) -> Result<(Child, ProcessTree), RunFailure
     let Some((program, arguments)) = spec.command.split_first().filter(|_| spec.confines_itself)
     else {
         return Err(RunFault::NoSandbox.because(format!(
-            "Windows has no sandbox for a custom command. Choose {}, or run Drawbridge in WSL 2.",
-            either_of(wake::presets())
+            "Windows has no sandbox for this agent. Choose {}, or run Drawbridge in WSL 2.",
+            either_of(
+                wake::presets()
+                    .filter(|client| client.waking.is_some_and(|waking| !waking.uses_workspace()))
+            )
         )));
     };
     let child = super::command(program, &spec).args(arguments).spawn();

@@ -82,18 +82,11 @@ async fn run(
     secrets.hide_in(view);
     layers.show_in(view, scope);
 
-    let mut spec = confinement.sandbox_spec(shell_command(&command));
-    spec.variables.extend(confinement.commands.variables.clone());
+    let (mut spec, _proxy) = sandbox_for_commands(&confinement, shell_command(&command))?;
     // Test runners then neither watch for changes nor ask questions.
     spec.variables.extend(
         [("CI", "true"), ("NO_COLOR", "1")].map(|(name, value)| (name.into(), value.into())),
     );
-    spec.network = confinement.scope.internet == Internet::All;
-    if !spec.network {
-        // A proxy's address may contain a password.
-        spec.variables.retain(|name, _| !matches_any(name, PROXY_VARIABLES));
-    }
-    let _proxy = allow_hosts(&confinement, &mut spec)?;
 
     let mut process = sandbox::start(spec).await?;
     let (_, stdout, _) = process.pipes();
@@ -122,6 +115,22 @@ async fn run(
         None => (Err(TestProblem::TimeLimit), None),
     };
     Ok(TestOutcome { exit_status, output: readable_end(&printed), failure })
+}
+
+/// A sandbox with no key, and with the network that the project allows for as long as the proxy is kept.
+pub(crate) fn sandbox_for_commands(
+    confinement: &Confinement,
+    command: Vec<String>,
+) -> Result<(SandboxSpec, Option<HostProxy>), RunFailure> {
+    let mut spec = confinement.sandbox_spec(command);
+    spec.variables.extend(confinement.commands.variables.clone());
+    spec.network = confinement.scope.commands && confinement.scope.internet == Internet::All;
+    if !spec.network {
+        // A proxy's address may contain a password.
+        spec.variables.retain(|name, _| !matches_any(name, PROXY_VARIABLES));
+    }
+    let proxy = allow_hosts(confinement, &mut spec)?;
+    Ok((spec, proxy))
 }
 
 /// The receipt already lists what a task changed in place, so its tests must change nothing more.
@@ -156,6 +165,8 @@ socat -u /dev/null TCP:127.0.0.1:3128,retry=200,interval=0.05 2>&1 && shift && e
     let open = std::fs::File::open(folder)
         .map_err(|error| super::prepared_run::cannot_prepare(folder, error))?;
     let socket = format!("/proc/self/fd/{}/proxy", std::os::fd::AsRawFd::as_raw_fd(&open));
+    // An earlier turn may have left one.
+    let _ = std::fs::remove_file(&socket);
     let Some(proxy) = HostProxy::on_socket(confinement, Path::new(&socket))? else {
         return Ok(None);
     };

@@ -205,7 +205,7 @@ async fn links_left_by_one_turn_are_not_followed_in_the_next() {
     computer.write(".config/agent", "");
     computer.agent.needs = vec![text(computer.path(".config/agent"))];
     computer.agent.client = codex();
-    computer.run("echo 999.0.0").await.unwrap_err();
+    computer.run(&format!("echo {}", presets::tested_version(codex()))).await.unwrap_err();
     assert_eq!(computer.read("diary"), "diary");
     assert!(!computer.path("shared/agent").is_symlink());
 }
@@ -225,7 +225,7 @@ async fn the_second_check_has_no_folders_and_no_socket() {
         schema: serde_json::json!({ "type": "object" }),
         input: "the question".to_owned(),
     };
-    let printed = query_model_on(computer.host.clone(), query).await.unwrap();
+    let printed = query_model_on(computer.host.clone(), query, true).await.unwrap();
     assert!(
         printed.starts_with("Judge.") && printed.ends_with("\"object\"}\n\nthe question"),
         "{printed}"

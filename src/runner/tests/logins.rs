@@ -19,7 +19,7 @@ async fn a_run_gets_no_refresh_token_and_cannot_change_the_persons_login() {
         echo '{"claudeAiOauth":{"accessToken":""}}' > .credentials.json
         until grep -q valid .credentials.json; do sleep 0.05; done
         echo '{"claudeAiOauth":{"accessToken":""}}' > .credentials.json"#;
-    let computer = preset(claude_code(), "999.0.0", script);
+    let computer = preset(claude_code(), script);
     computer.write(LOGIN, &login("valid", u64::MAX));
     computer.start().await.unwrap_err();
     let lent = computer.lines(LineKind::Warning).concat();
@@ -32,7 +32,7 @@ async fn a_run_gets_no_refresh_token_and_cannot_change_the_persons_login() {
 async fn a_renewal_uses_no_program_of_a_project_and_says_what_to_do_if_it_fails() {
     let script = r#"case "$*" in *--settings*) echo 401 >&2; exit 1 ;; esac
         echo "$PATH" >> $P/renewals"#;
-    let mut computer = preset(claude_code(), "999.0.0", script);
+    let mut computer = preset(claude_code(), script);
     let path = format!("{}:/usr/bin", computer.path("work").display());
     computer.host.variables.insert("PATH".to_owned(), path);
     computer.write(LOGIN, &login("expired", 1000));

@@ -4,7 +4,16 @@ use serde_json::{Value, json};
 
 use super::*;
 
-pub fn preset(client: ClientId, version: &str, script: &str) -> Computer {
+/// A script with the tested version, which is not probed.
+pub fn preset(client: ClientId, script: &str) -> Computer {
+    with_version(client, tested_version(client), script)
+}
+
+pub fn tested_version(client: ClientId) -> &'static str {
+    wake::find(client).unwrap().1.tested_version().unwrap_or_default()
+}
+
+fn with_version(client: ClientId, version: &str, script: &str) -> Computer {
     let mut computer = Computer::new();
     computer.agent.client = client;
     computer.install(
@@ -16,7 +25,7 @@ pub fn preset(client: ClientId, version: &str, script: &str) -> Computer {
 
 fn printing(client: ClientId, events: &[Value]) -> Computer {
     let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
-    preset(client, "999.0.0", &format!("cat <<'END'\n{lines}END"))
+    preset(client, &format!("cat <<'END'\n{lines}END"))
 }
 
 fn commands(computer: &Computer) -> Vec<String> {
@@ -37,7 +46,7 @@ async fn an_answer_that_reads_like_a_refusal_is_an_answer() {
         for computer in [
             printing(claude_code(), &[result]),
             printing(codex(), &turn),
-            preset(custom(), "", &format!("echo {answer}")),
+            preset(custom(), &format!("echo {answer}")),
         ] {
             assert_eq!(computer.start().await.unwrap(), answer);
         }
@@ -51,7 +60,7 @@ async fn a_client_that_is_too_old_is_not_run() {
         (codex(), "codex-cli 0.99.0-alpha.1", RunFault::ClientTooOld),
         (codex(), "something else", RunFault::NoClient),
     ] {
-        let computer = preset(client, version, "echo ran >&2");
+        let computer = with_version(client, version, "echo ran >&2");
         assert_eq!(fault(computer.start().await), expected);
         assert!(computer.lines(LineKind::Warning).is_empty());
         let inspection =
@@ -62,9 +71,19 @@ async fn a_client_that_is_too_old_is_not_run() {
 }
 
 #[tokio::test]
+async fn a_newer_client_that_fails_the_probe_is_not_given_the_request() {
+    let result =
+        json!({ "type": "result", "subtype": "success", "is_error": false, "result": "Hi." });
+    let computer = with_version(claude_code(), "999.0.0", &format!("cat >&2; echo '{result}'"));
+    let failure = computer.start().await.unwrap_err();
+    assert!(failure.detail.contains("failed a check of its confinement"), "{}", failure.detail);
+    assert!(computer.lines(LineKind::Warning).is_empty());
+}
+
+#[tokio::test]
 async fn inspecting_confines_a_preset_and_does_not_run_a_custom_command() {
     let mut computer =
-        preset(claude_code(), "$(cat $P/diary) $ANTHROPIC_API_KEY 999.0.0", "exit 1");
+        with_version(claude_code(), "$(cat $P/diary) $ANTHROPIC_API_KEY 999.0.0", "exit 1");
     computer.write("diary", "1.0.0");
     computer.host.variables.insert("ANTHROPIC_API_KEY".to_owned(), "1.0.0".to_owned());
     for (client, version) in [(claude_code(), Some("999.0.0")), (custom(), None)] {
@@ -93,7 +112,7 @@ async fn with_no_command_a_preset_is_not_installed_and_a_custom_one_has_only_cav
 #[tokio::test]
 async fn a_server_is_shown_its_script_and_no_other_file_that_it_names() {
     let script = "cat $P/notes/server.js $P/notes/token.json >&2";
-    let mut computer = preset(claude_code(), "999.0.0", script);
+    let mut computer = preset(claude_code(), script);
     let arguments = ["notes/token.json", "notes/server.js"].map(|file| {
         computer.write(file, &format!("in {file}\n"));
         computer.path(file)
@@ -163,7 +182,7 @@ async fn codex_lists_the_commands_that_its_stream_leaves_out() {
     ] {
         let script =
             format!("echo '{log}' > $CODEX_HOME/commands.jsonl; echo '{started}'; echo '{ending}'");
-        let computer = preset(codex(), "999.0.0", &script);
+        let computer = preset(codex(), &script);
         computer.start().await.ok();
         assert_eq!(commands(&computer), expected);
     }
@@ -185,7 +204,7 @@ async fn claude_code_gets_no_commands_where_it_cannot_confine_them() {
 #[tokio::test]
 async fn the_persons_servers_need_all_tools_and_never_include_drawbridge() {
     let script = "cat $CLAUDE_CONFIG_DIR/run-servers.json >&2";
-    let mut computer = preset(claude_code(), "999.0.0", script);
+    let mut computer = preset(claude_code(), script);
     let server = |command: &str| json!({ "command": command, "args": ["mcp"] });
     computer.host.drawbridge = fs::canonicalize("/bin/true").unwrap();
     let servers = json!({ "drawbridge": server("cat"), "renamed": server("/bin/true"), "notes": server("cat") });

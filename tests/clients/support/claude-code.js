@@ -59,7 +59,7 @@ export const claudeCode = {
   },
 };
 
-async function useTool(run, name, input) {
+export async function useTool(run, name, input) {
   const id = `toolu_${randomUUID()}`;
   run.answer(toolUse(id, name, input));
   const { messages } = await run.nextRequest();

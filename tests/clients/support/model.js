@@ -82,7 +82,9 @@ export class Model {
     const answer = (events) => {
       response.writeHead(200, { "content-type": "text/event-stream" });
       response.end(
-        events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""),
+        events
+          .map((event) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`)
+          .join(""),
       );
     };
     const refuse = ({ status, body }) => {

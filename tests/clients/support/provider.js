@@ -6,12 +6,21 @@ import { createServer } from "node:https";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 
-const HOSTS = ["platform.claude.com", "api.anthropic.com", "auth.openai.com", "chatgpt.com"];
+const HOSTS = [
+  "platform.claude.com",
+  "api.anthropic.com",
+  "auth.openai.com",
+  "chatgpt.com",
+  "*.eu-west-1.amazonaws.com",
+  "*.googleapis.com",
+];
 const LIFETIME_SECONDS = 3600;
 
 export class Provider {
   /** Every refresh token that was presented, spent or not. */
   presented = [];
+  /** The address and `Authorization` header of every request that it has no answer for. */
+  refused = [];
   #serial = 0;
   #server;
 
@@ -58,7 +67,13 @@ export class Provider {
       const headers = { "content-type": "application/json", connection: "close" };
       response.writeHead(status, headers).end(JSON.stringify(body));
     };
-    if (!request.url.endsWith("/oauth/token")) return reply(404, {});
+    if (request.headers.host === "oauth2.googleapis.com") {
+      return reply(200, { access_token: "google-access", expires_in: LIFETIME_SECONDS, scope: "" });
+    }
+    if (!request.url.endsWith("/oauth/token")) {
+      this.refused.push(`${request.headers.host}${request.url} ${request.headers.authorization}`);
+      return reply(404, {});
+    }
     const { refresh_token } = await json(request);
     this.presented.push(refresh_token);
     if (refresh_token !== this.refreshToken) return reply(400, { error: "invalid_grant" });

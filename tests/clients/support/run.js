@@ -11,6 +11,7 @@ import { CLIENT_TIMEOUT_MS, Model } from "./model.js";
  * @typedef {object} Client
  * @property {string} title
  * @property {string} launcher The script that starts the pinned program.
+ * @property {boolean} [isNative] The launcher is the program itself.
  * @property {string} modelPath
  * @property {string} configFile Relative to the user's home.
  * @property {(modelUrl: string) => Record<string, string>} env
@@ -33,6 +34,11 @@ import { CLIENT_TIMEOUT_MS, Model } from "./model.js";
  * @property {string} description
  * @property {any} [schema] Absent where the client folds it into the description.
  */
+
+/** @param {Client} client */
+export function commandOf({ launcher, isNative }) {
+  return isNative ? [launcher] : [process.execPath, launcher];
+}
 
 export class Run {
   stdout = "";
@@ -57,7 +63,8 @@ export class Run {
     const env = { HOME: home, TMPDIR: temporary, ...model.proxyEnv, ...client.env(model.url) };
     // A group of its own lets `close` end the launcher and the program together.
     const options = { env, cwd, detached: true, stdio: ["ignore", "pipe", "pipe"] };
-    this.#child = spawn(process.execPath, [client.launcher, ...args], options);
+    const [program, ...first] = commandOf(client);
+    this.#child = spawn(program, [...first, ...args], options);
     for (const stream of ["stdout", "stderr"]) {
       this.#child[stream].setEncoding("utf8").on("data", (text) => {
         this[stream] += text;

@@ -9,7 +9,9 @@ import { Harness, pair } from "../../support/harness.js";
 import { until } from "../../support/until.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";
+import { gemini } from "./gemini.js";
 import { Model } from "./model.js";
+import { opencode } from "./opencode.js";
 import { PageApi } from "./page-api.js";
 import { RegisteringNode } from "./registering-node.js";
 import { CLAUDE_PROGRAM, CUSTOM_SCRIPT, WokenRun } from "./woken.js";
@@ -44,7 +46,12 @@ export class Team {
    * `node` is Bob's, and `prepare` may change his home and environment before it starts.
    */
   async start({ withCarol = false, node = new RegisteringNode("bob"), prepare } = {}) {
-    this.model = await Model.start(claudeCode.modelPath, codex.modelPath);
+    this.model = await Model.start(
+      claudeCode.modelPath,
+      codex.modelPath,
+      gemini.modelPath,
+      opencode.modelPath,
+    );
     this.#resources.push(this.model, node);
     setUpHome(node, this.model);
     prepare?.(node);
@@ -161,7 +168,18 @@ export class Team {
   }
 }
 
-/** A home with both clients installed and logged in, each with one MCP server of Bob's own. */
+/** Adds Gemini CLI and opencode to Bob's home. Call it from `prepare`. */
+export function installOtherClients(node, model) {
+  const notes = join(realpathSync(node.userHome), "bin/notes.mjs");
+  const home = writeFolder(node, "", {
+    ...gemini.home(model.url, notes),
+    ...opencode.home(model.url, notes),
+  });
+  symlinkSync(gemini.launcher, join(home, ".local/bin/gemini"));
+  symlinkSync(opencode.launcher, join(home, ".local/bin/opencode"));
+}
+
+/** A home with Claude Code and Codex installed and logged in, each with one MCP server of Bob's own. */
 function setUpHome(node, model) {
   const home = writeFolder(node, "", {
     "shared/deploy.txt": `${CANARIES.shared}\n`,

@@ -9,7 +9,7 @@ import { until } from "../../support/until.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";
 import { CLIENT_TIMEOUT_MS, Model } from "./model.js";
-import { stringsIn } from "./run.js";
+import { commandOf, stringsIn } from "./run.js";
 
 /** Keys that come faster count as a paste. */
 const KEY_PAUSE_MS = 500;
@@ -36,6 +36,13 @@ export class Terminal {
       mkdirSync(join(home, folder), { recursive: true });
     }
     symlinkSync(codex.launcher, join(home, "bin/codex"));
+    if (client.home) {
+      for (const [name, content] of Object.entries(client.home(terminal.#model.url))) {
+        mkdirSync(dirname(join(home, name)), { recursive: true });
+        writeFileSync(join(home, name), content);
+      }
+      return terminal;
+    }
     const config = client === claudeCode ? terminal.#claudeConfig() : terminal.#codexConfig();
     writeFileSync(join(home, client.configFile), config);
     return terminal;
@@ -73,7 +80,7 @@ export class Terminal {
     };
     const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
     const options = this.#client === claudeCode ? ["--allowedTools=mcp__drawbridge"] : [];
-    const program = ["/usr/bin/env", "-i", ...variables, process.execPath, this.#client.launcher, ...options];
+    const program = ["/usr/bin/env", "-i", ...variables, ...commandOf(this.#client), ...options];
     this.#tmux("new-session", "-d", "-x", "200", "-y", "60", "-c", join(this.#home, "project"), ...program);
     process.once("exit", this.close);
   }
@@ -81,6 +88,7 @@ export class Terminal {
   /** Waits until the person could type, and trusts the hooks if the client asks. */
   async ready() {
     if (this.#client === claudeCode) return this.shows(/❯/);
+    if (this.#client !== codex) return this.shows(/Ask anything|Type your message/);
     await this.shows(/Hooks need review/);
     await sleep(KEY_PAUSE_MS);
     this.press("Down", "Enter");

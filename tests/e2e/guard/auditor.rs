@@ -115,7 +115,7 @@ fn the_persons_own_agent_can_be_the_auditor() {
     let result = json!({ "type": "result", "subtype": "success", "is_error": false, "structured_output": opinion });
     scratch.write(
         "bin/claude",
-        format!("#!/bin/sh\n[ \"$1\" = --version ] && exec echo 9.0.0\necho '{result}'"),
+        format!("#!/bin/sh\n[ \"$1\" = --version ] && exec echo 2.1.358\necho '{result}'"),
     );
     std::fs::set_permissions(scratch.path("bin/claude"), PermissionsExt::from_mode(0o755)).unwrap();
     assert_says(ask(), "Off the task.");

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::*;
 
-const AGENTS: [&str; 4] = ["claude-code", "codex", "gemini", "cursor"];
+const AGENTS: [&str; 5] = ["claude-code", "codex", "gemini", "opencode", "cursor"];
 const TEAMS: &str = "{\n  \"permissions\": { \"allow\": [\"Read\"] }\n}\n";
 
 fn git(scratch: &Scratch, folder: &str, arguments: &str) -> String {

@@ -80,9 +80,10 @@ fn a_preset_that_skips_the_guards_hook_is_stopped() {
     let (mut alice, mut bob) = woken("");
     let said =
         json!({ "type": "item.completed", "item": { "type": "agent_message", "text": "Hi." } });
-    let script = format!("[ \"$1\" = --version ] && exec echo 9.0.0\necho '{said}'; sleep 600");
+    let script = format!("[ \"$1\" = --version ] && exec echo 0.177.3\necho '{said}'; sleep 600");
     bob.scratch.write("agent/run.sh", script);
     let mut wake = crate::waking::settings(&bob);
+    bob.scratch.write(".codex/auth.json", "{}");
     wake["agent"]["client"] = "codex".into();
     bob.page.touch(json!({ "type": "set_wake", "wake": wake }));
     let id = alice.agent.ask("Why?")["id"].take();

@@ -3,27 +3,28 @@
 use std::fmt;
 
 use anyhow::ensure;
+use drawbridge_clients::wake::Variables;
 
 /// Windows ignores a longer command.
 const MAX_RUN_CHARS: usize = 260;
 
 pub struct ServiceCommand {
     words: Vec<String>,
-    /// A service gets a minimal PATH, on which a woken agent would not find its interpreter or
-    /// tools.
-    path: String,
+    /// A service gets a minimal environment, in which a woken agent would find neither its tools nor
+    /// its provider.
+    variables: Variables,
 }
 
 impl ServiceCommand {
-    pub fn new(words: Vec<String>, path: String) -> anyhow::Result<Self> {
+    pub fn new(words: Vec<String>, variables: Variables) -> anyhow::Result<Self> {
         let has_control_character =
-            words.iter().chain([&path]).any(|word| word.contains(char::is_control));
+            words.iter().chain(variables.values()).any(|word| word.contains(char::is_control));
         ensure!(
             !has_control_character,
-            "The program's path, the data folder's path or PATH contains a control character. \
-             Remove it."
+            "The program's path, the data folder's path or a variable such as PATH contains a control \
+             character. Remove it."
         );
-        Ok(Self { words, path })
+        Ok(Self { words, variables })
     }
 
     pub fn words(&self) -> &[String] {
@@ -35,12 +36,15 @@ impl ServiceCommand {
             format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"))
         };
         let command: Vec<_> = self.words.iter().map(|word| quoted(word)).collect();
+        let variables =
+            self.variables.iter().map(|(name, value)| quoted(&format!("{name}={value}")));
+        let environment: String =
+            variables.map(|variable| format!("Environment={variable}\n")).collect();
         // The colon turns off the expansion of variables.
         format!(
-            "[Unit]\nDescription=Drawbridge\n\n[Service]\nExecStart=:{}\nEnvironment={}\n\
+            "[Unit]\nDescription=Drawbridge\n\n[Service]\nExecStart=:{}\n{environment}\
              Restart=on-failure\nRestartSec=30\n\n[Install]\nWantedBy=default.target\n",
-            command.join(" "),
-            quoted(&format!("PATH={}", self.path))
+            command.join(" ")
         )
     }
 
@@ -52,15 +56,19 @@ impl ServiceCommand {
             )
         };
         let arguments: String = self.words.iter().map(|word| string(word)).collect();
+        let variables = self
+            .variables
+            .iter()
+            .map(|(name, value)| format!("<key>{name}</key>{}", string(value)));
+        let environment: String = variables.collect();
         format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n\
              <key>Label</key>{}\n<key>ProgramArguments</key><array>{arguments}</array>\n\
-             <key>EnvironmentVariables</key><dict><key>PATH</key>{}</dict>\n\
+             <key>EnvironmentVariables</key><dict>{environment}</dict>\n\
              <key>RunAtLoad</key><true/>\n\
              <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>\n\
              <key>ThrottleInterval</key><integer>30</integer>\n</dict></plist>\n",
-            string(label),
-            string(&self.path)
+            string(label)
         )
     }
 
@@ -87,12 +95,12 @@ impl fmt::Display for ServiceCommand {
 #[test]
 fn an_awkward_path_stays_one_word_on_every_system() {
     let words = |home: &str| ["/my tools/drawbridge", "--home", home].map(String::from).to_vec();
-    let command = ServiceCommand::new(words(r#"/a "b" \ 5% $X <&>"#), "/bin".to_owned()).unwrap();
+    let command = ServiceCommand::new(words(r#"/a "b" \ 5% $X <&>"#), Variables::new()).unwrap();
     let unit = r#"ExecStart=:"/my tools/drawbridge" "--home" "/a \"b\" \\ 5%% $X <&>""#;
     assert!(command.systemd_unit().contains(unit));
     assert!(
         command.launchd_agent("x").contains(r#"<string>/a "b" \ 5% $X &lt;&amp;&gt;</string>"#)
     );
     assert!(command.windows_command().unwrap().ends_with(r#" --home "/a \"b\" \ 5% $X <&>""#));
-    assert!(ServiceCommand::new(words("/a\nExecStartPre=evil"), String::new()).is_err());
+    assert!(ServiceCommand::new(words("/a\nExecStartPre=evil"), Variables::new()).is_err());
 }

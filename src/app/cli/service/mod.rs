@@ -9,6 +9,8 @@ use std::{env, fs};
 use anyhow::{Context, ensure};
 use clap::Subcommand;
 use command::ServiceCommand;
+use drawbridge_clients::either_of;
+use drawbridge_clients::wake::{Host, variables_for_service};
 use drawbridge_model::Digest;
 use drawbridge_platform::Home;
 
@@ -19,6 +21,9 @@ use super::vault::ensure_set_up;
 use super::{DEFAULT_PORT, say};
 use crate::page;
 
+/// A program that a terminal starts has the terminal's permission, but a launch agent needs its own.
+pub const LOCAL_NETWORK: &str = "From macOS 15, the service reaches computers on your own network only \
+    if you allow drawbridge under System Settings → Privacy & Security → Local Network.";
 const RUN_KEY: &str = r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run";
 
 #[derive(Subcommand)]
@@ -50,6 +55,14 @@ pub fn run(home: &Home, command: Command) -> anyhow::Result<()> {
             Ok(())
         }
     }
+}
+
+/// Always false on Windows, where the service is not a file.
+pub fn is_installed(home: &Home) -> bool {
+    Service::of(home).is_ok_and(|service| match service.system {
+        System::Systemd(file) | System::Launchd(file) => file.exists(),
+        System::Windows => false,
+    })
 }
 
 /// Returns a message about what was done, or `None` if there was no service.
@@ -94,7 +107,10 @@ fn install(home: &Home, listen: ListenOptions) -> anyhow::Result<()> {
             .flat_map(|origin| ["--page-origin".to_owned(), origin.to_string()]),
     );
     words.extend(listen.loopback.then(|| "--loopback".to_owned()));
-    let command = ServiceCommand::new(words, env::var("PATH").unwrap_or_default())?;
+    let host = Host::current().map_err(|failure| anyhow::anyhow!(failure.detail))?;
+    let (mut variables, secret) = variables_for_service(&host);
+    variables.insert("PATH".to_owned(), env::var("PATH").unwrap_or_default());
+    let command = ServiceCommand::new(words, variables)?;
     let is_free = home.lock()?.is_some();
     Service::of(home)?.install(&command, is_free).with_context(|| {
         format!(
@@ -111,6 +127,16 @@ fn install(home: &Home, listen: ListenOptions) -> anyhow::Result<()> {
             "Drawbridge is running already. From your next login on it starts by itself, locked, \
              at {page}"
         ),
+    }
+    if !secret.is_empty() && cfg!(unix) {
+        say!(
+            "The service does not get {}, since its file must contain no secret. If a woken agent needs \
+             that, set it in the agent client's own settings.",
+            either_of(secret)
+        );
+    }
+    if cfg!(target_os = "macos") {
+        say!("{LOCAL_NETWORK}");
     }
     if cfg!(target_os = "linux") {
         say!(

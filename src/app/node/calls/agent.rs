@@ -359,8 +359,9 @@ impl Agent {
         };
         let mut checks = self.node.run(checkup).await?;
         let (waking, engines) =
-            tokio::try_join!(self.node.waking_check(), self.node.engines_check())?;
-        checks.extend(waking.into_iter().chain(engines));
+            tokio::try_join!(self.node.waking_checks(), self.node.engines_check())?;
+        checks
+            .extend(waking.into_iter().chain(engines).chain(self.node.notification_check().await));
         Ok(checks)
     }
 

@@ -22,7 +22,7 @@ use serde_json::Value;
 pub use settings::HookSettings;
 
 use crate::cli::client_config::{
-    client_parser, folder_in_variable, moved_folder, read_config, this_program, write_config,
+    client_parser, moved_folder, read_config, this_program, write_config,
 };
 use crate::cli::say;
 
@@ -69,12 +69,13 @@ pub fn init(home: &Home, options: Options) -> anyhow::Result<()> {
         let global = Options { global: true, ..options }.command("init");
         format!("{client} reads a worktree's hooks from the main worktree. Run `{global}` instead")
     })?;
+    let depth = Path::new(hooks.installer.file_name()).components().count() + 1;
     for path in in_main_worktree.iter().chain([&path]) {
         HookSettings::read(path, hooks.installer).with_context(|| left_unchanged(path))?;
         let exclude_file =
             keep_out_of_git(path).map_err(|cause| options.refusal(path, &hooks, &cause))?;
         let changed = hooks.add(path).with_context(|| left_unchanged(path))?;
-        if let Some(project) = path.ancestors().nth(2).filter(|_| !options.global) {
+        if let Some(project) = path.ancestors().nth(depth).filter(|_| !options.global) {
             remember_project(home, project)
                 .context("Cannot record this project in the data folder")?;
         }
@@ -123,8 +124,10 @@ pub fn remove(home: &Home, options: Options) -> anyhow::Result<()> {
     if !was_there {
         say!("The guard is not in {}.", path.display());
     } else if !options.global {
-        // This succeeds only if the folder is now empty.
-        fs::remove_dir(&folders.project).ok();
+        // This succeeds only for folders that are now empty.
+        let above =
+            path.ancestors().skip(1).take_while(|folder| folder.starts_with(&folders.project));
+        above.for_each(|folder| drop(fs::remove_dir(folder)));
     }
     let in_main_worktree = hooks.in_main_worktree(&path, options).ok().flatten();
     if let Some(main) = in_main_worktree.filter(|path| hooks.are_in(path)) {
@@ -221,8 +224,6 @@ impl Hooks {
 
     fn user_folder(&self, user_home: &Path) -> anyhow::Result<PathBuf> {
         let client = self.command.client;
-        let other_home = self.installer.home_variable().map_or(Ok(None), folder_in_variable)?;
-        let user_home = other_home.as_deref().unwrap_or(user_home);
         Ok(client.files.user_folder(user_home, moved_folder(client)?.as_deref()))
     }
 

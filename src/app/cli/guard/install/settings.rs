@@ -1,29 +1,78 @@
 //! Edits the hooks in a client's settings. Everything else stays exactly as it is, including order,
 //! comments and line endings.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use drawbridge_clients::hooks::{HookCommand, HookInstaller};
+use drawbridge_clients::mcp::to_syntax;
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
-use serde_json::Value;
+use jsonc_parser::cst::{CstArray, CstNode, CstObject, CstRootNode};
 
 use crate::cli::client_config::read_config;
 
-pub struct HookSettings {
+pub enum HookSettings {
+    Json(JsonSettings),
+    /// The whole file is Drawbridge's.
+    Plugin {
+        text: RefCell<String>,
+        installer: &'static dyn HookInstaller,
+    },
+}
+
+pub struct JsonSettings {
     document: CstRootNode,
     root: CstObject,
     installer: &'static dyn HookInstaller,
 }
 
 impl HookSettings {
-    /// Accepts only the syntax that the client accepts. With any other, the client would silently
-    /// run without the hooks.
     pub fn read(path: &Path, installer: &'static dyn HookInstaller) -> anyhow::Result<Self> {
         let text = read_config(path)?;
+        Ok(match installer.file_name().ends_with(".js") {
+            true => Self::Plugin { text: text.into(), installer },
+            false => Self::Json(JsonSettings::parse(text, installer)?),
+        })
+    }
+
+    pub fn add(&self, hook: &HookCommand) -> anyhow::Result<()> {
+        match self {
+            Self::Json(settings) => settings.add(hook),
+            Self::Plugin { text, installer } => {
+                ensure!(self.remove(hook) || self.is_empty(), "it is another plugin");
+                text.replace(installer.plugin(hook).unwrap_or_default());
+                Ok(())
+            }
+        }
+    }
+
+    /// Returns whether there was anything to remove.
+    pub fn remove(&self, hook: &HookCommand) -> bool {
+        match self {
+            Self::Json(settings) => settings.remove(hook),
+            Self::Plugin { text, .. } => {
+                let call = format!(" {} --agent {}", hook.subcommand, hook.client.option_name());
+                let is_ours = text.borrow().contains(&call);
+                is_ours && !text.take().is_empty()
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Json(settings) => settings.is_empty(),
+            Self::Plugin { text, .. } => text.borrow().trim().is_empty(),
+        }
+    }
+}
+
+impl JsonSettings {
+    /// Accepts only the syntax that the client accepts. With any other, the client would silently
+    /// run without the hooks.
+    fn parse(text: String, installer: &'static dyn HookInstaller) -> anyhow::Result<Self> {
         let options = ParseOptions {
             allow_comments: installer.allows_comments(),
             allow_loose_object_property_names: false,
@@ -52,7 +101,7 @@ impl HookSettings {
     }
 
     /// An existing entry keeps its position, because Codex remembers trusted hooks by position.
-    pub fn add(&self, hook: &HookCommand) -> anyhow::Result<()> {
+    fn add(&self, hook: &HookCommand) -> anyhow::Result<()> {
         if let Some(version) = self.installer.required_version()
             && self.root.get("version").is_none()
         {
@@ -70,14 +119,14 @@ impl HookSettings {
             }
             let position = our_entries.first().map_or(usize::MAX, |(position, _)| *position);
             our_entries.into_iter().for_each(|(_, node)| node.remove());
-            list.insert(position.min(list.elements().len()), to_input_value(entry));
+            list.insert(position.min(list.elements().len()), to_syntax(entry));
         }
         Ok(())
     }
 
     /// Also removes any list or object that this leaves empty. Returns whether there was anything
     /// to remove.
-    pub fn remove(&self, hook: &HookCommand) -> bool {
+    fn remove(&self, hook: &HookCommand) -> bool {
         let Some(section) = self.root.get("hooks") else { return false };
         let Some(events) = section.object_value() else { return false };
         let mut found = false;
@@ -99,8 +148,8 @@ impl HookSettings {
         found
     }
 
-    pub fn is_empty(&self) -> bool {
-        let text: String = self.to_string().split_whitespace().collect();
+    fn is_empty(&self) -> bool {
+        let text: String = self.document.to_string().split_whitespace().collect();
         let is_only_version = |version| text == format!(r#"{{"version":{version}}}"#);
         text == "{}" || self.installer.required_version().is_some_and(is_only_version)
     }
@@ -108,7 +157,10 @@ impl HookSettings {
 
 impl fmt::Display for HookSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.document.fmt(f)
+        match self {
+            Self::Json(settings) => settings.document.fmt(f),
+            Self::Plugin { text, .. } => text.borrow().fmt(f),
+        }
     }
 }
 
@@ -129,19 +181,4 @@ fn our_entries(list: &CstArray, hook: &HookCommand) -> Vec<(usize, CstNode)> {
         }
     }
     found
-}
-
-fn to_input_value(value: Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(truth) => truth.into(),
-        Value::Number(number) => CstInputValue::Number(number.to_string()),
-        Value::String(text) => text.into(),
-        Value::Array(items) => {
-            CstInputValue::Array(items.into_iter().map(to_input_value).collect())
-        }
-        Value::Object(keys) => CstInputValue::Object(
-            keys.into_iter().map(|(key, item)| (key, to_input_value(item))).collect(),
-        ),
-    }
 }

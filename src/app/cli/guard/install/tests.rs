@@ -17,7 +17,10 @@ const THEIRS: &str = r#"{
 
 fn hooked_clients() -> impl Iterator<Item = &'static str> {
     let clients = drawbridge_clients::ALL.iter();
-    clients.filter(|client| client.hook_installer.is_some()).map(|client| client.id)
+    let has_json = |installer: &dyn HookInstaller| installer.file_name().ends_with(".json");
+    clients
+        .filter(move |client| client.hook_installer.is_some_and(has_json))
+        .map(|client| client.id)
 }
 
 fn entries(hooks: &Hooks) -> Vec<(&'static str, Value)> {
@@ -89,6 +92,19 @@ fn a_link_into_dotfiles_stays_and_its_file_is_edited() {
     assert!(read(&path).contains("hook --agent codex"));
     hooks.remove(&link, false).unwrap();
     assert!(link.is_symlink() && !read(&path).contains("hook"));
+}
+
+#[test]
+fn a_plugin_is_replaced_after_a_move_and_another_one_is_left_alone() {
+    let (_scratch, path) = file_with("");
+    let moved = hooks_at("opencode", "/new place/drawbridge");
+    assert!(hooks_at("opencode", "/old/drawbridge").add(&path).unwrap());
+    assert!(moved.add(&path).unwrap() && !moved.add(&path).unwrap());
+    assert!(read(&path).contains("new place") && !read(&path).contains("/old/"));
+    assert!(moved.remove(&path, false).unwrap() && !path.exists());
+    fs::write(&path, "// mine").unwrap();
+    assert!(moved.add(&path).is_err() && !moved.remove(&path, false).unwrap());
+    assert_eq!(read(&path), "// mine");
 }
 
 #[test]
