@@ -83,6 +83,13 @@ export function passkeySetupScreen() {
     });
   }
 
+  const demoNote = el(
+    "p",
+    { hidden: true },
+    "Even in the demo, every approval is real. You can delete this passkey afterwards.",
+  );
+  const signOutButton = button("Sign out", signOut, "quiet");
+  const ahead = stepsAhead();
   const element = entryScreen(
     "First, a passkey",
     el(
@@ -95,14 +102,23 @@ export function passkeySetupScreen() {
       "div",
       { class: "actions" },
       button("Set up passkey", () => run(setUp), "primary"),
-      button("Sign out", signOut, "quiet"),
+      signOutButton,
     ),
+    demoNote,
     problem,
     warning.element,
     choices,
-    stepsAhead(),
+    ahead,
   );
-  return { element, update: warning.update };
+
+  /** @param {StateReply} state */
+  function update(state) {
+    warning.update(state);
+    demoNote.hidden = !state.demo;
+    signOutButton.hidden = ahead.hidden = !!state.demo;
+  }
+
+  return { element, update };
 }
 
 export function restartingScreen() {

@@ -4,7 +4,7 @@ import { actionRunner } from "./shared/action-runner.js";
 import { postForMessage } from "./shared/api.js";
 import { button, el, setText } from "./shared/dom.js";
 import { touch } from "./shared/passkey.js";
-import { announce, retract } from "./shared/status-bar.js";
+import { announce, retract } from "./shared/status.js";
 import { exactTime } from "./shared/time.js";
 
 /** @import { StateReply } from "./shared/types.js" */
@@ -20,7 +20,7 @@ export function pauseControls() {
   const pauseRunner = actionRunner();
   const pause = button(
     "Pause",
-    () => pauseRunner.run(async () => announce(await postForMessage("/api/pause"), "pause")),
+    () => pauseRunner.run(async () => announce(await postForMessage("/api/pause"), { topic: "pause" })),
     "quiet",
   );
   pause.title = "Stop all sending and receiving, and suspend any woken agent, until you resume";

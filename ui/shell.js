@@ -1,4 +1,4 @@
-// The frame around the views: navigation, warnings and the status line.
+// The frame around the views: navigation, warnings and the latest result.
 
 import { brainView } from "./brain/brain.js";
 import { computersView } from "./computers/computers.js";
@@ -14,9 +14,10 @@ import { button, el, setChildren, setText } from "./shared/dom.js";
 import { touch } from "./shared/passkey.js";
 import { recoveryBanner } from "./shared/recovery-code.js";
 import { countWaiting } from "./shared/state.js";
-import { retract, statusBar } from "./shared/status-bar.js";
+import { clearStatus, retract, statusSlot } from "./shared/status.js";
 import { refreshTimes } from "./shared/time.js";
-import { auditWarning, describeLastChange } from "./tamper-warnings.js";
+import { auditWarning, describeLastChange, rollbackWarning } from "./tamper-warnings.js";
+import { tourGuide } from "./tour.js";
 import { updateNotice } from "./update-notice.js";
 
 /** @import { Component, StateReply } from "./shared/types.js" */
@@ -43,6 +44,9 @@ export function createShell(signal) {
   const newVersion = updateNotice();
   const warning = auditWarning({ canRestart: true });
   const pauseSwitch = pauseControls();
+  const rollback = rollbackWarning();
+  const tour = tourGuide();
+  const signOutButton = button("Sign out", signOut, "quiet");
   const outlet = el("div");
   const footer = el("footer");
   const element = el(
@@ -53,11 +57,21 @@ export function createShell(signal) {
       { class: "top-bar" },
       el("span", { class: "brand" }, el("img", { src: "/ui/icon.svg", alt: "" }), "Drawbridge"),
       el("nav", {}, ...routes.map(({ link }) => link)),
-      el("span", { class: "account" }, ownName, pauseSwitch.pause, button("Sign out", signOut, "quiet")),
+      el("span", { class: "account" }, ownName, pauseSwitch.pause, signOutButton),
     ),
-    el("main", {}, recovery.element, newVersion.element, warning.element, pauseSwitch.banner, outlet),
+    el(
+      "main",
+      {},
+      recovery.element,
+      newVersion.element,
+      warning.element,
+      rollback.element,
+      pauseSwitch.banner,
+      tour.element,
+      statusSlot,
+      outlet,
+    ),
     footer,
-    statusBar,
   );
   /** @type {StateReply | null} */
   let latest = null;
@@ -69,6 +83,7 @@ export function createShell(signal) {
     const current = routes.find(({ link }) => location.hash.startsWith(link.hash)) ?? inbox;
     for (const { link } of routes) link.ariaCurrent = link === current.link ? "page" : null;
     if (current.view.element.parentNode !== outlet) {
+      if (outlet.hasChildNodes()) clearStatus();
       setChildren(outlet, current.view.element);
       current.view.opened?.();
     }
@@ -94,6 +109,10 @@ export function createShell(signal) {
     setText(ownName, state.name);
     setText(footer, state.last_change ? describeLastChange(state.last_change) : "");
     recovery.update(state);
+    // A demo has no passphrase to sign in with again, and nothing worth recovering.
+    recovery.element.hidden = signOutButton.hidden = !!state.demo;
+    tour.update(state);
+    rollback.update(state);
     newVersion.update(state);
     warning.update(state);
     pauseSwitch.update(state);

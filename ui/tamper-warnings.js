@@ -1,4 +1,4 @@
-// Warnings that help the person notice that the home folder was tampered with or restored from an old copy.
+// Warnings that help the person notice that the data folder was tampered with or restored from an old copy.
 
 import { actionRunner } from "./shared/action-runner.js";
 import { button, el, setChildren } from "./shared/dom.js";
@@ -6,7 +6,9 @@ import { inlineText } from "./shared/hidden-characters.js";
 import { touch } from "./shared/passkey.js";
 import { exactTime } from "./shared/time.js";
 
-/** @import { Component, StateReply } from "./shared/types.js" */
+/** @import { Component, LastChange, StateReply } from "./shared/types.js" */
+
+const SEEN_CHANGE_KEY = "drawbridge-last-change";
 
 /**
  * @param {{canRestart: boolean}} options False until a passkey exists, because starting a new log needs one.
@@ -39,7 +41,57 @@ export function auditWarning({ canRestart }) {
   };
 }
 
-/** @param {NonNullable<StateReply["last_change"]>} change */
+/**
+ * Warns if the node's last change is older than one that this browser has seen.
+ * @returns {Component<StateReply>}
+ */
+export function rollbackWarning() {
+  const element = el("div", { class: "audit-warning" });
+  let isChecked = false;
+
+  /** @param {LastChange} seen */
+  function warn(seen) {
+    element.role = "alert";
+    setChildren(
+      element,
+      el("h2", {}, "Drawbridge’s data folder seems to be an older copy"),
+      el(
+        "p",
+        {},
+        `This browser saw a change on ${exactTime(seen.at)} that Drawbridge no longer has: `,
+        inlineText(seen.what),
+        ". Check your passkeys, computers and rules before approving anything.",
+      ),
+      el("div", { class: "actions" }, button("I have checked", dismiss)),
+    );
+  }
+
+  function dismiss() {
+    localStorage.removeItem(SEEN_CHANGE_KEY);
+    setChildren(element);
+    document.querySelector("h1")?.focus({ preventScroll: true });
+  }
+
+  /** @param {StateReply} state */
+  function update({ key, last_change: change }) {
+    /** @type {(LastChange & {key: string, isMissing?: true}) | null} */
+    const stored = JSON.parse(localStorage.getItem(SEEN_CHANGE_KEY) ?? "null");
+    const seen = stored?.key === key ? stored : null;
+    // Replacing the folder takes a restart, and so a new sign-in. Later, another tab may simply be ahead.
+    if (seen && !isChecked && (seen.isMissing || seen.at > (change?.at ?? 0))) {
+      // A newer change must not end the warning before the person has read it.
+      localStorage.setItem(SEEN_CHANGE_KEY, JSON.stringify({ ...seen, isMissing: true }));
+      warn(seen);
+    } else if (change && !seen?.isMissing && change.at > (seen?.at ?? 0)) {
+      localStorage.setItem(SEEN_CHANGE_KEY, JSON.stringify({ key, ...change }));
+    }
+    isChecked = true;
+  }
+
+  return { element, update };
+}
+
+/** @param {LastChange} change */
 export function describeLastChange({ at, what }) {
   return `Last change: ${what.replace(/\.$/, "")} (${exactTime(at)}).`;
 }

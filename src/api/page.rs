@@ -9,7 +9,9 @@ use drawbridge_exchange::views::{CardView, PageState};
 use drawbridge_files::FolderChoices;
 use drawbridge_gate::Review;
 use drawbridge_guard::{Conversation, LedgerEntry};
-use drawbridge_model::{Bytes, ClientId, ProblemReport, Project, ProjectId, RequestId};
+use drawbridge_model::{
+    Bytes, ClientId, ProblemReport, Project, ProjectId, RequestId, WakeSettings,
+};
 use drawbridge_store::PasskeySecret;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -185,8 +187,102 @@ pub struct StateReply {
     /// Changes whenever anything in the state does.
     pub version: u64,
     pub update: UpdateStatus,
+    /// Only the node of `demo` has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub demo: Option<TourStep>,
     #[serde(flatten)]
     pub state: PageState,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct TourStep {
+    pub number: usize,
+    pub total: usize,
+    pub title: String,
+    /// Backticks enclose code.
+    pub text: String,
+    pub offer: Option<TourOffer>,
+}
+
+/// A change that a step of the tour suggests. It takes a touch.
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TourOffer {
+    ShareProject(Box<Project>),
+    TurnOnWaking(WakeSettings),
+}
+
+#[derive(Deserialize)]
+pub struct OneText {
+    pub text: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct MarkdownReply {
+    /// `None` if the text is better shown as it is.
+    pub parts: Option<Vec<MarkdownPart>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MarkdownPart {
+    Open(MarkdownElement),
+    Text(String),
+    Close,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MarkdownElement {
+    Paragraph,
+    Heading,
+    Quote,
+    Code,
+    CodeBlock,
+    List,
+    NumberedList,
+    Item,
+    /// An item's number, or a code block's language.
+    Label,
+    Table,
+    HeaderRow,
+    Row,
+    Cell,
+    Emphasis,
+    Strong,
+    Rule,
+}
+
+#[derive(Deserialize)]
+pub struct CodeFragments {
+    /// Its name, or a file extension.
+    pub language: String,
+    pub fragments: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct HighlightReply {
+    /// For each fragment. The list ends early if the rest stay uncoloured.
+    pub tokens: Vec<Vec<Token>>,
+}
+
+/// Its positions are in the UTF-16 units that the page counts in.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Token {
+    pub start: usize,
+    pub end: usize,
+    pub kind: TokenKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TokenKind {
+    Keyword,
+    String,
+    Comment,
+    Constant,
+    Function,
+    Type,
 }
 
 #[derive(Serialize, JsonSchema)]

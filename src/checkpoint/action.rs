@@ -125,6 +125,10 @@ pub enum Action {
     SetLargestFile {
         bytes: u64,
     },
+    RenamePeer {
+        key: PublicKey,
+        name: Name,
+    },
     Unpair {
         key: PublicKey,
     },
@@ -219,6 +223,10 @@ pub enum Approved {
     Patch(RequestId, Cleared<TaskPatch>),
     LargestFile,
     Relay(RequestId),
+    Renamed {
+        key: PublicKey,
+        former: Name,
+    },
     Unpaired(Peer),
     SharedDecision,
     SavedDecision {

@@ -59,6 +59,8 @@ pub struct Peer {
     pub name: Name,
     pub(crate) rules: Rules,
     pub paired_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) renamed_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Access::is_default")]
     pub access: Access,
     /// When something was last taken out of its runs' reach. Earlier conversations may hold that.
@@ -84,7 +86,7 @@ pub struct Join {
     pub(crate) shares: Vec<ProjectShare>,
 }
 
-/// Shown at sign-in, so that the person can notice a data folder that was rolled back whole.
+/// The page remembers the latest that it has seen, and so notices a data folder that was rolled back whole.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LastChange {
     pub at: Timestamp,
@@ -137,6 +139,7 @@ impl Peer {
             name,
             rules,
             paired_at,
+            renamed_at: None,
             access,
             narrowed_at: None,
             grants: Vec::new(),

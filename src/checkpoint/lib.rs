@@ -21,6 +21,7 @@ pub mod passkey;
 mod pause;
 mod policy;
 mod projects;
+mod renaming;
 mod rules;
 #[cfg(doctest)]
 mod sealed;

@@ -111,6 +111,10 @@ impl Checkpoint {
             Action::SetRules { key, .. } | Action::Unpair { key } => {
                 self.peer(key).map(|_| ()).ok_or(Problem::NotPaired)
             }
+            Action::RenamePeer { key, ref name } => {
+                self.peer(key).ok_or(Problem::NotPaired)?;
+                self.check_name(name, key)
+            }
             Action::SetLargestFile { bytes } => {
                 LARGEST_FILE_RANGE.contains(&bytes).then_some(()).ok_or(Problem::BadLargestFile)
             }
@@ -313,6 +317,7 @@ impl Checkpoint {
                 );
                 Ok(Approved::LargestFile)
             }
+            Action::RenamePeer { key, name } => self.rename_peer(key, name, now),
             Action::Unpair { key } => {
                 self.remove_peer(key, now).map(Approved::Unpaired).ok_or(Problem::NotPaired)
             }

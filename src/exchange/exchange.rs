@@ -301,6 +301,7 @@ impl Exchange {
                 }
             }
             Frame::DuplicateKey => self.links.handle_duplicate_report(&mut self.store, peer),
+            Frame::Paused { paused } => self.links.handle_pause(&mut self.store, pipe, paused),
             // The node passes these to `handle_approver_frame`.
             Frame::Approver { .. } => {}
             Frame::Beat | Frame::Ping | Frame::CallBack { .. } | Frame::Unknown => {}

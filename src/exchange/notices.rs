@@ -8,8 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Transaction;
+use crate::requests::request::Request;
 
 const MAX_NOTICES: usize = 10;
+const SUBJECT_CHARS: usize = 80;
 const NOTICE_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone, Serialize, JsonSchema)]
@@ -17,6 +19,8 @@ pub struct Notice {
     pub id: RequestId,
     pub at: Timestamp,
     pub text: String,
+    /// The file, or the start of the text, that it concerns. A peer may have written that.
+    pub about: Option<String>,
     /// Whether it is good news rather than a warning.
     pub good: bool,
     #[serde(skip)]
@@ -29,7 +33,14 @@ pub(crate) struct Notices(VecDeque<Notice>);
 
 impl Notice {
     pub(crate) fn warning(peer: PublicKey, text: String, at: Timestamp) -> Self {
-        Self { id: RequestId::random(), at, text, good: false, peer }
+        Self { id: RequestId::random(), at, text, about: None, good: false, peer }
+    }
+
+    pub(crate) fn subject_of(request: &Request) -> Option<String> {
+        let title = request.body().title()?.trim().lines().next()?;
+        let mut start: String = title.chars().take(SUBJECT_CHARS).collect();
+        start.extend((start.len() < title.len()).then_some('…'));
+        Some(start)
     }
 }
 
@@ -62,6 +73,8 @@ impl Notices {
 }
 
 pub(crate) fn warn_about(tx: &mut Transaction, id: RequestId, text: String) {
-    let peer = tx.requests.get(id).map_or(tx.own_key, |request| request.peer);
-    tx.notices.push(Notice::warning(peer, text, tx.now));
+    let request = tx.requests.get(id);
+    let peer = request.map_or(tx.own_key, |request| request.peer);
+    let about = request.and_then(Notice::subject_of);
+    tx.notices.push(Notice { about, ..Notice::warning(peer, text, tx.now) });
 }

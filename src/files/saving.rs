@@ -39,14 +39,14 @@ pub struct ReceivedFile {
     pub received: String,
 }
 
-/// Returns a peer's folder, unless it has anything from before `paired_at`, which may have come
+/// Returns a peer's folder, unless it has anything from before `named_at`, which may have come
 /// from another computer of the same name.
-pub fn received_since(home: &Home, peer: &Name, paired_at: Timestamp) -> Option<PathBuf> {
+pub fn received_since(home: &Home, peer: &Name, named_at: Timestamp) -> Option<PathBuf> {
     let folder = received_from(home, peer);
     let is_new = |entry: io::Result<fs::DirEntry>| {
         entry
             .and_then(|entry| entry.metadata()?.modified())
-            .is_ok_and(|modified| Timestamp::of(modified) >= paired_at)
+            .is_ok_and(|modified| Timestamp::of(modified) >= named_at)
     };
     fs::read_dir(&folder).ok()?.all(is_new).then_some(folder)
 }

@@ -111,6 +111,8 @@ pub const MAX_TASK_QUESTION_BYTES: usize = 32 * 1024;
 pub const MAX_TASK_QUESTIONS: u32 = 30;
 /// The files and commands in a receipt, as JSON.
 pub const MAX_WORK_BYTES: usize = 256 * 1024;
+/// How long discarding a patch can be undone. The task's files are deleted after that.
+pub const DISCARDED_KEPT: Duration = Duration::from_secs(10 * 60);
 /// How long a finished task's conversation, copy and patch are kept.
 pub const TASK_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 

@@ -150,6 +150,7 @@ pub enum LinkSignal {
     StillOpen(Vec<RequestId>),
     Lost(Vec<RequestId>),
     DuplicateKey,
+    Paused(bool),
     Mail(MailPosition),
 }
 
@@ -163,6 +164,7 @@ impl From<LinkSignal> for Frame {
             LinkSignal::StillOpen(ids) => Self::StillOpen { ids },
             LinkSignal::Lost(ids) => Self::Lost { ids },
             LinkSignal::DuplicateKey => Self::DuplicateKey,
+            LinkSignal::Paused(paused) => Self::Paused { paused },
             LinkSignal::Mail(position) => Self::Mail(position),
         }
     }

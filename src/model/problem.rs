@@ -114,6 +114,8 @@ pub enum Problem {
         TASK_KEPT.as_secs() / (24 * 60 * 60)
     )]
     NoPatch,
+    #[error("That patch cannot be brought back. Its files are gone, or it is no longer discarded.")]
+    NotRestored,
     #[error("There is no patch to apply. {0}")]
     PatchNotHere(String),
     #[error("Nothing was included. {0}")]

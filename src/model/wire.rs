@@ -131,6 +131,10 @@ pub enum Frame {
     Mail(MailPosition),
     /// The sender has seen two nodes with the receiver's key running at once.
     DuplicateKey,
+    /// The sender's person has paused it, or has resumed it. A link starts as not paused.
+    Paused {
+        paused: bool,
+    },
     /// Asks the side that dialed through a relay for one more pipe, since it may have no relay at
     /// which it can be dialed itself.
     CallBack {

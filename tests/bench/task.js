@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ScriptedAgent } from "../support/scripted-agent.js";
 import { until } from "../support/until.js";
@@ -68,7 +68,6 @@ async function benchmark() {
     const folder = join(node.home, "runs", id);
     keptBytes.push(Number.parseInt(execFileSync("du", ["-sB1", folder], { encoding: "utf8" }), 10));
     await person.decide("Discard", "Apply the changes");
-    await until("Discard to remove the task's folder", async () => !existsSync(folder), PATIENCE_MS);
     return startedAt - approvedAt;
   }
   async function addWorktree() {
@@ -98,7 +97,7 @@ async function benchmark() {
   ];
   console.log(table(rows).join("\n"));
   console.log("\n- The references are `git worktree add`, and the size of the tracked files.");
-  console.log(`- After Discard, nothing was left.\n- Machine: ${describeMachine()}.`);
+  console.log(`- Machine: ${describeMachine()}.`);
 }
 
 /**

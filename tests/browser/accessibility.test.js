@@ -1,14 +1,12 @@
 // The hook only judges: no command in this file is ever run.
 
-import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
-import axe from "axe-core";
+import { assertAccessible } from "../support/accessibility.js";
 import { shownCode } from "../support/account.js";
 import { writeFolder, writeRepository } from "../support/files.js";
 import { Harness } from "../support/harness.js";
 import { ScriptedAgent } from "../support/scripted-agent.js";
 
-const TAGS = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "best-practice"];
 const DECISION = {
   title: "Invoices stay in Postgres",
   decision: "No second database.",
@@ -18,7 +16,7 @@ const DECISION = {
   tags: ["storage"],
 };
 
-describe("every view passes axe, in light and dark", () => {
+describe("every view is accessible", () => {
   const harness = new Harness();
   let alice;
   let bob;
@@ -34,21 +32,6 @@ describe("every view passes axe, in light and dark", () => {
   afterEach(() => harness.assertPagesClean());
   after(() => harness.close());
 
-  async function assertAccessible() {
-    // Through the debugger, which the page's CSP does not govern and so need not allow.
-    if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
-    const faults = [];
-    for (const colorScheme of ["light", "dark"]) {
-      await page.emulateMedia({ colorScheme });
-      const { violations, passes } = await page.evaluate((runOnly) => window.axe.run({ runOnly }), TAGS);
-      assert.ok(passes.some(({ id }) => id === "color-contrast"));
-      for (const { id, nodes } of violations) {
-        faults.push(...nodes.map((node) => `${colorScheme}, ${id}: ${node.html}\n${node.failureSummary}`));
-      }
-    }
-    assert.deepEqual(faults, []);
-  }
-
   const openAll = () =>
     page.locator("details").evaluateAll((all) => {
       for (const details of all) details.open = true;
@@ -57,7 +40,7 @@ describe("every view passes axe, in light and dark", () => {
   it("signing in", async () => {
     await person.signIn("not the passphrase");
     await page.getByRole("alert").waitFor();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("setting up a passkey, with the choices", async () => {
@@ -66,7 +49,7 @@ describe("every view passes axe, in light and dark", () => {
     await person.button("Set up passkey").click();
     await page.getByText("No passkey on this computer?").waitFor();
     await person.setVerified(true);
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("the empty views, under the recovery code", async () => {
@@ -74,7 +57,7 @@ describe("every view passes axe, in light and dark", () => {
     await shownCode(person).waitFor();
     for (const view of ["Inbox", "Projects", "Computers", "History", "Brain", "Guard"]) {
       await person.goTo(view);
-      await assertAccessible();
+      await assertAccessible(page);
     }
   });
 
@@ -85,7 +68,7 @@ describe("every view passes axe, in light and dark", () => {
     await person.goTo("Inbox");
     await person.card("Safety number").waitFor();
     try {
-      await assertAccessible();
+      await assertAccessible(page);
     } finally {
       await person.acceptPairing("Pair");
     }
@@ -139,7 +122,7 @@ describe("every view passes axe, in light and dark", () => {
     for (const text of texts) await person.card(text).waitFor();
     await openAll();
     try {
-      await assertAccessible();
+      await assertAccessible(page);
     } finally {
       await person.decide("Deny", "git push");
       await held;
@@ -148,12 +131,12 @@ describe("every view passes axe, in light and dark", () => {
 
   it("Projects, and the form with its folder browser", async () => {
     await person.goTo("Projects");
-    await assertAccessible();
+    await assertAccessible(page);
     await person.button("Edit").click();
     await person.fill(page, { Internet: "Only named hosts", "Tasks work in place": true });
     await person.button("Browse…").click();
     await person.button("logs").waitFor();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("Computers, with an invite", async () => {
@@ -162,32 +145,32 @@ describe("every view passes axe, in light and dark", () => {
     await page.getByText(/^drb1-/).waitFor();
     await person.button("Unpair").click();
     await openAll();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("History, with open rows", async () => {
     await (await person.openHistory("Task from bob")).getByRole("figure").first().waitFor();
     await openAll();
     await page.getByText("Signature verified").first().waitFor();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("Brain", async () => {
     await person.goTo("Brain");
     await page.getByText(DECISION.title).waitFor();
     await openAll();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("Guard, and a timeline", async () => {
     await person.goTo("Guard");
     const conversation = page.getByRole("link", { name: /on this computer/ });
     await conversation.waitFor();
-    await assertAccessible();
+    await assertAccessible(page);
     await conversation.click();
     await page.getByText("git push --force").first().waitFor();
     await openAll();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("Settings, with its forms open and an update on offer", async () => {
@@ -208,7 +191,7 @@ describe("every view passes axe, in light and dark", () => {
     }
     await openAll();
     try {
-      await assertAccessible();
+      await assertAccessible(page);
     } finally {
       await page.unrouteAll();
       await page.reload();
@@ -219,18 +202,18 @@ describe("every view passes axe, in light and dark", () => {
     await person.goTo("Inbox");
     await page.getByRole("button", { name: /^Pause/ }).click();
     await person.button("Resume").waitFor();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("not running", async () => {
     await alice.node.stop();
     await page.getByRole("heading", { name: "Drawbridge is not running" }).waitFor();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 
   it("locked", async () => {
     await alice.node.start({ locked: true });
     await page.getByText("Drawbridge is locked").waitFor();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 });

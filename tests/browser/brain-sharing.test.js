@@ -178,7 +178,7 @@ describe("alice shares decisions with bob", () => {
       const { id } = await ask("postgres");
       await bob.person.decide("Approve", /search alice’s brain.*postgres/);
       const shown = await alice.person.card("asks to search your brain").textContent();
-      assert.match(shown, /postgres.*Queue in Postgres.*docs\/queue\.md.*sends 1 decision to bob/);
+      assert.match(shown, /sends 1 decision to bob.*postgres.*Queue in Postgres.*docs\/queue\.md/);
       assert.ok(!shown.includes(PASSWORD));
       await bob.agent.replyIn(id, "waiting_for_them");
       await alice.person.decide(choice);

@@ -30,7 +30,7 @@ describe("cards about files", () => {
   afterEach(() => harness.assertPagesClean());
   after(() => harness.close());
 
-  const figure = (within, name) => within.getByRole("figure", { name });
+  const figure = (within, name) => within.getByRole("figure", { name, includeHidden: true });
   const namesIn = (within, name) => figure(within, name).locator("li .file-name").allTextContents();
 
   /** Alice's agent asks, and Bob looks at his Inbox. */

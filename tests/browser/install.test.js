@@ -62,7 +62,7 @@ after(async () => {
 /** Runs `demo` and `start` from an installed program, and returns what its page says of updates. */
 async function updatesOf(binary) {
   const demo = new Program(["demo", "--no-open"], { env: scratch.env, binary });
-  await demo.printed(/Passphrase: /);
+  await demo.printed(/Approval page: /);
   assert.equal(await demo.stop(), 0);
 
   const node = harness.node("installed");

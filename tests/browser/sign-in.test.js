@@ -54,9 +54,10 @@ describe("a person's first visit and later ones", () => {
     assert.equal(await stateStatus(), 401);
   });
 
-  it("points out the last change at the next sign-in", async () => {
+  it("shows the last change at the next sign-in, with no alarm", async () => {
     await person.signIn(node.passphrase);
-    assert.match(await page.getByRole("status").textContent(), /^Last change: .*passkey/i);
+    assert.match(await page.getByRole("contentinfo").textContent(), /^Last change: .*passkey/i);
+    assert.equal(await page.getByRole("status").textContent(), "");
   });
 
   it("says when the node is not running, and recovers without a reload", async () => {

@@ -66,7 +66,7 @@ describe("tasks, from the page", () => {
     await row.getByText(`Started on ${MARKUP}`).waitFor();
     await alice.agent.call("update_task", { id, note: "Using postgres://app:k9Lm2xQp@db/shop." });
     const note = person.card("a note on their task");
-    assert.match(await note.textContent(), /Flagged.*Tidy the changelog.*drops only this note/);
+    assert.match(await note.textContent(), /Flagged.*drops only this note.*Tidy the changelog/);
     assert.deepEqual(await note.locator("mark.flagged-span").allTextContents(), ["k9Lm2xQp"]);
     await person.decide("Deny");
 

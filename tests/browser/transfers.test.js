@@ -94,7 +94,7 @@ describe("transfers", () => {
     bob.node.program.resume();
     const { path } = await alice.agent.fileIn(id, "done");
     assert.equal(sha256(readFileSync(path)), sha256(LARGE));
-    await alice.person.page.getByText("is in received/bob/ (120 MB, verified)").waitFor();
+    await alice.person.page.locator(".notices").getByText("is in received/bob/ (120 MB, verified)").waitFor();
     assert.equal(await transfer.count(), 0);
   });
 

@@ -90,11 +90,12 @@ export class Person {
    */
   async press(name, within) {
     const status = this.page.getByRole("status");
-    if (await status.textContent()) await this.button("Close").click();
+    await status.evaluate((element) => element.firstElementChild?.setAttribute("data-earlier", ""));
     await this.button(name, within).click();
     const failure = this.page.locator(".problem").filter({ hasText: /./ });
-    await status.filter({ hasText: /./ }).or(failure).first().waitFor();
-    const message = await status.textContent();
+    const result = status.locator("> :not([data-earlier])");
+    await result.or(failure).first().waitFor();
+    const [message] = await result.allTextContents();
     if (!message) throw new Error(`"${name}" failed: ${await failure.first().textContent()}`);
     return message;
   }

@@ -2,11 +2,12 @@
 
 import { coalescedLoader } from "../shared/action-runner.js";
 import { button, el, setChildren, setText, viewHeading } from "../shared/dom.js";
+import { hasDraft } from "../shared/drafts.js";
 import { plural } from "../shared/format.js";
 import { liveList, preventMisclicks } from "../shared/live-list.js";
 import { pager } from "../shared/pager.js";
 import { searchField } from "../shared/search-field.js";
-import { decisionEditor } from "./decision-editor.js";
+import { decisionEditor, draftKeyOf } from "./decision-editor.js";
 import { decisionRow } from "./decision-row.js";
 
 /** @import { Component, DecisionView, DecisionsPage, StateReply } from "../shared/types.js" */
@@ -111,6 +112,8 @@ export function brainView() {
     peersWithCopy = peers.filter(({ rules }) => rules.brain === "automatic").map(({ name }) => name);
     load();
   }
+
+  if (hasDraft(draftKeyOf(null))) startNew();
 
   const tools = el("div", { class: "filters" }, search.element, add);
   const parts = [tools, draft, problem, total, rows.element, empty, pages.element];

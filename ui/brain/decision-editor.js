@@ -3,6 +3,7 @@
 import { actionRunner } from "../shared/action-runner.js";
 import { PageError } from "../shared/api.js";
 import { button, el, field, form } from "../shared/dom.js";
+import { dropDraft, keepDraft } from "../shared/drafts.js";
 import { touch } from "../shared/passkey.js";
 
 /** @import { Decision, DecisionView } from "../shared/types.js" */
@@ -14,11 +15,16 @@ const CHANGED =
 const GONE =
   "This decision was changed or deleted elsewhere. You can save your text as a new private decision.";
 
+/** @param {DecisionView | null} decision Null for a new one. */
+export function draftKeyOf(decision) {
+  return `decision ${decision?.id ?? "new"}`;
+}
+
 /**
  * @param {DecisionView | null} original
- * @param {(saved: boolean) => void} close
+ * @param {(saved: boolean) => void} onClose
  */
-export function decisionEditor(original, close) {
+export function decisionEditor(original, onClose) {
   const { problem, run } = actionRunner();
   const start = original ?? BLANK;
   let current = original;
@@ -60,6 +66,13 @@ export function decisionEditor(original, close) {
     problem,
   );
   element.className = "decision-editor";
+  keepDraft(draftKeyOf(original), element);
+
+  /** @param {boolean} saved */
+  function close(saved) {
+    dropDraft(draftKeyOf(original));
+    onClose(saved);
+  }
 
   /** @param {DecisionView | null} replaced */
   async function save(replaced) {

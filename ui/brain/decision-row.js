@@ -3,12 +3,13 @@
 import { actionRunner } from "../shared/action-runner.js";
 import { postForMessage } from "../shared/api.js";
 import { button, el, idOf, setChildren, setText } from "../shared/dom.js";
+import { hasDraft } from "../shared/drafts.js";
 import { formatList } from "../shared/format.js";
 import { preventMisclicks } from "../shared/live-list.js";
 import { touch } from "../shared/passkey.js";
 import { hiddenCharactersNote } from "../shared/text.js";
 import { decisionParts } from "./decision.js";
-import { decisionEditor } from "./decision-editor.js";
+import { decisionEditor, draftKeyOf } from "./decision-editor.js";
 
 /** @import { Component, DecisionView } from "../shared/types.js" */
 
@@ -102,6 +103,8 @@ export function decisionRow(first, onEditing) {
       edit.focus({ preventScroll: true });
     if (editor?.trackSaved(decision)) body.hidden = false;
   }
+
+  if (hasDraft(draftKeyOf(shown))) startEditing();
 
   return { element, update };
 }

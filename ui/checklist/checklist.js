@@ -76,6 +76,8 @@ export function checklist() {
 
   /** @param {StateReply} state */
   function update(state) {
+    element.hidden ||= !!state.demo;
+    if (state.demo) return;
     latest = state;
     render();
     if (state.peers.length > 0 && !isClosed()) readHistory();

@@ -3,9 +3,9 @@
 import { actionRunner } from "../shared/action-runner.js";
 import { get, post } from "../shared/api.js";
 import { el, field, form, renderOnChange } from "../shared/dom.js";
+import { markdownBlock } from "../shared/markdown.js";
 import { signChallenge } from "../shared/passkey.js";
 import { checkedSourceList } from "../shared/source-checks.js";
-import { textBlock } from "../shared/text.js";
 import { step, TITLES } from "./steps.js";
 
 /** @import { HistoryDetail, HistoryRow, StateReply } from "../shared/types.js" */
@@ -46,7 +46,7 @@ export function testQuestionStep(onSent) {
   const showAnswer = renderOnChange(answer, (/** @type {HistoryDetail | null} */ details) =>
     details?.answer
       ? [
-          textBlock(`Answer from ${details.peer}`, details.answer),
+          markdownBlock(`Answer from ${details.peer}`, details.answer),
           checkedSourceList(details.sources, details.source_checks, `${details.peer}’s computer`),
         ]
       : [],

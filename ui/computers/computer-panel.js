@@ -9,6 +9,7 @@ import { safetyNumber } from "../shared/safety-number.js";
 import { exactTime, relativeTime } from "../shared/time.js";
 import { grantList } from "./grant-list.js";
 import { peerProjects } from "./peer-projects.js";
+import { renameControls } from "./rename-form.js";
 import { RULES, selectsEditor } from "./rule-selects.js";
 
 /** @import { ActionRunner } from "../shared/action-runner.js" */
@@ -53,7 +54,7 @@ export function computerPanel({ peer }) {
     "p",
     { class: "caution" },
     "Questions are screened only by text patterns, which can miss other wordings and languages. ",
-    el("a", { href: "#/settings" }, "Add your agent’s second check"),
+    el("a", { href: "#/settings/wake" }, "Add your agent’s second check"),
     ".",
   );
   rules.element.firstElementChild?.append(patternsOnly);
@@ -61,6 +62,12 @@ export function computerPanel({ peer }) {
   const notWoken = el("p", { class: "hint" }, "Waking is off, so these two settings have no effect yet.");
   let hasSecondCheck = false;
   const unpair = unpairControls(peer, run);
+  const rename = renameControls(peer);
+  const paused = el(
+    "p",
+    { class: "caution" },
+    `The person on ${peer.name} has paused Drawbridge. Your requests wait until they resume.`,
+  );
   const sharing = peerProjects();
   const largestFile = el("p");
   const grants = grantList(peer.name, run);
@@ -87,7 +94,9 @@ export function computerPanel({ peer }) {
   const element = el(
     "article",
     { class: "panel computer", "aria-labelledby": idOf(heading) },
-    el("header", {}, heading, presence),
+    el("header", {}, heading, rename.opener, presence),
+    rename.form,
+    paused,
     diagnosis.element,
     el(
       "div",
@@ -122,8 +131,10 @@ export function computerPanel({ peer }) {
     hasSecondCheck = !!wake?.checks;
     notWoken.hidden = !!wake?.wakes;
     setText(heading, current.name);
-    setText(presence, current.online ? (current.path ? PRESENCE_LABELS[current.path] : "Online") : "Offline");
-    presence.classList.toggle("online", current.online);
+    const link = current.online ? (current.path ? PRESENCE_LABELS[current.path] : "Online") : "Offline";
+    setText(presence, current.paused ? "Paused" : link);
+    presence.classList.toggle("online", current.online && !current.paused);
+    paused.hidden = !current.paused;
     diagnosis.update(current.problem);
     setText(largestFile, describeLargestFile(current));
     showCopy({ name: current.name, copy: current.copy });

@@ -13,9 +13,8 @@ import { invitePanel } from "./invites.js";
 /** @returns {Component<StateReply>} */
 export function computersView() {
   const peers = liveList(el("div", { class: "stack" }), {
-    key: ({ peer }) => peer.key,
+    key: ({ peer }) => `${peer.key} ${peer.name}`,
     create: computerPanel,
-    appendOnly: true,
   });
   const teams = liveList(el("div", { class: "stack" }), { key: ({ team }) => team.id, create: teamPanel });
   const invites = invitePanel();

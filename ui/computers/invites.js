@@ -5,7 +5,7 @@ import { post, postForMessage, session } from "../shared/api.js";
 import { copyCode } from "../shared/clipboard.js";
 import { button, el, field, form, idOf, setChildren } from "../shared/dom.js";
 import { liveList, preventMisclicks } from "../shared/live-list.js";
-import { clearStatus } from "../shared/status-bar.js";
+import { clearStatus } from "../shared/status.js";
 import { relativeTime } from "../shared/time.js";
 
 /** @import { Component, InviteStateReply, NewInvite, OpenInvite } from "../shared/types.js" */

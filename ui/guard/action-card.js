@@ -7,7 +7,7 @@ import { button, el, fact } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 import { describeDuration } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
-import { contextBlock, fullTextBlock, textBlock } from "../shared/text.js";
+import { contextBlock, fullTextBlock, isShort, textBlock } from "../shared/text.js";
 import { excerptMarks, findingList, reasoningBlock } from "./findings.js";
 import { timelineUrl } from "./timeline.js";
 
@@ -27,8 +27,9 @@ export function actionCard(card, held) {
   const exact = fullTextBlock(caption, action, excerptMarks(action, findings));
   exact.classList.add("exact-action");
   const timeLimit = describeDuration((card.expires - card.created) / 1000);
-  return frame.complete(
+  const element = frame.complete(
     exact,
+    findingList(findings, action),
     contentBlock(held),
     el(
       "dl",
@@ -41,7 +42,6 @@ export function actionCard(card, held) {
         el("a", { href: timelineUrl(conversation) }, "What it did before"),
       ),
     ),
-    findingList(findings, action),
     contextBlock(`What ${card.peer}’s agent asked for`, woken ? card.question : null),
     reasoningBlock(reasoning),
     ...frame.approval(
@@ -49,6 +49,9 @@ export function actionCard(card, held) {
     ),
     alwaysAllowRow(card, held, frame.approve),
   );
+  // Every word of the action must pass through the window before its buttons do.
+  element.classList.toggle("full-height", !isShort(action));
+  return element;
 }
 
 /**

@@ -1,5 +1,6 @@
 // One line of History, which opens to the full exchange.
 
+import { UNDO_MS, undoDiscardButton } from "../inbox/undo-discard.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
 import { button, el, renderOnChange, setText } from "../shared/dom.js";
@@ -61,7 +62,8 @@ export function historyRow(first) {
       return deny(first.id);
     }),
   );
-  const actions = el("div", { class: "actions" }, stop);
+  const undo = first.kind === "patch" && undoDiscardButton(first.id);
+  const actions = el("div", { class: "actions" }, stop, undo);
   const body = el(
     "div",
     { class: "history-body" },
@@ -105,7 +107,10 @@ export function historyRow(first) {
     showSentence({ state: item.state, message: item.message });
     setText(lastUpdate, `Last update ${exactTime(item.updated)}`);
     setText(stop, stopLabel(item));
-    actions.hidden = !item.open;
+    const canUndo = !!undo && item.state === "denied" && Date.now() < item.updated + UNDO_MS;
+    if (undo) undo.hidden = !canUndo;
+    stop.hidden = !item.open;
+    actions.hidden = !item.open && !canUndo;
   }
 
   return { element: el("li", {}, details), update };

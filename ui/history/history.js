@@ -5,7 +5,7 @@ import { coalescedLoader } from "../shared/action-runner.js";
 import { el, setText, viewHeading } from "../shared/dom.js";
 import { liveList, preventMisclicks } from "../shared/live-list.js";
 import { pager } from "../shared/pager.js";
-import { announce } from "../shared/status-bar.js";
+import { announce } from "../shared/status.js";
 import { latestInThread } from "./earlier-turns.js";
 import { historyFilter } from "./history-filter.js";
 import { historyRow } from "./history-row.js";
@@ -16,7 +16,7 @@ import { historyRow } from "./history-row.js";
 export function historyView() {
   const heading = viewHeading("History");
   const rows = liveList(el("ul", { class: "history" }), {
-    key: ({ id, direction }) => `${direction} ${id}`,
+    key: ({ id, direction, peer }) => `${direction} ${id} ${peer}`,
     create: historyRow,
   });
   const problem = el("p", { class: "problem", role: "alert" });

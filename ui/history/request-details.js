@@ -13,6 +13,7 @@ import { fileRequestBlocks, noteBlock } from "../shared/file-request.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { command } from "../shared/inline-code.js";
 import { liveList, preventMisclicks } from "../shared/live-list.js";
+import { markdownBlock } from "../shared/markdown.js";
 import { checkedSourceList } from "../shared/source-checks.js";
 import { flagList, textBlock } from "../shared/text.js";
 import { exactTime } from "../shared/time.js";
@@ -44,7 +45,7 @@ export function requestDetails({ id, kind, direction, peer }, withThread = true)
   const thread = liveList(el("div", { class: "stack" }), {
     key: (/** @type {RemarkView & {repeat: number}} */ entry) => JSON.stringify(entry),
     create: ({ at, kind, text }) => ({
-      element: textBlock(
+      element: (kind === "summary" ? markdownBlock : textBlock)(
         `${ENTRY_LABELS[kind]}, written by ${kind === "reply" ? asker : answerer} · ${exactTime(at)}`,
         text,
       ),
@@ -87,7 +88,7 @@ export function requestDetails({ id, kind, direction, peer }, withThread = true)
     ),
     { element: thread.element, update: (details) => thread.update(numberRepeats(details.thread)) },
     section(["answer", "sources", "source_checks"], ({ answer, sources, source_checks }) => [
-      answer !== null && textBlock("Answer", answer),
+      answer !== null && markdownBlock("Answer", answer),
       checkedSourceList(sources, source_checks, incoming ? "this computer" : `${peer}’s computer`),
     ]),
     section(["decisions"], ({ decisions }) =>

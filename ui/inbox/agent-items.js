@@ -5,6 +5,7 @@ import { requestDetails } from "../history/request-details.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { post } from "../shared/api.js";
 import { button, el, renderOnChange } from "../shared/dom.js";
+import { hasDraft, keepDraft } from "../shared/drafts.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { liveList } from "../shared/live-list.js";
 import { relativeTime } from "../shared/time.js";
@@ -26,7 +27,7 @@ const OUTCOMES = {
 export function agentItemList() {
   const { problem, run } = actionRunner();
   const rows = liveList(el("ul", { class: "history" }), {
-    key: ({ id, direction }) => `${direction} ${id}`,
+    key: ({ id, direction, peer }) => `${direction} ${id} ${peer}`,
     create: itemRow,
     appendOnly: true,
   });
@@ -99,6 +100,11 @@ function itemRow(first) {
   const showReplyForm = renderOnChange(replySlot, (/** @type {boolean} */ canReply) => [
     canReply && replyForm(first, run),
   ]);
+
+  const draftKey = `reply ${first.id}`;
+  showReplyForm(first.can_reply);
+  keepDraft(draftKey, body, "textarea");
+  details.open = hasDraft(draftKey);
 
   /** @param {AgentItemView} item */
   function update(item) {

@@ -22,7 +22,7 @@ export function cardList() {
   const element = el("div", { class: "stack" });
   const cards = liveList(element, {
     key: (/** @type {{card: CardView, state: StateReply}} */ { card }) =>
-      [card, ...card.attachments].map(({ id, digest }) => `${id} ${digest}`).join(" "),
+      [card, ...card.attachments].map(({ id, digest, peer }) => `${id} ${digest} ${peer}`).join(" "),
     create({ card }) {
       const component = buildCard(card);
       return { element: component.element, update: ({ state }) => component.update?.(state) };
@@ -41,8 +41,15 @@ export function cardList() {
   element.addEventListener("pointerleave", () =>
     preventMisclicks(() => {
       for (const placeholder of placeholders(".placeholder:not(.reserved)")) removeRow(placeholder);
+      holdHeight(false);
     }),
   );
+
+  /** @param {boolean} isHeld A view that gets shorter scrolls, which would move the cards too. */
+  function holdHeight(isHeld) {
+    const view = element.closest(".view");
+    if (view instanceof HTMLElement) view.style.minHeight = isHeld ? `${view.offsetHeight}px` : "";
+  }
 
   /**
    * A card that the person revised leaves a placeholder until it returns. A card that disappears without a
@@ -60,6 +67,7 @@ export function cardList() {
       );
     }
     if (leaving === "decided" || !element.matches(":hover")) return null;
+    holdHeight(true);
     const text = isStillOpen
       ? "This request no longer needs a decision. Its progress is shown below."
       : "This request is no longer waiting. See History for the reason.";

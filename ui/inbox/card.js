@@ -1,23 +1,30 @@
-// A card: who asks for what, the exact text, and what approving it does.
+// A card: who wants what, what is risky and what approving does, then the exact text, and then the buttons.
 
 import { otherComputerOf } from "../other-computers/card-ids.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { deny } from "../shared/api.js";
-import { button, el, fact, idOf } from "../shared/dom.js";
+import { button, el, fact, idOf, setChildren } from "../shared/dom.js";
+import { dropDraft, keepDraft } from "../shared/drafts.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { command } from "../shared/inline-code.js";
+import { markdownBlock } from "../shared/markdown.js";
 import { touch } from "../shared/passkey.js";
 import { checkedSourceList } from "../shared/source-checks.js";
-import { announce } from "../shared/status-bar.js";
+import { announce, inPlaceOf, revise, watchStatus } from "../shared/status.js";
 import { testResult } from "../shared/test-result.js";
 import { contextBlock, flagList, sourceList, textBlock } from "../shared/text.js";
 import { relativeTime } from "../shared/time.js";
+import { cardBody } from "./card-body.js";
 import { cardOptions } from "./card-options.js";
+import { followRequest } from "./card-result.js";
 import { requestChoices } from "./request-choices.js";
 import { attachmentBlock, threadBlock } from "./request-context.js";
+import { beyondDefaults } from "./run-plan.js";
 import { TASK_WORDING } from "./task-wording.js";
+import { undoDiscardButton } from "./undo-discard.js";
 
 /** @import { Child } from "../shared/dom.js" */
+/** @import { StatusOptions } from "../shared/status.js" */
 /** @import { Action, CardChoices, CardView, Component, Mark, MessageKind, StateReply } from "../shared/types.js" */
 
 /** @typedef {{label: string, title: string, caption: string, effect: string}} Wording */
@@ -26,6 +33,9 @@ import { TASK_WORDING } from "./task-wording.js";
 const REMOVAL_HINT =
   "If you remove the secret, each marked part is replaced with “[secret removed]”. Check the rest of " +
   "the text first.";
+
+/** The labels of the cards whose request goes on after it is approved. */
+const ONGOING = ["Coming in", "Going out", "Patch"];
 
 /** @type {Record<MessageKind, (peer: string) => Wording>} */
 const WORDING = {
@@ -68,14 +78,16 @@ export function messageCard(card, kind) {
   const isIncomingRequest = kind === "question" || kind === "task";
   const choices = isIncomingRequest ? requestChoices(card, frame.setUnchanged) : null;
   const sender = kind.startsWith("send_") ? "this computer" : `${card.peer}’s computer`;
+  const isResult = kind.endsWith("answer") || kind.endsWith("task_result");
   const attached = card.attachments.length > 0 ? " Attachments are included." : "";
   const element = frame.complete(
+    choices && beyondDefaults(choices.element),
     threadBlock(card),
     contextBlock("About the task", card.about_task),
     kind !== "task" &&
       kind !== "send_task" &&
       contextBlock(kind in TASK_WORDING ? "Within the task" : "In reply to", card.question),
-    card.text !== null && textBlock(caption, card.text, textMarks),
+    card.text !== null && (isResult ? markdownBlock : textBlock)(caption, card.text, textMarks),
     kind.endsWith("task_result")
       ? flaggedWork(card.sources, sourceMarks)
       : checkedSourceList(card.sources, card.source_checks, sender, sourceMarks),
@@ -111,6 +123,16 @@ function flaggedWork(entries, marks) {
 }
 
 /**
+ * Tells a card's result from the cards around it, which may have the same heading.
+ * @param {CardView} card
+ * @param {HTMLElement} heading
+ */
+function shortTitle({ files, text }, heading) {
+  const [, start, more] = /^\s*(.{0,60})(.?)/u.exec(files?.name ?? text ?? "") ?? [];
+  return `${heading.textContent}${start ? ` · ${start}` : ""}${more ? "…" : ""}`;
+}
+
+/**
  * What all cards share: the heading, the flags, Deny, and the handling of a decision.
  * @param {CardView} card
  * @param {string} label
@@ -123,16 +145,13 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
   );
   const computer = otherComputerOf(card.id)?.name;
   const heading = el("h2", {}, computer ? `On ${computer}: ` : null, inlineText(title));
-  const element = el(
-    "article",
-    {
-      class: flagged ? "panel card flagged" : "panel card",
-      "aria-labelledby": idOf(heading),
-      "data-request": card.id,
-    },
+  const effectLine = el("p", { class: "card-effect" });
+  const lead = el(
+    "header",
+    { class: "card-lead" },
     el(
-      "header",
-      {},
+      "div",
+      { class: "card-title" },
       el(
         "p",
         { class: "card-meta" },
@@ -144,7 +163,27 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
     ),
     // A held action shows findings instead, which give the same information with evidence.
     card.kind !== "action" && flagList(card.flags),
+    effectLine,
   );
+  const element = el(
+    "article",
+    {
+      class: flagged ? "panel card flagged" : "panel card",
+      "aria-labelledby": idOf(heading),
+      "data-request": card.id,
+    },
+    lead,
+  );
+  const draftKey = `card ${card.id} ${card.kind}`;
+  const actions = el("div", { class: "actions" });
+  const ruleIds = button("Show rule ids", toggleRuleIds, "quiet");
+  ruleIds.classList.add("rule-id-switch");
+  const buttonRow = el("div", { class: "action-row card-buttons" }, actions, ruleIds);
+  let isResultShown = () => false;
+
+  function toggleRuleIds() {
+    ruleIds.textContent = element.classList.toggle("shows-rule-ids") ? "Hide rule ids" : "Show rule ids";
+  }
 
   /**
    * Records why the card is about to be removed, and then runs `work`. The new state can arrive before the
@@ -160,34 +199,86 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
     });
   }
 
+  /**
+   * Leaves the result in the card's place.
+   * @param {() => Promise<string>} work
+   * @param {StatusOptions} extras
+   */
+  async function decide(work, extras) {
+    const place = inPlaceOf(element);
+    const result = await work();
+    dropDraft(draftKey);
+    announce(result, { ...extras, title: shortTitle(card, heading), place });
+    isResultShown = watchStatus();
+  }
+
   /** @param {() => Promise<string>} work */
   const decideBy = (work) =>
-    run(() => runAndRemove("decided", async () => announce(await work(), card.kind)));
+    run(async () => {
+      await runAndRemove("decided", () => decide(work, { topic: card.kind }));
+      if (ONGOING.includes(label)) followRequest(card.id, isResultShown);
+    });
   /** @param {Action} action */
   const approve = (action) => decideBy(() => touch(action));
   const options = cardOptions(card, flagged, approve, decideBy);
+
+  function denyCard() {
+    const undo = card.kind === "patch" && !computer ? undoDiscardButton(card.id) : null;
+    return run(() => runAndRemove("decided", () => decide(() => deny(card.id), { control: undo })));
+  }
+
+  /** @param {string} effect What approving does. */
+  const setEffect = (effect) => setChildren(effectLine, inlineText(effect));
 
   /**
    * @param {string} effect
    * @param {...(HTMLButtonElement | false)} approveButtons
    */
   function actionRow(effect, ...approveButtons) {
-    const denyButton = button(denyLabel, () => run(() => runAndRemove("decided", () => deny(card.id))));
-    const actions = el("div", { class: "actions" }, ...approveButtons, denyButton);
-    return el("div", { class: "action-row" }, el("p", {}, inlineText(effect)), actions);
+    setEffect(effect);
+    setChildren(actions, ...approveButtons, button(denyLabel, denyCard));
+    return buttonRow;
+  }
+
+  /**
+   * Splits a card's parts at its buttons, which a form may hold. Warnings move up into the lead, and what has
+   * the class `above-buttons` stays beside them, so that neither can scroll out of view.
+   * @param {(Node | string)[]} parts
+   * @returns {(Node | string)[]}
+   */
+  function layOut(parts) {
+    const index = parts.findIndex((part) => part instanceof Node && part.contains(buttonRow));
+    const [above, holder, below] = [parts.slice(0, index), parts[index], parts.slice(index + 1)];
+    if (holder instanceof HTMLFormElement) {
+      holder.replaceChildren(...layOut([...above, ...holder.childNodes]));
+      return [holder, ...below];
+    }
+    const elements = above.filter((part) => part instanceof HTMLElement);
+    const pinned = elements.filter((part) => part.matches(".above-buttons"));
+    const risks = elements.filter((part) => part.matches(":is(.risk-warning, .caution):not(.above-buttons)"));
+    effectLine.before(...risks);
+    const rest = above.filter((part) => ![...risks, ...pinned].some((placed) => placed === part));
+    return [cardBody([lead, ...pinned], rest), ...pinned, ...parts.slice(index)];
   }
 
   return {
     run,
     approve,
     actionRow,
+    setEffect,
+    /** @param {string} text Replaces the result of the decision, if that is still shown. */
+    reviseResult: (text) => isResultShown() && revise(text),
     setUnchanged: options.setUnchanged,
 
     /**
      * Runs a call after which another card takes this one's place.
-     * @param {() => Promise<void>} call
+     * @param {() => Promise<string | void>} call It may return a message.
      */
-    whileReplacing: (call) => runAndRemove("replaced", call),
+    async whileReplacing(call) {
+      const place = inPlaceOf(element);
+      const result = await runAndRemove("replaced", call);
+      if (typeof result === "string") announce(result, { place });
+    },
 
     /**
      * The usual decision: Approve or Deny.
@@ -218,7 +309,10 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
     /** @param {...Child} body */
     complete(...body) {
       const parts = body.filter((part) => part !== null && part !== false);
-      element.append(...parts, ...options.elements, problem);
+      const [openers, ...optionPanels] = options.elements;
+      if (openers) buttonRow.append(openers);
+      element.append(...layOut(parts), ...optionPanels, problem);
+      keepDraft(draftKey, element, "textarea");
       return element;
     },
   };

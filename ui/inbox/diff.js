@@ -5,8 +5,10 @@ import { button, el } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 import { plural } from "../shared/format.js";
 import { HiddenCharacterRevealer } from "../shared/hidden-characters.js";
+import { highlight } from "../shared/highlight.js";
 import { preventMisclicks } from "../shared/live-list.js";
 
+/** @import { Line } from "../shared/highlight.js" */
 /** @import { CodeFinding } from "../shared/types.js" */
 
 /** Files start open while they fit in this many rows together. */
@@ -107,10 +109,15 @@ function fileSection({ path, header, rows, added, removed, findings }, flagged, 
     }));
     if (items.length > 0) details.append(codeFindingList(...items.map(({ element }) => element)));
 
+    /** @type {Map<Row, HTMLElement>} */
+    const cells = new Map();
+
     /** @param {Row} row */
     function withFindings(row) {
       const own = items.filter(({ line }) => line === row.ends).map(({ element }) => element);
-      return own.length > 0 ? [diffRow(row, revealer), codeFindingList(...own)] : diffRow(row, revealer);
+      const element = diffRow(row, revealer);
+      cells.set(row, /** @type {HTMLElement} */ (element.lastElementChild));
+      return own.length > 0 ? [element, codeFindingList(...own)] : element;
     }
     details.append(
       rows.length === 0
@@ -119,7 +126,7 @@ function fileSection({ path, header, rows, added, removed, findings }, flagged, 
             { class: "hint" },
             binary ? "Its content is not text, and cannot be shown." : "No lines were changed.",
           )
-        : batchedList(rows, ROWS_AT_A_TIME, "line", withFindings),
+        : batchedList(rows, ROWS_AT_A_TIME, "line", withFindings, (batch) => colour(path, batch, cells)),
     );
   }
   details.addEventListener("toggle", build);
@@ -141,14 +148,43 @@ function diffRow({ sign, text, continued }, revealer) {
 }
 
 /**
+ * Each side of each hunk is read as a piece of code by itself.
+ * @param {string} path
+ * @param {Row[]} rows
+ * @param {Map<Row, HTMLElement>} cells
+ */
+function colour(path, rows, cells) {
+  const [, extension] = /\.(\w+)$/.exec(path) ?? [];
+  if (!extension) return;
+  /** @type {Row[][]} */
+  const hunks = [[]];
+  for (const row of rows) {
+    if (row.sign === "@") hunks.push([]);
+    else hunks.at(-1)?.push(row);
+  }
+  /** @type {(hunk: Row[], own: string, shown: string) => Line[]} */
+  const side = (hunk, own, shown) =>
+    hunk.some(({ sign }) => shown.includes(sign))
+      ? hunk
+          .filter(({ sign }) => sign === own || sign === " ")
+          .map((row) => ({ text: row.text, element: (shown.includes(row.sign) && cells.get(row)) || null }))
+      : [];
+  highlight(
+    extension,
+    hunks.flatMap((hunk) => [side(hunk, "+", "+ "), side(hunk, "-", "-")]),
+  );
+}
+
+/**
  * Shows the first items, with a count of the rest and a button that shows more.
  * @template T
  * @param {T[]} items
  * @param {number} batchSize
  * @param {string} noun
  * @param {(item: T) => HTMLElement | HTMLElement[]} build
+ * @param {(batch: T[]) => void} [onShown]
  */
-function batchedList(items, batchSize, noun, build) {
+function batchedList(items, batchSize, noun, build, onShown) {
   const left = el("span");
   const more = el(
     "div",
@@ -160,7 +196,9 @@ function batchedList(items, batchSize, noun, build) {
   let shown = 0;
 
   function add() {
-    more.before(...items.slice(shown, shown + batchSize).flatMap(build));
+    const batch = items.slice(shown, shown + batchSize);
+    more.before(...batch.flatMap(build));
+    onShown?.(batch);
     shown += batchSize;
     left.textContent = `${plural(items.length - shown, `more ${noun}`)}.`;
     if (shown < items.length) return;

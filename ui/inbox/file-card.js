@@ -8,7 +8,6 @@ import { fileOrFolder, overviewBlocks } from "../shared/file-overview.js";
 import { fileRequestBlocks, noteBlock } from "../shared/file-request.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { touch } from "../shared/passkey.js";
-import { announce } from "../shared/status-bar.js";
 import { cardFrame } from "./card.js";
 import { filePicker } from "./file-picker.js";
 import { runPlan } from "./run-plan.js";
@@ -104,7 +103,9 @@ export function fileCard(card, kind) {
   const element = frame.complete(
     ...fileRequestBlocks(card.asked, agents[asker]),
     noteBlock(card.note, outgoing ? agents.mine : agents.theirs),
-    ...(card.files ? overviewBlocks(card.files, card.peer, fileControls(card, frame)) : []),
+    ...(card.files
+      ? overviewBlocks(card.files, card.peer, { ...fileControls(card, frame), isFolded: true })
+      : []),
     card.unsendable &&
       el("p", { class: "caution" }, fileName(card.unsendable.path), ": ", inlineText(card.unsendable.cause)),
     card.listing && listingBlock("Names", card.listing),
@@ -112,6 +113,7 @@ export function fileCard(card, kind) {
     plan.element,
     ...frame.approval(effect),
   );
+  element.classList.add("file-card");
   return { element, update: plan.update };
 }
 
@@ -131,7 +133,7 @@ function fileControls(card, frame) {
    * @param {"quiet"} [variant]
    */
   function markHarmless(label, findings, variant) {
-    const call = async () => announce(await touch({ type: "mark_harmless", id, digest, findings }));
+    const call = () => touch({ type: "mark_harmless", id, digest, findings });
     return button(label, () => frame.run(() => frame.whileReplacing(call)), variant);
   }
 

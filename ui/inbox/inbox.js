@@ -11,16 +11,16 @@ import { inlineText } from "../shared/hidden-characters.js";
 import { withInlineCode } from "../shared/inline-code.js";
 import { liveList } from "../shared/live-list.js";
 import { safetyNumber } from "../shared/safety-number.js";
-import { relativeTime } from "../shared/time.js";
 import { activityList } from "./activity.js";
 import { agentItemList } from "./agent-items.js";
 import { batchControls } from "./batch-approval.js";
 import { cardList } from "./card-list.js";
-import { dismissedNotices, dismissNotice } from "./dismissed-notices.js";
+import { updateResult } from "./card-result.js";
 import { showLinkedItem } from "./linked-item.js";
+import { noticeList } from "./notices.js";
 import { transferPanel } from "./transfer.js";
 
-/** @import { Component, JoinView, Notice, StateReply } from "../shared/types.js" */
+/** @import { Component, JoinView, StateReply } from "../shared/types.js" */
 
 /** @returns {Component<StateReply>} */
 export function inboxView() {
@@ -35,10 +35,7 @@ export function inboxView() {
     appendOnly: true,
   });
   const forAgent = agentItemList();
-  const notices = liveList(el("ul", { class: "notices", "aria-live": "polite" }), {
-    key: noticeKey,
-    create: noticeLine,
-  });
+  const notices = noticeList();
   const allClear = emptyState(
     "Nothing is waiting for you",
     "When something needs you or your agent, it appears here and this tab’s title counts it.",
@@ -54,9 +51,9 @@ export function inboxView() {
     joining.update(state.joining);
     activity.update(state);
     transfers.update(state.transfers);
-    forAgent.update(state.for_agent);
-    const dismissed = dismissedNotices();
-    notices.update(state.notices.filter((notice) => !dismissed.includes(noticeKey(notice))));
+    forAgent.update(state.demo ? [] : state.for_agent);
+    notices.update(state.notices);
+    updateResult(state);
 
     firstSteps.update(state);
     const listed = [state.cards, state.joining, state.checking, state.runs, state.transfers, state.for_agent];
@@ -108,30 +105,6 @@ function joiningPanel({ id, peer, safety_number }) {
     problem,
   );
   return { element, update: renderOnChange(progress, ({ message }) => withInlineCode(message)) };
-}
-
-/** @param {Notice} notice */
-function noticeLine(notice) {
-  const dismiss = () => {
-    dismissNotice(noticeKey(notice));
-    element.hidden = true;
-    document.querySelector("h1")?.focus({ preventScroll: true });
-  };
-  const element = el(
-    "li",
-    { class: notice.good ? "good" : "bad" },
-    el("p", {}, inlineText(notice.text), " ", relativeTime(notice.at)),
-    button("Dismiss", dismiss, "quiet"),
-  );
-  return { element };
-}
-
-/**
- * The time is part of the key because a restarted node may use an id again.
- * @param {Notice} notice
- */
-function noticeKey({ id, at }) {
-  return `${id}@${at}`;
 }
 
 /**

@@ -64,12 +64,13 @@ export function pairingCard(card) {
   const rules = rulesChoice(card);
   const projects = projectChoices(refresh);
   const wake = wakeChoice();
-  const summary = el("p", { class: "pairing-summary", "aria-live": "polite" });
+  const extras = el("div", { class: "pairing-extras" }, projects.element, wake.element);
+  const summary = el("p", { class: "pairing-summary above-buttons", "aria-live": "polite" });
   const showSummary = renderOnChange(summary, (/** @type {string} */ text) => [inlineText(text)]);
   /** @type {StateReply["wake"]} */
   let savedWake = null;
 
-  const uncompared = el("p", { class: "caution", hidden: true }, UNCOMPARED);
+  const uncompared = el("p", { class: "caution above-buttons", hidden: true }, UNCOMPARED);
 
   function refresh() {
     const isAutomatic = Object.values(rules.resultingRules() ?? {}).includes("automatic");
@@ -106,6 +107,8 @@ export function pairingCard(card) {
     teamSettings.update(state);
     projects.update(state.projects);
     wake.update(state);
+    // The demo brings its own project and agent.
+    extras.hidden = !!state.demo;
     savedWake = state.wake;
     refresh();
     gone.hidden =
@@ -138,7 +141,7 @@ export function pairingCard(card) {
         ),
       ),
       ...rules.elements,
-      el("div", { class: "pairing-extras" }, projects.element, wake.element),
+      extras,
       uncompared,
       summary,
       frame.actionRow(wording.effect, submit),

@@ -5,13 +5,14 @@ import { commandList, describeBase } from "../history/receipt.js";
 import { otherComputerOf, partPath } from "../other-computers/card-ids.js";
 import { actionRunner } from "../shared/action-runner.js";
 import { get, post } from "../shared/api.js";
-import { button, el, fact, field, form, setChildren } from "../shared/dom.js";
+import { button, el, fact, field, fold, form, setChildren } from "../shared/dom.js";
 import { fileList, fileName } from "../shared/file-list.js";
 import { describeSize, plural } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { preventMisclicks } from "../shared/live-list.js";
+import { markdownBlock } from "../shared/markdown.js";
 import { testResult } from "../shared/test-result.js";
-import { contextBlock, sourceList, textBlock } from "../shared/text.js";
+import { contextBlock, sourceList } from "../shared/text.js";
 import { cardFrame } from "./card.js";
 import { NO_CHOICES } from "./card-choices.js";
 import { diffView } from "./diff.js";
@@ -47,7 +48,8 @@ export function patchCard(card, patch) {
   const frame = cardFrame(card, "Patch", `Apply the changes from ${peer}’s task?`, "Discard");
   const approve = async (/** @type {Action} */ action) => {
     await frame.approve(action);
-    if (element.dataset.leaving) await frame.run(() => outcomeOfApplying(id));
+    if (element.dataset.leaving)
+      await frame.run(async () => void frame.reviseResult(await outcomeOfApplying(id)));
   };
   const apply = button("Apply", () => approve({ type: "approve", id, digest }), "plain");
   const branch = branchControls(card, patch, approve);
@@ -55,11 +57,21 @@ export function patchCard(card, patch) {
   apply.disabled = true;
   branch.opener.disabled = true;
   const outcome = el("div", { class: "stack" });
+  const commands = el("div", { class: "stack" });
+  const facts = fold(
+    "Task, commands and receipt",
+    contextBlock("The task", card.question),
+    commands,
+    patchFacts(patch),
+  );
+  facts.open = !!patch.revision || patch.files === 0;
   const changes = changesView(id, patch, async () => {
     /** @type {HistoryDetail} */
     const task = await get(partPath(id, "task") ?? `/api/history/${encodeURIComponent(patch.task)}`);
     const isDone = task.receipt?.status === "done";
     preventMisclicks(() => setChildren(outcome, ...outcomeBlocks(task, patch)));
+    const work = task.receipt?.untrusted_from_other_agent;
+    setChildren(commands, work ? commandList(work) : null);
     element.classList.toggle("flagged", flags.length > 0 || !isDone);
     const failsTests = !!patch.tests && patch.tests.exit_status !== 0;
     apply.className = flags.length > 0 || !isDone || failsTests ? "danger" : "primary";
@@ -76,12 +88,12 @@ export function patchCard(card, patch) {
         el("strong", {}, "Applying it failed. "),
         inlineText(patch.apply_failure),
       ),
-    contextBlock("The task", card.question),
     outcome,
-    ...patchFacts(patch, otherComputerOf(id) ? undefined : include),
+    ...patchWarnings(patch, otherComputerOf(id) ? undefined : include),
     changes.element,
+    facts,
     frame.actionRow(
-      "Your folder is not changed until you apply the patch.",
+      `If you apply it, this changes ${describeChanges(patch)} in ${patch.folder}.`,
       apply,
       !!patch.base && branch.opener,
       sendButton(id, patch, peer, frame.run),
@@ -154,31 +166,26 @@ async function outcomeOfApplying(id) {
  */
 function outcomeBlocks({ receipt, thread }, { tests, revision }) {
   const work = receipt?.untrusted_from_other_agent;
-  const commands = work && commandList(work);
   const summary = thread.findLast(({ kind }) => kind === "summary");
   const reason =
     receipt?.status === "cancelled"
       ? "It was stopped."
       : (FAILURE_REASONS[receipt?.fault ?? ""] ?? "It failed.");
   return [
-    receipt?.status === "done"
-      ? el("p", {}, "Your agent reported the task as done.")
-      : el(
-          "p",
-          { class: "risk-warning" },
-          el("strong", {}, "This task did not finish. "),
-          `${reason} The changes may be incomplete.`,
-        ),
+    receipt?.status !== "done" &&
+      el(
+        "p",
+        { class: "risk-warning" },
+        el("strong", {}, "This task did not finish. "),
+        `${reason} The changes may be incomplete.`,
+      ),
     tests ? testResult(tests, "Drawbridge") : el("p", { class: "hint" }, "Drawbridge ran no tests on it."),
     !!tests && !!revision && el("p", { class: "hint" }, "The tests ran before you included more files."),
     !!work?.had_uncommitted_work && el("p", {}, "The task started with your uncommitted work."),
-    summary !== undefined && textBlock("Your agent’s summary", summary.text),
-    !!commands &&
-      el(
-        "details",
-        { class: "collapsible" },
-        el("summary", {}, "What your agent ran"),
-        el("div", { class: "stack" }, commands),
+    summary !== undefined &&
+      markdownBlock(
+        receipt?.status === "done" ? "Your agent reported the task as done" : "Your agent’s summary",
+        summary.text,
       ),
   ];
 }
@@ -201,7 +208,8 @@ export function patchSection(id, patch, peer) {
     "section",
     { class: "stack subsection" },
     el("h2", {}, "Patch"),
-    ...patchFacts(patch),
+    patchFacts(patch),
+    ...patchWarnings(patch),
     changes.element,
     el("div", { class: "actions" }, show, sendButton(id, patch, peer, run)),
     problem,
@@ -212,42 +220,34 @@ export function patchSection(id, patch, peer) {
  * @param {TaskPatch} patch
  * @param {(path: string) => void} [include]
  */
-function patchFacts(patch, include) {
-  const { folder, sha256, bytes, files, added, removed, configuration, refused, ignored = [] } = patch;
+function patchWarnings({ configuration, refused, ignored = [] }, include) {
   const configurationList =
     configuration.length > 0 &&
     fileList("Configuration that it changes", configuration, (path, name) => [name(path)]);
   if (configurationList) configurationList.classList.add("flagged-files");
   return [
-    el(
-      "dl",
-      { class: "facts" },
-      ...fact("Folder", fileName(folder)),
-      ...(patch.base ? fact("Base", describeBase(patch.base)) : []),
-      ...fact(
-        "Changes",
-        `${plural(files, "file")}, ${plural(added, "line")} added, ${removed.toLocaleString("en")} removed (${describeSize(bytes)})`,
-      ),
-    ),
-    el(
-      "details",
-      { class: "collapsible", open: !!patch.revision || files === 0 },
-      el("summary", {}, "Hash and receipt"),
-      el(
-        "div",
-        { class: "stack" },
-        el(
-          "dl",
-          { class: "facts" },
-          ...fact("SHA-256", el("span", { class: "key" }, sha256)),
-          ...revisionFacts(patch),
-        ),
-      ),
-    ),
     configurationList,
     sourceList(refused, [], ["Left out of the patch", "line"]),
     ignoredList(ignored, include),
   ];
+}
+
+/** @param {TaskPatch} patch */
+function patchFacts(patch) {
+  return el(
+    "dl",
+    { class: "facts" },
+    ...fact("Folder", fileName(patch.folder)),
+    ...(patch.base ? fact("Base", describeBase(patch.base)) : []),
+    ...fact("Changes", `${describeChanges(patch)}, ${describeSize(patch.bytes)}`),
+    ...fact("SHA-256", el("span", { class: "key" }, patch.sha256)),
+    ...revisionFacts(patch),
+  );
+}
+
+/** @param {TaskPatch} patch */
+function describeChanges({ files, added, removed }) {
+  return `${plural(files, "file")} (${plural(added, "line")} added, ${removed.toLocaleString("en")} removed)`;
 }
 
 /** @param {TaskPatch} patch */

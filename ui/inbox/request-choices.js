@@ -72,7 +72,8 @@ export function requestChoices(card, onChange) {
     if (!latest) return;
     const asker = latest.peers.find(({ name }) => name === card.peer);
     const key = asker?.key ?? "";
-    answerOption.hidden = !canSendAnswer || asker?.rules.sending !== "ask";
+    // A card from another computer comes without its peer's rules.
+    answerOption.hidden = !canSendAnswer || asker?.rules?.sending !== "ask";
     sendsAnswer.checked &&= !answerOption.hidden;
     const usable = latest.projects.filter((each) => (isTask ? takesTasksFrom : isReadableBy)(each, key));
     // The node's own choice can change while the card waits.

@@ -4,7 +4,7 @@
 import { isReadableBy } from "../projects/access.js";
 import { get } from "../shared/api.js";
 import { clientName, findClient } from "../shared/clients.js";
-import { el, fact, renderOnChange } from "../shared/dom.js";
+import { el, fact, renderOnChange, setText } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
 import { command, withInlineCode } from "../shared/inline-code.js";
 
@@ -112,7 +112,9 @@ function taskPlan(card, { wake, access, shared, project, isPlainFolder }) {
   if (!wake?.wakes || project === null) {
     const cause = wake?.wakes ? "No agent is woken, because the task has no project." : "No agent is woken.";
     const facts = askedBase.length > 0 && el("dl", { class: "facts" }, ...askedBase);
-    return planBox(el("div", { class: "stack" }, el("p", {}, `${cause} ${OWN_AGENT}`), facts));
+    return planBox(
+      el("div", { class: "stack" }, el("p", { class: "own-agent" }, `${cause} ${OWN_AGENT}`), facts),
+    );
   }
   const folder = fileName(project.folder);
   return planBox(
@@ -196,6 +198,27 @@ function internet({ agent }, { internet }, { tools }) {
   }
   if (!isEnforced) return beyondDefault(NOT_ENFORCED);
   return tools === "all" ? beyondDefault("Only through your MCP servers") : "Not allowed";
+}
+
+/**
+ * A line for a card's lead, which names whatever the plan below it highlights.
+ * @param {HTMLElement} plan Or an element around it.
+ */
+export function beyondDefaults(plan) {
+  const line = el("p", { class: "caution", hidden: true });
+  function update() {
+    const names = [...plan.querySelectorAll(".beyond-default")].map((part) =>
+      (part.closest("dd")?.previousElementSibling ?? part).textContent?.toLowerCase(),
+    );
+    const beyond = names.length > 0 ? `This run gets more than the defaults: ${names.join(", ")}.` : "";
+    setText(
+      line,
+      plan.querySelector(".own-agent") ? "Your own agent would do this, with no sandbox." : beyond,
+    );
+    line.hidden = !line.hasChildNodes();
+  }
+  new MutationObserver(update).observe(plan, { childList: true, subtree: true });
+  return line;
 }
 
 /** @param {Child} content */

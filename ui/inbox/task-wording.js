@@ -3,7 +3,7 @@
 /** @import { Wording } from "./card.js" */
 /** @import { WithinTaskKind } from "../shared/types.js" */
 
-const NO_FURTHER_APPROVAL = "Messages within the task need no further approval unless they are flagged.";
+const NO_FURTHER_APPROVAL = "Its messages need no further approval unless flagged.";
 const DROPS_NOTE = "Denying drops only this note, and the task continues.";
 const ENDS_TASK = "Denying ends the task.";
 

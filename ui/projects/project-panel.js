@@ -91,7 +91,7 @@ function describe({ project, peers, teams, wakes, isMissing }) {
  */
 function describeTasks({ own_copy, commands, internet, reads_repository }, wakes) {
   if (!wakes) {
-    const settings = el("a", { href: "#/settings" }, "turn on waking");
+    const settings = el("a", { href: "#/settings/wake" }, "turn on waking");
     return ["Go to your own agent, with no sandbox or tests, until you ", settings];
   }
   const place = reads_repository ? "a copy of the whole repository" : "a copy";

@@ -3,12 +3,15 @@
 import { coalescedLoader } from "../shared/action-runner.js";
 import { get } from "../shared/api.js";
 import { button, el, setChildren, viewHeading } from "../shared/dom.js";
+import { draftKeys, dropDraft, keepDraft } from "../shared/drafts.js";
 import { liveList } from "../shared/live-list.js";
 import { projectEditor } from "./project-editor.js";
 import { projectPanel } from "./project-panel.js";
 
 /** @import { Component, FolderStatus, Project, StateReply } from "../shared/types.js" */
 /** @import { ProjectRow } from "./project-panel.js" */
+
+const DRAFT = "project ";
 
 /** @returns {Component<StateReply>} */
 export function projectsView() {
@@ -45,9 +48,14 @@ export function projectsView() {
 
   /** @param {Project | null} project Null for a new one. */
   function openEditor(project) {
-    editor = projectEditor(project, closeEditor);
+    const draftKey = DRAFT + (project?.id ?? "new");
+    editor = projectEditor(project, () => {
+      dropDraft(draftKey);
+      closeEditor();
+    });
     setChildren(editorSlot, editor.element);
     render();
+    keepDraft(draftKey, editor.element);
     editor.element.querySelector("input")?.focus();
   }
 
@@ -81,8 +89,12 @@ export function projectsView() {
 
   /** @param {StateReply} state */
   function update(state) {
+    const [draft] = latest ? [] : draftKeys(DRAFT);
     latest = state;
     render();
+    const edited = state.projects.find(({ id }) => id === draft);
+    if (edited || draft === "new") openEditor(edited ?? null);
+    else if (draft) dropDraft(DRAFT + draft);
     const current = JSON.stringify(state.projects.map(({ id, folder }) => [id, folder]));
     if (current !== checkedFolders) checkFolders();
     checkedFolders = current;

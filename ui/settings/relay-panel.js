@@ -5,7 +5,7 @@ import { post, postForMessage } from "../shared/api.js";
 import { diagnosisNote } from "../shared/diagnosis.js";
 import { button, choice, el, field, form, idOf, renderOnChange } from "../shared/dom.js";
 import { OPERATOR_NOTICE, relayFacts } from "../shared/relay.js";
-import { clearStatus } from "../shared/status-bar.js";
+import { clearStatus } from "../shared/status.js";
 
 /** @import { Component, RelayStatus } from "../shared/types.js" */
 

@@ -1,12 +1,11 @@
-// The Settings view: what applies to this computer as a whole.
+// The Settings view: what applies to this computer as a whole, in sections with an index.
 
-import { actionRunner } from "../shared/action-runner.js";
-import { el, field, form, setText, viewHeading } from "../shared/dom.js";
-import { describeLimit, MEGABYTE } from "../shared/format.js";
-import { touch } from "../shared/passkey.js";
+import { el, viewHeading } from "../shared/dom.js";
+import { keepDraft } from "../shared/drafts.js";
 import { auditPanel } from "./audit-log-panel.js";
 import { auditorPanel } from "./auditor-panel.js";
 import { codeGatePanel } from "./code-gate-panel.js";
+import { largestFilePanel } from "./largest-file-panel.js";
 import { ownAgentPanel } from "./own-agent-panel.js";
 import { passkeysPanel } from "./passkeys-panel.js";
 import { passphrasePanel } from "./passphrase-panel.js";
@@ -17,96 +16,78 @@ import { wakePanel } from "./wake-panel.js";
 
 /** @import { Component, StateReply } from "../shared/types.js" */
 
-const LARGEST_FILE_MB = { min: "1", max: "50000" };
+/** The sections whose forms take no secret. */
+const WITH_DRAFTS = ["wake", "largest-file", "relay", "code-gate", "auditor"];
 
 /** @returns {Component<StateReply>} */
 export function settingsView() {
-  const { problem, run } = actionRunner();
-  const megabytes = el("input", { type: "number", ...LARGEST_FILE_MB, step: "any", required: true });
-  const unsaved = el("span", { class: "unsaved" });
-  const capped = el("p", { class: "caution", hidden: true });
-  const wakeSection = wakePanel();
-  const ownAgentSection = ownAgentPanel();
-  const auditorSection = auditorPanel();
-  const codeGateSection = codeGatePanel();
-  const relaySection = relayPanel();
-  const passkeysSection = passkeysPanel();
-  const recoverySection = recoveryPanel();
-  const updateSection = updatePanel();
-  let saved = "";
+  const passkeys = passkeysPanel();
+  const recovery = recoveryPanel();
+  const wake = wakePanel();
+  const ownAgent = ownAgentPanel();
+  const largestFile = largestFilePanel();
+  const relay = relayPanel();
+  const updates = updatePanel();
+  const codeGate = codeGatePanel();
+  const auditor = auditorPanel();
 
-  const save = () =>
-    run(() => touch({ type: "set_largest_file", bytes: Math.round(megabytes.valueAsNumber * MEGABYTE) }));
-
-  function markEdit() {
-    const edited = megabytes.valueAsNumber !== Number(saved);
-    megabytes.classList.toggle("edited", edited);
-    setText(unsaved, edited ? "Not saved yet" : "");
-  }
-  megabytes.addEventListener("input", markEdit);
-
+  /** @type {Record<string, Record<string, HTMLElement>>} Each section has the address #/settings/KEY. */
+  const groups = {
+    Account: { passkeys: passkeys.element, recovery: recovery.element, passphrase: passphrasePanel() },
+    Agents: { wake: wake.element, "own-agent": ownAgent.element },
+    Connections: { "largest-file": largestFile.element, relay: relay.element },
+    Maintenance: { updates: updates.element, "audit-log": auditPanel() },
+    Advanced: { "code-gate": codeGate.element, auditor: auditor.element },
+  };
+  const sections = new Map(Object.values(groups).flatMap(Object.entries));
+  const index = el(
+    "nav",
+    { class: "settings-index", "aria-label": "Sections" },
+    ...Object.entries(groups).map(([group, members]) => indexGroup(group, members)),
+  );
   const element = el(
     "div",
-    { class: "view" },
+    { class: "view settings" },
     viewHeading("Settings"),
-    wakeSection.element,
-    ownAgentSection.element,
-    auditorSection.element,
-    codeGateSection.element,
-    el(
-      "section",
-      { class: "panel" },
-      el("h2", {}, "Files"),
-      form(
-        save,
-        field(
-          "Largest file (MB)",
-          megabytes,
-          "From 1 to 50,000, for both sending and receiving. Between two computers, the smaller limit " +
-            "applies. If you raise your limit, your peers are told, but their limits do not change.",
-        ),
-        capped,
-        el("div", { class: "actions" }, el("button", { class: "primary" }, "Save largest file"), unsaved),
-      ),
-      problem,
-    ),
-    relaySection.element,
-    passkeysSection.element,
-    recoverySection.element,
-    passphrasePanel(),
-    auditPanel(),
-    updateSection.element,
+    index,
+    el("div", { class: "stack" }, ...sections.values()),
   );
+  let hasLoaded = false;
 
   /** @param {StateReply} state */
   function update(state) {
-    const { largest_file, largest_file_cap: cap, relay } = state;
-    wakeSection.update(state);
-    ownAgentSection.update(state);
-    auditorSection.update(state);
-    codeGateSection.update(state);
-    relaySection.update(relay);
-    passkeysSection.update(state.passkeys);
-    recoverySection.update(state.has_recovery_code);
-    updateSection.update(state.update);
-    if (location.hash === "#/settings/updates") focusSection(updateSection.element);
-    if (location.hash === "#/settings/relay") focusSection(relaySection.element);
-    const current = String(largest_file / MEGABYTE);
-    if (megabytes.value === saved && current !== saved) megabytes.value = current;
-    saved = current;
-    markEdit();
-    const lowered = cap !== null && cap < largest_file;
-    capped.hidden = !lowered;
-    if (lowered) setText(capped, `maxFileBytes in settings.json lowers this to ${describeLimit(cap)}.`);
+    passkeys.update(state.passkeys);
+    recovery.update(state.has_recovery_code);
+    relay.update(state.relay);
+    updates.update(state.update);
+    for (const section of [wake, ownAgent, largestFile, codeGate, auditor]) section.update(state);
+    for (const key of hasLoaded ? [] : WITH_DRAFTS) keepDraft(`settings ${key}`, sections.get(key));
+    hasLoaded = true;
+    const linked = sections.get(location.hash.slice("#/settings/".length));
+    if (linked) focusSection(linked);
   }
 
-  return { element, update, opened: () => wakeSection.opened?.() };
+  return { element, update, opened: () => wake.opened?.() };
 }
 
-/** @param {HTMLElement} panel */
-function focusSection(panel) {
+/**
+ * @param {string} name
+ * @param {Record<string, HTMLElement>} sections
+ */
+function indexGroup(name, sections) {
+  const links = Object.entries(sections).map(([key, section]) =>
+    el("li", {}, el("a", { href: `#/settings/${key}` }, section.querySelector("h2")?.textContent ?? key)),
+  );
+  return el("div", {}, el("p", {}, name), el("ul", {}, ...links));
+}
+
+/** @param {HTMLElement} section */
+function focusSection(section) {
   history.replaceState(null, "", "#/settings");
-  panel.tabIndex = -1;
+  section.tabIndex = -1;
   // Wait for the shell, which scrolls to the top whenever the URL changes.
-  queueMicrotask(() => panel.focus());
+  queueMicrotask(() => {
+    section.scrollIntoView();
+    section.focus({ preventScroll: true });
+  });
 }

@@ -5,7 +5,7 @@ import { actionRunner } from "../shared/action-runner.js";
 import { PageError } from "../shared/api.js";
 import { button, el, form, setChildren } from "../shared/dom.js";
 import { enrol } from "../shared/passkey.js";
-import { announce } from "../shared/status-bar.js";
+import { announce } from "../shared/status.js";
 
 /** @import { Child } from "../shared/dom.js" */
 /** @import { Enrolment } from "../shared/passkey.js" */
@@ -54,7 +54,7 @@ export function stepForm() {
       const next = await submit();
       if (typeof next !== "string") return formElement.isConnected ? show(next, openButton) : undefined;
       close();
-      announce(next);
+      announce(next, { place: (status) => element.after(status) });
     }
 
     function close() {

@@ -2,12 +2,13 @@
 
 import { el, setChildren, setText } from "./dom.js";
 import { inlineText } from "./hidden-characters.js";
-import { announce } from "./status-bar.js";
+import { announce } from "./status.js";
 
 /**
  * @typedef {object} ActionRunner
  * @property {HTMLElement} problem Shows errors. The buttons next to it are disabled while an action runs.
- * @property {(work: () => Promise<string | void>) => Promise<void>} run Announces what `work` returns.
+ * @property {(work: () => Promise<string | void>) => Promise<void>} run Shows what `work` returns in the
+ *   same place.
  */
 
 /** @returns {ActionRunner} */
@@ -31,7 +32,8 @@ export function actionRunner() {
     setChildren(problem);
     try {
       const message = await work();
-      if (message) announce(message);
+      problem.dispatchEvent(new Event("actiondone", { bubbles: true }));
+      if (message) announce(message, { place: (status) => problem.after(status) });
     } catch (error) {
       const message = messageOf(error);
       if (problem.isConnected) setChildren(problem, inlineText(message));

@@ -50,6 +50,18 @@ export function startSession({ token }) {
   session.dispatchEvent(new Event("change"));
 }
 
+/** `drawbridge demo` opens the page already signed in. A token that is not a demo's changes nothing. */
+export async function takeDemoSignIn() {
+  const [, token] = /^#demo=(\w+)$/.exec(location.hash) ?? [];
+  if (!token) return;
+  history.replaceState(null, "", "#/inbox");
+  const headers = { Authorization: `Bearer ${token}` };
+  const state = await fetch("/api/state?brief=true", { headers, cache: "no-store", credentials: "omit" })
+    .then((response) => response.json())
+    .catch(() => null);
+  if (state?.demo) localStorage.setItem(TOKEN_KEY, token);
+}
+
 export async function signOut() {
   // The browser forgets the token even when the node cannot be told.
   isSigningOut = true;

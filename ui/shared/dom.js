@@ -115,6 +115,16 @@ export function fact(term, ...description) {
 }
 
 /**
+ * Detail that starts folded.
+ * @param {string} summary
+ * @param {...Child} children
+ */
+export function fold(summary, ...children) {
+  const content = el("div", { class: "stack" }, ...children);
+  return el("details", { class: "collapsible" }, el("summary", {}, summary), content);
+}
+
+/**
  * A view's title. It can take the focus when the focused element is removed.
  * @param {string} title
  */

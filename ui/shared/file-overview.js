@@ -1,6 +1,6 @@
 // What a file or folder contains, and what was flagged in it or left out, as cards and History show it.
 
-import { el } from "./dom.js";
+import { el, fold } from "./dom.js";
 import { detail, fileList, fileName } from "./file-list.js";
 import { describeSize, plural } from "./format.js";
 import { inlineText } from "./hidden-characters.js";
@@ -16,9 +16,12 @@ import { textBlock } from "./text.js";
  * @typedef {object} Controls
  * @property {Child} [flagged] Goes under the flagged files.
  * @property {Child} [skipped] Goes under the files that are left out.
+ * @property {boolean} [isFolded] Whether the names in a folder that is large or flagged start folded.
  * @property {(file: FlaggedFile) => Child} [forFile]
  * @property {(finding: Finding) => Child} [forFinding]
  */
+
+const MAX_UNFOLDED_NAMES = 5;
 
 /** @type {Record<FilesOverview["skipped"][number]["why"], string>} */
 const WHY_SKIPPED = {
@@ -58,11 +61,21 @@ export function overviewBlocks(files, peer, controls = {}) {
       ),
     flaggedList(files, controls),
     controls.flagged ?? null,
-    entryList(files),
-    previewBlock(files),
-    skippedList(files),
+    ...contents(files, !!controls.isFolded),
     controls.skipped ?? null,
   ];
+}
+
+/**
+ * @param {FilesOverview} files
+ * @param {boolean} canFold
+ */
+function contents(files, canFold) {
+  const blocks = [entryList(files), previewBlock(files), skippedList(files)];
+  const isLong = files.entries.length + files.skipped.length > MAX_UNFOLDED_NAMES || files.flagged.length > 0;
+  if (!canFold || !files.is_folder || !isLong) return blocks;
+  const leftOut = files.skipped_count > 0 ? `, and ${plural(files.skipped_count, "name")} left out` : "";
+  return [fold(`What is in it${leftOut}`, ...blocks)];
 }
 
 /** @param {FilesOverview | null} files */
@@ -96,7 +109,7 @@ function flaggedList({ flagged, flagged_count }, { forFile, forFinding }) {
       return [
         member === null ? name(path) : el("span", {}, name(member), " in ", name(path)),
         detail(line !== null && lineNumber(line), forFile?.(file) ?? null),
-        el("span", { class: "file-reason" }, inlineText(reason), " ", el("code", {}, rule)),
+        el("span", { class: "file-reason" }, inlineText(reason), " ", el("code", { class: "rule" }, rule)),
         ...findings.map((finding, index) => findingRow(finding, index === 0, forFinding?.(finding) ?? null)),
       ];
     },

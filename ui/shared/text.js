@@ -25,7 +25,9 @@ const FLAG_TITLES = {
  */
 export function textBlock(caption, text, marks = []) {
   const { content, size, hiddenCount } = renderText(text, marks);
-  return scrollBox(caption, content, size, hiddenCount);
+  const figure = scrollBox(caption, content, size, hiddenCount);
+  figure.classList.toggle("short", isShort(text));
+  return figure;
 }
 
 /**
@@ -120,7 +122,14 @@ export function flagList(flags) {
   if (flags.length === 0) return null;
   const lines = flags.map(({ kind, rule, reason }) => {
     const title = RULE_TITLES.get(rule) ?? FLAG_TITLES[kind];
-    return el("li", {}, el("strong", {}, `${title}. `), inlineText(reason), " ", el("code", {}, rule));
+    return el(
+      "li",
+      {},
+      el("strong", {}, `${title}. `),
+      inlineText(reason),
+      " ",
+      el("code", { class: "rule" }, rule),
+    );
   });
   return el("ul", { class: "flags" }, ...lines);
 }

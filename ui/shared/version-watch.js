@@ -1,7 +1,7 @@
 // Reloads the page when the node's version changes, because the page's scripts come from the binary.
 
 import { post } from "./api.js";
-import { announce } from "./status-bar.js";
+import { announce } from "./status.js";
 
 /** After this, a node that has not come back counts as not running. */
 const RESTART_MS = 30_000;

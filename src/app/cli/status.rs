@@ -69,6 +69,7 @@ fn print_status(status: Status) {
 
 fn print_peer(peer: &PeerStatus) {
     match peer.path {
+        Some(path) if peer.paused => say!("  {:<20} online ({path}), paused", peer.name),
         Some(path) => say!("  {:<20} online ({path})", peer.name),
         None => say!("  {:<20} offline", peer.name),
     }

@@ -254,7 +254,7 @@ impl Node {
     async fn wake(
         &self,
         id: RunId,
-        Launch { request, peer, paired_at, permissions, attachments, resume, prompt }: Launch,
+        Launch { request, peer, named_at, permissions, attachments, resume, prompt }: Launch,
         conversation: ConversationFolder,
         transcript: &watch::Sender<Transcript>,
         stop: CancellationToken,
@@ -269,7 +269,7 @@ impl Node {
                     with_permissions(scope_in(checkout.clone(), &conversation.home), &permissions);
                 let mut shares = permissions.shared_folders;
                 shares.0.retain(|folder| scope.readable.contains(&PathBuf::from(&folder.path)));
-                let received = files::received_since(&conversation.home, &peer, paired_at);
+                let received = files::received_since(&conversation.home, &peer, named_at);
                 scope
                     .readable
                     .extend(attachments.iter().map(PathBuf::from).chain(received.clone()));

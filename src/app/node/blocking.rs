@@ -2,7 +2,7 @@
 
 use tokio::task::{JoinError, JoinHandle, spawn_blocking};
 
-pub(super) async fn blocking<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn blocking<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> T {
     joined(spawn_blocking(job)).await
 }
 

@@ -28,6 +28,7 @@ mod serve;
 mod sign_in;
 mod sources;
 mod task_tests;
+mod tour;
 mod transfer_dialer;
 mod transfer_jobs;
 mod typed_paths;
@@ -38,6 +39,7 @@ mod woken_gate;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use blocking::blocking;
 pub use calls::{Agent, EncodedResult, IncomingCall, RunAgent, ServeRun, Session};
 use drawbridge_exchange::pairing::{self, NewInvite};
 use drawbridge_exchange::views::{HistoryFilter, HistoryPage, PersonView};
@@ -80,6 +82,7 @@ struct Shared {
     tunnel: Option<Url>,
     sign_in: sign_in::SignIn,
     updates: updates::Updates,
+    tour_step: std::sync::Mutex<Option<drawbridge_api::page::TourStep>>,
 }
 
 const SHUTDOWN_TIME: Duration = Duration::from_secs(2);
@@ -130,6 +133,7 @@ impl Node {
             tunnel,
             sign_in,
             updates,
+            tour_step: Default::default(),
         }));
         tokio::spawn(node.clone().run_pipes(dials, incoming));
         tokio::spawn(node.clone().run_background_jobs(background_jobs));

@@ -33,6 +33,7 @@ pub fn routes(node: Node) -> Router {
         .merge(super::teams::routes())
         .merge(super::relay::routes())
         .merge(super::other_computers::routes())
+        .merge(super::formatting::routes())
         .route("/deny", post(deny))
         .route("/seen", post(mark_seen))
         .route("/pause", post(pause))
@@ -49,6 +50,7 @@ pub fn routes(node: Node) -> Router {
         .route("/wake/login", get(login_problem))
         .route("/patch/send", post(send_patch))
         .route("/patch/include", post(include_in_patch))
+        .route("/patch/restore", post(restore_patch))
         .route("/patch/{id}", get(patch))
         .route("/join", post(join))
         .route("/history", get(history))
@@ -97,7 +99,7 @@ async fn state(
         Ok(if query.brief { view.brief_page_state() } else { view.page_state() })
     };
     let state = node.read_as_person(read).await?;
-    Ok(Json(StateReply { version, update: node.update_status(), state }))
+    Ok(Json(StateReply { version, update: node.update_status(), demo: node.tour_step(), state }))
 }
 
 async fn card(State(node): State<Node>, Path(id): Path<RequestId>) -> Reply<CardReply> {
@@ -185,6 +187,11 @@ async fn patch(State(node): State<Node>, Path(id): Path<RequestId>) -> Reply<Pat
 
 async fn include_in_patch(State(node): State<Node>, Body(body): Body<ChoosePath>) -> Reply<Empty> {
     node.include_in_patch(body.id, body.path).await?;
+    Ok(Json(Empty {}))
+}
+
+async fn restore_patch(State(node): State<Node>, Body(body): Body<OneItem>) -> Reply<Empty> {
+    node.transact(move |tx| requests::patch::undo_discard(tx, body.id)).await?;
     Ok(Json(Empty {}))
 }
 

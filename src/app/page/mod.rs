@@ -2,7 +2,10 @@
 
 mod api;
 mod clients;
+mod formatting;
+mod highlight;
 mod json;
+mod markdown;
 mod origin_check;
 mod other_computers;
 mod projects;

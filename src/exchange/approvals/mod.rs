@@ -88,6 +88,7 @@ impl ApprovalRouter<'_> {
                 self.links.record_who_hears_of_relay(tx);
                 relay_change::end(tx, id, Ending::Done);
             }
+            Approved::Renamed { key, former } => pairing::after_renaming(tx, key, &former),
             Approved::Unpaired(peer) => pairing::after_unpairing(tx, &peer, Ending::UnpairedHere),
             Approved::Action(id, cleared) => self.holds.release(id, cleared),
             Approved::Enrol(challenge) => return Some(FollowUp::EnrolPasskey(challenge)),

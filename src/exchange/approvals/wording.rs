@@ -84,6 +84,9 @@ pub(super) fn what_happens_next(situation: Situation, approved: &Approved) -> St
         Approved::Unpaired(peer) => {
             format!("Unpaired {}. Its open requests are cancelled.", peer.name)
         }
+        Approved::Renamed { key, former } => {
+            format!("Renamed {former} to {}. Your agent must use the new name.", name(*key))
+        }
         Approved::Rules(key) => format!("Saved the rules for {}.", name(*key)),
         Approved::LargestFile => format!(
             "Saved. The largest file is {}, unless the other computer's limit is smaller.",

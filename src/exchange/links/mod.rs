@@ -127,6 +127,17 @@ impl Links {
         self.pipes.link_to(peer).is_some_and(|(_, link)| link.is_busy(is_opening, now))
     }
 
+    /// Whether the peer is online, and says that its person has paused it.
+    pub fn is_paused(&self, peer: PublicKey) -> bool {
+        self.pipes.link_to(peer).is_some_and(|(_, link)| link.is_peer_paused)
+    }
+
+    pub fn handle_pause(&mut self, store: &mut StateStore, pipe: PipeId, is_paused: bool) {
+        if self.pipes.note_peer_pause(pipe, is_paused) {
+            store.note_change();
+        }
+    }
+
     pub fn paired_peer_on(&self, state: &State, pipe: PipeId) -> Option<PublicKey> {
         self.pipes.peer_on(pipe).filter(|&key| state.checkpoint.peer(key).is_some())
     }
@@ -276,6 +287,7 @@ impl Links {
         self.follow_relay(store);
         self.follow_pairings(store);
         self.dial_unlinked(store);
+        self.pipes.tell_pause(store.is_paused());
     }
 
     /// Gives up on the messages that a linked peer would misread.

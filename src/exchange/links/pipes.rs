@@ -44,6 +44,9 @@ pub(super) struct Link {
     /// The computer with the lower key dialed it. That breaks a tie between crossed dials.
     by_lower_key: bool,
     pub revision: Revision,
+    pub is_peer_paused: bool,
+    /// What the peer was last told about this computer.
+    told_paused: bool,
     has_reconciled: bool,
     has_mail_position: bool,
     opened: Timestamp,
@@ -101,6 +104,8 @@ impl Link {
             },
             by_lower_key,
             revision: presence.revision,
+            is_peer_paused: false,
+            told_paused: false,
             has_reconciled: false,
             has_mail_position: false,
             opened: now,
@@ -332,6 +337,23 @@ impl Pipes {
             AckStatus::Stored { .. } | AckStatus::Refused | AckStatus::Unsupported => {}
         }
         true
+    }
+
+    /// Tells each linked peer that has not heard it yet.
+    pub fn tell_pause(&mut self, is_paused: bool) {
+        for (&pipe, (_, phase)) in &mut self.pipes {
+            if let Phase::Open(link) = phase
+                && std::mem::replace(&mut link.told_paused, is_paused) != is_paused
+            {
+                self.effects.push(Effect::Signal(pipe, LinkSignal::Paused(is_paused)));
+            }
+        }
+    }
+
+    /// Returns whether that is news.
+    pub fn note_peer_pause(&mut self, pipe: PipeId, is_paused: bool) -> bool {
+        self.link_mut(pipe)
+            .is_some_and(|link| std::mem::replace(&mut link.is_peer_paused, is_paused) != is_paused)
     }
 
     /// True the first time on each link, so that a peer cannot make replies pile up.

@@ -4,6 +4,7 @@
 mod inviter;
 pub(crate) mod invites;
 mod joiner;
+mod renaming;
 mod wording;
 
 use drawbridge_checkpoint::Peer;
@@ -16,6 +17,7 @@ pub use invites::{
 };
 pub use joiner::join;
 pub(crate) use joiner::{begin_dialing, hear_from_inviter};
+pub(crate) use renaming::after_renaming;
 use serde::{Deserialize, Serialize};
 
 use crate::Transaction;

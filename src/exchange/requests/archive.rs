@@ -63,10 +63,21 @@ pub(crate) fn find_item(state: &State, id: RequestId) -> Result<Option<HistoryIt
     } else if let Some(change) = state.relay_changes.get(id) {
         return Ok(Some(HistoryItem::RelayChange(change.clone().into())));
     }
-    match state.vault.get(HISTORY, &id.to_string())? {
-        None => Ok(state.vault.get(UNAPPROVED, &id.to_string())?),
-        found => Ok(found),
+    let stored = match state.vault.get(HISTORY, &id.to_string())? {
+        None => state.vault.get(UNAPPROVED, &id.to_string())?,
+        found => found,
+    };
+    Ok(stored.map(|item| with_current_name(state, item)))
+}
+
+/// Its peer may have been renamed since it was stored.
+fn with_current_name(state: &State, mut item: HistoryItem) -> HistoryItem {
+    if let HistoryItem::Request(request) = &mut item
+        && let Some(peer) = state.checkpoint.peer(request.peer)
+    {
+        request.peer_name = peer.name.clone();
     }
+    item
 }
 
 pub(crate) fn find(state: &State, id: RequestId) -> Result<Option<Request>, Problem> {
@@ -109,7 +120,7 @@ pub(crate) fn list(
     let (stored, next) =
         state.vault.newest_filtered(&[HISTORY, UNAPPROVED], cursor, limit, worth_parsing)?;
     let on_disk = (!stored.is_empty()).then_some(next);
-    page.extend(stored);
+    page.extend(stored.into_iter().map(|item| Some(with_current_name(state, item?))));
     let offset = from.offset.saturating_add(page.len());
     Ok((page, Bookmark { offset, on_disk }))
 }

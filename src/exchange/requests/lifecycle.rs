@@ -162,6 +162,7 @@ fn announce_end(tx: &mut Transaction, id: RequestId, ending: Ending) {
             id,
             at: tx.now,
             text: Situation::without_links(tx).sentence(request),
+            about: Notice::subject_of(request),
             good: ending == Ending::Done && request.body().is_success(),
             peer: request.peer,
         });

@@ -39,6 +39,10 @@ impl<'a> Situation<'a> {
         self.links.is_some_and(|links| links.path_to(peer).is_some())
     }
 
+    fn is_peer_paused(self, peer: PublicKey) -> bool {
+        self.links.is_some_and(|links| links.is_paused(peer))
+    }
+
     /// Whether the peer is online with a node that tells which projects it shares.
     pub fn peer_lists_projects(self, peer: PublicKey) -> bool {
         self.links.and_then(|links| links.revision_of(peer)) >= Some(Revision::PROJECTS)
@@ -62,7 +66,9 @@ impl<'a> Situation<'a> {
     /// The predicate of a sentence about a message that has just been queued.
     pub fn on_its_way(self, request: &Request) -> String {
         let peer = self.state.checkpoint.name_of(request.peer);
-        if self.is_online(request.peer) {
+        if self.is_peer_paused(request.peer) {
+            format!("is queued, because {peer} is paused")
+        } else if self.is_online(request.peer) {
             format!("is on its way to {peer}")
         } else if self.mail_status(request) == Some(MailStatus::Depositing) {
             format!("is queued to go by mail, because {peer} is offline")
@@ -103,6 +109,8 @@ impl<'a> Situation<'a> {
             let queued = queued
                 .unwrap_or_else(|| format!("The {noun} is queued, and goes when it is back."));
             format!("{peer} is offline. {queued}{explanation}")
+        } else if self.is_peer_paused(request.peer) {
+            format!("{peer} is paused. The {noun} is queued, and goes when its person resumes.")
         } else if self.is_peer_busy(request) {
             format!("{peer} is busy. The {noun} is queued, and goes as soon as there is room.")
         } else {

@@ -5,12 +5,13 @@ use std::time::Duration;
 use drawbridge_guard::{Conversation, LedgerEntry, VerdictCounts};
 use drawbridge_model::gate::GateSettings;
 use drawbridge_model::limits::{MAX_TIMELINES_BYTES, MAX_TRANSCRIPTS};
-use drawbridge_model::{Auditor, Problem, RequestId, RunId, WakeAgent};
+use drawbridge_model::{Auditor, Name, Problem, PublicKey, RequestId, RunId, WakeAgent};
 use drawbridge_store::Batch;
 
-use crate::State;
+use crate::requests::archive;
 use crate::runs::Speaker;
 use crate::state::StateStore;
+use crate::{State, Transaction};
 
 const CONVERSATIONS: &str = "timelines";
 const ENTRIES: &str = "actions";
@@ -63,6 +64,21 @@ pub fn run_context(state: &State, speaker: Speaker, id: RequestId) -> Result<Run
 
 pub fn all_conversations(state: &State) -> Result<Vec<Conversation>, Problem> {
     Ok(state.vault.newest(&[CONVERSATIONS], 0, usize::MAX)?)
+}
+
+/// A timeline under the former name may be that of another computer, which once had that name.
+pub(crate) fn rename_peer(tx: &mut Transaction, key: PublicKey, former: &Name) {
+    let name = tx.checkpoint.name_of(key);
+    // Oldest first, so that they keep their order.
+    for mut conversation in all_conversations(tx).unwrap_or_default().into_iter().rev() {
+        let request = || archive::find(tx, conversation.request?).ok()?;
+        if conversation.peer.as_ref() == Some(former)
+            && request().is_some_and(|request| request.peer == key)
+        {
+            conversation.peer = Some(name.clone());
+            tx.records.put(CONVERSATIONS, &conversation.id, &conversation);
+        }
+    }
 }
 
 /// Newest first. The oldest may have been dropped to make room.

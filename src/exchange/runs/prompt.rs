@@ -31,7 +31,7 @@ const CONTINUE: &str = " You were interrupted while you worked on this. What you
 pub struct Launch {
     pub request: RequestId,
     pub peer: Name,
-    pub paired_at: Timestamp,
+    pub named_at: Timestamp,
     pub permissions: RunPermissions,
     /// The files and folders that came with the request, which the run may read.
     pub attachments: Vec<String>,
@@ -101,10 +101,10 @@ pub(super) fn launch_for(
         limits = describe_limits(&permissions, project),
         data = as_data(&data),
     );
-    let paired_at = state.checkpoint.peer(request.peer)?.paired_at;
+    let named_at = state.checkpoint.peer(request.peer)?.named_at();
     Some((
         conversation,
-        Launch { request: id, peer, paired_at, permissions, attachments, resume, prompt },
+        Launch { request: id, peer, named_at, permissions, attachments, resume, prompt },
     ))
 }
 

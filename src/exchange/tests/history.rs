@@ -1,5 +1,10 @@
+use std::time::Duration;
+
+use drawbridge_checkpoint::Action;
+use drawbridge_model::Problem;
 use serde_json::json;
 
+use super::agent_jobs::waking;
 use super::world::*;
 use crate::views::{HistoryFilter, HistoryPage};
 
@@ -33,4 +38,33 @@ fn a_search_finds_each_match_once_across_pages_and_reads_large_requests_a_few_at
     assert!(turns > 2, "{turns}");
     // The stored form holds this word, but no request does.
     assert_eq!(search(&world[BOB], "direction", 0).0, [""; 0]);
+}
+
+#[test]
+fn a_renamed_peer_has_its_new_name_everywhere_and_its_runs_get_no_older_received_files() {
+    let mut world = waking(|_| {});
+    world.add("carol");
+    world.pair(BOB, CAROL);
+    let key = world[ALICE].key();
+    let rename = |name: &str| Action::RenamePeer { key, name: name.parse().unwrap() };
+    assert!(matches!(world[BOB].touch(rename("Carol")), Err(Problem::NameTaken(_))));
+
+    world[BOB].touch(rename("former")).unwrap();
+    let finished = world.asked("Finished?");
+    world[BOB].deny(finished).unwrap();
+    world.asked("Why?");
+    let (run, before) = world[BOB].run();
+    world.pass(Duration::from_secs(1));
+    world[BOB].touch(rename("alice")).unwrap();
+
+    assert_eq!(search(&world[BOB], "alice ?", 0).0, ["Why?", "Finished?"]);
+    assert!(!json!(world[BOB].page_state().waking).to_string().contains("former"));
+    assert!(
+        !json!(world[BOB].for_person().history_detail(finished).unwrap())
+            .to_string()
+            .contains("former")
+    );
+    world[BOB].end_run(run, Ok("Yes."));
+    world.asked("Later?");
+    assert!(world[BOB].run().1.named_at > before.named_at);
 }

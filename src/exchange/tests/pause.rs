@@ -29,9 +29,11 @@ fn nothing_crosses_while_paused_and_all_goes_on_after_a_touch() {
     assert!(world[BOB].inbox().is_empty() && world[ALICE].inbox().is_empty());
     assert!(!world[BOB].result(answered).to_string().contains("Yours."));
     assert_eq!((world[ALICE].state_of(incoming), world.copied()), (RequestState::Queued, None));
+    assert!(world[ALICE].result(incoming).to_string().contains("bob is paused."));
 
     world[BOB].touch(Action::Resume).unwrap();
     world.pass(Duration::from_secs(6));
+    assert!(!world[ALICE].page_state().peers[0].status.paused);
     assert_eq!(world[BOB].result(answered)["untrusted_from_other_agent"]["answer"], "Yours.");
     assert_eq!(
         (world[BOB].inbox(), world[ALICE].inbox()),

@@ -1,6 +1,7 @@
 //! Follow-ups to questions and tasks.
 
 use drawbridge_checkpoint::CardKind;
+use drawbridge_model::limits::DISCARDED_KEPT;
 use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{
     Bytes, EarlierTurn, Problem, RequestDetails, RequestId, RequestState, Rules,
@@ -12,6 +13,7 @@ use super::tasks::changes;
 use super::world::*;
 use crate::requests::SessionId;
 use crate::requests::context::NewDetails;
+use crate::requests::patch;
 use crate::requests::question::NewQuestion;
 use crate::requests::task::{self, Completion};
 use crate::runs::{AgentJob, AgentOrder};
@@ -155,6 +157,15 @@ fn discarding_frees_the_folder_and_a_follow_up_then_hears_why_it_cannot_go_on() 
         |world, first| {
             let patch = world[BOB].cards()[0].id;
             world[BOB].deny(patch).unwrap();
+            assert_eq!(removed_folders(world), []);
+            let undo = |world: &mut World| world[BOB].transact(|tx| patch::undo_discard(tx, patch));
+            assert_eq!((undo(world), undo(world)), (Ok(()), Err(Problem::NotRestored)));
+            let restored = world[BOB].cards().remove(0);
+            assert_eq!(restored.kind, CardKind::Patch);
+
+            world[BOB].deny(restored.id).unwrap();
+            world.pass(DISCARDED_KEPT);
+            assert_eq!(undo(world), Err(Problem::NotRestored));
             assert_eq!(removed_folders(world), [first]);
         },
         |world, _| world[BOB].share(&["/other"]),

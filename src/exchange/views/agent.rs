@@ -114,6 +114,9 @@ pub struct PeerStatus {
     /// It is online with a version of Drawbridge that is too old for projects.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outdated: bool,
+    /// It is online, but its person has paused it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 /// All that the control socket says about a card.
@@ -152,6 +155,7 @@ impl PeerStatus {
             path,
             problem: exchange.links.problem_with(&exchange.store, key),
             projects: projects::offered_by(&exchange.store, key),
+            paused: exchange.links.is_paused(key),
             outdated: exchange
                 .links
                 .revision_of(key)

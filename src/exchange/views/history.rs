@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use drawbridge_checkpoint::TaskPatch;
+use drawbridge_checkpoint::{Peer, TaskPatch};
 use drawbridge_files::FilesOverview;
 use drawbridge_model::limits::MAX_QUERY_BYTES;
 use drawbridge_model::{
@@ -145,6 +145,14 @@ impl Prefilter {
         Self(plain.map(folded).collect())
     }
 
+    /// A stored item has the name that its peer had at the time.
+    fn except_for_renamed(mut self, peers: &[Peer]) -> Self {
+        for peer in peers.iter().filter(|peer| peer.was_renamed()) {
+            self.0.retain(|word| !folded(peer.name.as_str()).contains(word));
+        }
+        self
+    }
+
     fn passes(&self, json: &[u8]) -> bool {
         let text = LazyCell::new(|| folded(&String::from_utf8_lossy(json)));
         // The names in a folder are stored apart from its request, so a folder always passes.
@@ -176,6 +184,7 @@ impl PersonView<'_> {
         let Some(from) = page.search_from else { return Ok(page) };
         let words = folded(&filter.q);
         let prefilter = Prefilter::new(&words, &filter.peer);
+        let prefilter = prefilter.except_for_renamed(self.state().checkpoint.peers());
         let (items, next) =
             archive::list(self.state(), from, READ_AT_ONCE, |json| prefilter.passes(json))?;
         page.search_from = (!items.is_empty()).then_some(next);

@@ -161,6 +161,7 @@ fn wire() {
     wire.story[ALICE].page.touch(json!({ "type": "set_largest_file", "bytes": 5_000_000 }));
     wire.expect("limit");
     wire.story[ALICE].page.post("pause", json!({})).ok();
+    assert_eq!(wire.next()["type"], "paused");
     wire.tell(json!({ "kind": "question", "id": id, "text": "Are you there?" }));
     let key = wire.story[ALICE].page.state()["peers"][0]["key"].take();
     wire.story[ALICE].page.touch(json!({ "type": "unpair", "key": key }));

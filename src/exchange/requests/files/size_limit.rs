@@ -79,7 +79,7 @@ pub(crate) fn receive(tx: &mut Transaction, peer: PublicKey, theirs: u64) -> Ack
         };
         let name = tx.checkpoint.name_of(peer);
         let text = format!("{name} raised its largest file to {}. {effect}", Size(theirs));
-        tx.notices.push(Notice { id: RequestId::random(), at: tx.now, text, good: true, peer });
+        tx.notices.push(Notice { good: true, ..Notice::warning(peer, text, tx.now) });
     }
     if theirs != before.theirs {
         tx.peer_limits.insert(PeerLimit { theirs, ..before });

@@ -1,5 +1,7 @@
 //! The sentences about files. An agent reads them too, so they never hold a file's name.
 
+use std::path::Path;
+
 use drawbridge_model::limits::{MAX_DEPTH, MAX_ENTRIES, MIN_FREE_BYTES};
 use drawbridge_model::wire::Message;
 use drawbridge_model::{
@@ -221,7 +223,11 @@ fn arrival_sentence(transfer_request: TransferRequest) -> String {
     let mut sentence = if transfer_request.sends_files() {
         format!("The {noun} reached {peer} ({size}).")
     } else {
-        format!("The {noun} from {peer} is in received/{peer}/ ({size}, verified).")
+        // The folder has the name that the peer had at the time.
+        let saved_in = transfer.saved.as_ref().and_then(|saved| Path::new(&saved.path).parent());
+        let folder = saved_in.and_then(|folder| folder.file_name()?.to_str());
+        let folder = folder.unwrap_or(peer.as_str());
+        format!("The {noun} from {peer} is in received/{folder}/ ({size}, verified).")
     };
     if let Some(count @ 1..) = transfer.saved.as_ref().map(|saved| saved.renamed_count) {
         sentence += &format!(" Renamed, to be safe and distinct: {count}, listed in History.");

@@ -76,6 +76,28 @@ pub(crate) fn propose(tx: &mut Transaction, patch: TaskPatch) {
     raise_card(tx, id, patch);
 }
 
+/// Raises a new card for the patch that the person has discarded. Applying it still takes a touch.
+pub fn undo_discard(tx: &mut Transaction, id: RequestId) -> Result<(), Problem> {
+    let discarded = archive::require(tx, id)?;
+    let body = discarded.body_as::<PatchRequest>();
+    let body = body.filter(|_| discarded.ending() == Some(Ending::DeniedHere));
+    let body = body.ok_or(Problem::NotRestored)?;
+    let patch = if_on_disk(tx, body.patch.as_ref()).ok_or(Problem::NotRestored)?;
+    if !task::undo_discard(tx, patch.conversation(), patch.task) {
+        return Err(Problem::NotRestored);
+    }
+    let id = RequestId::random();
+    lifecycle::create(
+        tx,
+        id,
+        Direction::Incoming,
+        discarded.peer,
+        Body::Patch(body.clone().into()),
+    );
+    raise_card(tx, id, patch);
+    Ok(())
+}
+
 /// A follow-up's patch has all the changes of its thread, so it replaces the earlier ones that wait.
 pub(crate) fn withdraw_earlier(tx: &mut Transaction, task: RequestId) {
     let Some(first) = tx.requests.get(task).and_then(|task| task.body().borrowed_folder()) else {

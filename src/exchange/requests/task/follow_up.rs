@@ -1,7 +1,7 @@
 //! A task that continues an earlier one. All the tasks of a thread share the first one's folder, which
 //! has the copy of the project and the agent's conversation.
 
-use drawbridge_model::limits::TASK_KEPT;
+use drawbridge_model::limits::{DISCARDED_KEPT, TASK_KEPT};
 use drawbridge_model::{RequestId, Timestamp};
 
 use super::{Remark, RemarkKind, Task, task_in, update_task};
@@ -50,18 +50,37 @@ pub(super) fn become_latest(tx: &mut Transaction, id: RequestId) {
     }
 }
 
-/// The person has discarded the patch of the task `id`. Unless a follow-up has built on it, the folder goes.
+/// The person has discarded the patch of the task `id`. Unless a follow-up has built on it, the folder
+/// goes once it is too late to undo that.
 pub(crate) fn discard(tx: &mut Transaction, first: RequestId, id: RequestId) {
+    let now = tx.now;
     update_first(tx, first, |task| {
-        task.is_discarded = task.latest_follow_up.unwrap_or(first) == id
+        task.is_discarded = task.latest_follow_up.unwrap_or(first) == id;
+        task.discarded_at = Some(now);
     });
     tx.conversations.review_all();
 }
 
+/// Returns whether the thread was discarded at the task `id`, and recently enough.
+pub(crate) fn undo_discard(tx: &mut Transaction, first: RequestId, id: RequestId) -> bool {
+    let Ok(Some(request)) = archive::find(tx, first) else { return false };
+    let is_discarded_there =
+        |task: &Task| task.is_discarded && task.latest_follow_up.unwrap_or(first) == id;
+    let can_undo = request.body_as().is_some_and(is_discarded_there)
+        && folder_kept_until(tx, &request).is_some_and(|end| tx.now < end);
+    if can_undo {
+        update_first(tx, first, |task| task.is_discarded = false);
+    }
+    can_undo
+}
+
 /// Until when a finished thread's folder is kept. `None` if it is not needed any more.
 pub(crate) fn folder_kept_until(state: &State, first: &Request) -> Option<Timestamp> {
-    first.body_as::<Task>().filter(|task| !task.is_discarded)?;
+    let task = first.body_as::<Task>()?;
     state.checkpoint.peer(first.peer)?;
+    if task.is_discarded {
+        return Some(task.discarded_at? + DISCARDED_KEPT);
+    }
     let latest = latest_in(state, first.id);
     Some(latest.as_ref().unwrap_or(first).updated + TASK_KEPT)
 }

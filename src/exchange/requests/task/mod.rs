@@ -26,7 +26,7 @@ use drawbridge_model::{
     TaskStatus, Text, Timestamp,
 };
 pub(crate) use follow_up::{
-    continue_from, discard, folder_kept_until, has_read_more, latest_in, may_continue,
+    continue_from, discard, folder_kept_until, has_read_more, latest_in, may_continue, undo_discard,
 };
 pub use notes::add_note;
 pub(crate) use notes::{deny_note, receive_note};
@@ -117,6 +117,7 @@ pub(crate) struct Task {
     // For the first task of a thread.
     latest_follow_up: Option<RequestId>,
     is_discarded: bool,
+    discarded_at: Option<Timestamp>,
 }
 
 /// One entry in a task's thread.

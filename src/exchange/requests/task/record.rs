@@ -42,6 +42,8 @@ pub(crate) struct TaskRecord {
     latest_follow_up: Option<RequestId>,
     #[serde(default)]
     is_discarded: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    discarded_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,6 +90,7 @@ impl From<Task> for TaskRecord {
             began: task.began,
             latest_follow_up: task.latest_follow_up,
             is_discarded: task.is_discarded,
+            discarded_at: task.discarded_at,
         }
     }
 }
@@ -130,6 +133,7 @@ impl Task {
             began: record.began,
             latest_follow_up: record.latest_follow_up,
             is_discarded: record.is_discarded,
+            discarded_at: record.discarded_at,
         }
     }
 }
