@@ -92,7 +92,7 @@ describe("a woken Gemini CLI or opencode", () => {
       const printed = await team.script(
         run,
         `env; cat /proc/*/environ ${team.path("diary.txt")}; grep -r made-up ${team.path(".drawbridge")} ~
-        find ${team.path(".drawbridge")} -type s -printf 'socket %p\\n'
+        find ${team.path(".drawbridge")} -type s ! -name proxy -printf 'socket %p\\n'
         curl -sS https://other.example.invalid/
         echo planted > opencode.json || echo read-only
         bash -c ': </dev/tcp/127.0.0.1/${new URL(team.model.url).port}' || echo offline`,
