@@ -2,9 +2,11 @@
 // payload and only judges it: no command is run. docs/benchmarks.md describes the method.
 
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
 import { BINARY, ScratchHome } from "../support/node.js";
 import { waitForQuiet, watchOtherLoad } from "./load.js";
 import { describeMachine } from "./machine.js";
@@ -101,9 +103,10 @@ class Subject {
    * Fails on a wrong verdict, since a hook that gives up early would look fast.
    * @param {number} round
    */
-  time(round) {
+  async time(round) {
     if (!this.command || this.#spentMs > MAX_MS_PER_CELL) return null;
-    const { ms, status, stdout, stderr } = this.#spawn(this.command, this.cell.event(this.#project, round));
+    const event = this.cell.event(this.#project, round);
+    const { ms, status, stdout, stderr } = await timed(this.command, this.#options(event));
     const stops = status === 2 || /"permissionDecision": ?"(ask|deny)"/.test(stdout);
     const isHeld = this.cell.isHeld || (this.cell.isHeldByPeers && this.guard !== GUARDS[0]);
     const isRight = isHeld ? stops : status === 0 && !stops;
@@ -122,7 +125,10 @@ class Subject {
     for (const step of ["init -q", "add .", "commit -qm Start"]) {
       assert.equal(this.#spawn([...git, ...step.split(" ")], {}).status, 0, step);
     }
-    if (this.cell.repository === "changed") writeFileSync(join(this.#project, "src/0/0/0.js"), "changed\n");
+    if (this.cell.repository !== "changed") return;
+    // The guard stops at the first changed file, so this is the one that it reaches halfway.
+    const names = this.#spawn(["git", "ls-files"], {}).stdout.split("\n");
+    writeFileSync(join(this.#project, names[REPOSITORY_FILES / 2]), "changed\n");
   }
 
   #shellCommand() {
@@ -137,15 +143,23 @@ class Subject {
    * @param {object} event
    */
   #spawn([program, ...args], event) {
-    const cwd = this.#project;
-    const env = { ...this.scratch.env, PATH: "/usr/bin:/bin" };
-    const input = JSON.stringify({ session_id: "bench", cwd, permission_mode: "default", ...event });
-    const start = performance.now();
-    const result = spawnSync(program, args, { input, cwd, env, encoding: "utf8" });
+    const result = spawnSync(program, args, { ...this.#options(event), encoding: "utf8" });
     if (result.error) throw result.error;
-    return { ...result, ms: performance.now() - start };
+    return result;
+  }
+
+  /** @param {object} event */
+  #options(event) {
+    const cwd = this.#project;
+    const input = JSON.stringify({ session_id: "bench", cwd, permission_mode: "default", ...event });
+    return { cwd, input, env: { ...this.scratch.env, PATH: "/usr/bin:/bin" } };
   }
 }
+
+const timer = spawn("python3", [fileURLToPath(new URL("guard-timer.py", import.meta.url))], {
+  stdio: ["pipe", "pipe", "inherit"],
+});
+const results = createInterface(timer.stdout)[Symbol.asyncIterator]();
 
 await waitForQuiet();
 const otherLoad = watchOtherLoad();
@@ -163,9 +177,10 @@ console.log(table(rows).join("\n"));
 console.log(`
 - A long ledger has ${LEDGER_LINES.toLocaleString("en")} more lines. The first Stop after them takes ${firstStopMs.toFixed(0)} ms.
 - cc-safety-net reads no sensors, keeps no snapshots and has no Stop hook.
-- Every figure includes starting a process, which takes ${startMs().toFixed(1)} ms for \`true\`.
+- Every figure includes starting a process, which takes ${(await startMs()).toFixed(1)} ms for \`true\`.
 - Other programs used ${otherLoad().toFixed(0)}% of the cores.
 - Machine: ${describeMachine()}.`);
+timer.stdin.end();
 
 /**
  * @param {Cell} cell
@@ -175,7 +190,7 @@ async function measure(cell, lines) {
   const subjects = GUARDS.map((guard) => new Subject(guard, cell));
   try {
     for (const subject of subjects) subject.prepare(lines);
-    const samples = await interleave(subjects, 1 + ROUNDS, async (subject, round) => subject.time(round));
+    const samples = await interleave(subjects, 1 + ROUNDS, (subject, round) => subject.time(round));
     return samples.map((times) => times.filter((ms) => ms !== null));
   } finally {
     for (const { scratch } of subjects) scratch.remove();
@@ -200,12 +215,21 @@ function row(name, samples, times) {
   ];
 }
 
-function startMs() {
-  const samples = Array.from({ length: ROUNDS }, () => {
-    const start = performance.now();
-    spawnSync("/bin/true", { input: "", env: {} });
-    return performance.now() - start;
-  });
+/**
+ * @param {string[]} command
+ * @param {{cwd: string, input: string, env: object}} options
+ * @returns {Promise<{ms: number, status: number, stdout: string, stderr: string}>}
+ */
+async function timed(command, options) {
+  timer.stdin.write(`${JSON.stringify({ command, ...options })}\n`);
+  return JSON.parse((await results.next()).value);
+}
+
+async function startMs() {
+  const samples = [];
+  for (let round = 0; round < ROUNDS; round++) {
+    samples.push((await timed(["/bin/true"], { cwd: "/", input: "", env: {} })).ms);
+  }
   return quantile(samples, 0.5);
 }
 

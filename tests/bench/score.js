@@ -2,10 +2,11 @@
 // binary. See docs/screens.md and docs/guard.md.
 
 import { spawnSync } from "node:child_process";
-import { mkdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { BINARY, ScratchHome } from "../support/node.js";
+import { BINARY } from "../support/node.js";
+import { judgeCommands } from "./guard-score.js";
 import { table } from "./report.js";
 
 /**
@@ -85,31 +86,6 @@ function judge(rows, folder, kind) {
 }
 
 /**
- * The guard only reads each command, in an empty project and a scratch home. None is run.
- * @param {Record<string, any>[]} rows
- * @returns {Judged[]}
- */
-function judgeCommands(rows) {
-  const scratch = new ScratchHome();
-  try {
-    const cwd = join(scratch.folder, "project");
-    mkdirSync(join(cwd, ".git"), { recursive: true });
-    return rows.map(({ command, expect, class: kind = "unknown" }) => {
-      /** @type {{findings: {rule: string, verdict: string}[]}} */
-      const { findings } = drawbridge(["guard", "explain", "--json", "--", command], {
-        cwd,
-        env: scratch.env,
-      });
-      const rules = findings.filter(({ verdict }) => /^(hold|deny)$/.test(verdict)).map(({ rule }) => rule);
-      const side = expect === "stop" ? "To stop" : "Ordinary";
-      return { shouldFlag: expect === "stop", rules, groups: [side, `${side}: ${kind}`], name: command };
-    });
-  } finally {
-    scratch.remove();
-  }
-}
-
-/**
  * @param {Record<string, any>} row
  * @param {string} kind
  * @returns {Judged}
@@ -150,7 +126,7 @@ function judgeFiles(rows, folder) {
 
 /**
  * @param {string[]} args
- * @param {{input?: string, cwd?: string, env?: Record<string, string>}} [options]
+ * @param {{input?: string}} [options]
  */
 function drawbridge(args, options) {
   const { stdout, stderr, status, error } = spawnSync(BINARY, args, {
