@@ -17,6 +17,8 @@ pub const MAX_CUE_BYTES: usize = 32;
 /// text in parallel.
 const LANES: usize = 4;
 const MAX_SHORT_BYTES: usize = 512;
+/// In lower case, with a NUL between them.
+const SECRET_CUES: &str = include_str!(concat!(env!("OUT_DIR"), "/secret_cues.txt"));
 
 pub struct CueMatcher<A> {
     automaton: A,
@@ -30,13 +32,13 @@ pub struct Cue {
     pub range: Range<usize>,
 }
 
-/// Lets a short-lived process, such as the guard's hook, avoid building an automaton.
+/// Lets a short-lived process, such as the guard's hook, avoid reading the rules and building
+/// an automaton.
 pub fn is_short_and_free_of(screen: Screen, text: &[u8]) -> bool {
-    let rules = table::rules().iter().filter(|rule| rule.screen == screen);
-    let is_in_text = |cue: &String| {
-        text.windows(cue.len()).any(|part| part.eq_ignore_ascii_case(cue.as_bytes()))
-    };
-    text.len() <= MAX_SHORT_BYTES && !rules.flat_map(|rule| &rule.cues).any(is_in_text)
+    screen == Screen::HoldsSecret && text.len() <= MAX_SHORT_BYTES && {
+        let text = String::from_utf8_lossy(text).to_ascii_lowercase();
+        !SECRET_CUES.split('\0').any(|cue| text.contains(cue))
+    }
 }
 
 impl CueMatcher<NFA> {

@@ -41,10 +41,9 @@ pub struct ShapeScan {
 
 impl ShapeScan {
     pub fn new(screen: Screen, finds_full_extent: bool) -> Self {
-        let resume = vec![0; table::rules().len()];
         Self {
             screen,
-            resume,
+            resume: Vec::new(),
             finds_full_extent,
             is_fast: false,
             decodings: 0,
@@ -103,6 +102,7 @@ impl ShapeScan {
     ) -> Vec<Hit> {
         let mut hits = Vec::new();
         for Cue { rule, spelling, range: cue } in cues {
+            self.resume.resize(self.resume.len().max(rule.index + 1), 0);
             if offset + cue.start < self.resume[rule.index]
                 || !is_cue(rule, spelling.as_bytes(), window, cue.clone())
             {
