@@ -20,4 +20,12 @@ fn main() {
             println!("cargo::rustc-link-arg-bins={argument}");
         }
     }
+
+    // Loading libgcc_s would add 0.1 ms to each call of the guard's hook. Another linker or a cross
+    // compiler may not have the static library.
+    let target = env::var("TARGET").unwrap_or_default();
+    let is_native = env::var("HOST").is_ok_and(|host| host == target);
+    if target.ends_with("-linux-gnu") && is_native && env::var_os("RUSTC_LINKER").is_none() {
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+    }
 }

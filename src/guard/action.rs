@@ -19,8 +19,8 @@ use super::proofs::ProofCheck;
 use super::sensors::SensorTool;
 use super::state::Consequence;
 use super::{
-    Change, Edit, EditTool, Finding, Judge, Judgement, Scope, Search, ToolAction, Verdict, classes,
-    removals, state, tool_arguments,
+    Change, Edit, EditTool, Finding, Judge, Judgement, Scope, Search, ToolAction, ToolCall,
+    Verdict, classes, removals, state, tool_arguments,
 };
 
 pub(super) struct ActionJudge<'a> {
@@ -43,8 +43,14 @@ const MAX_PATHS: usize = 2_000;
 /// After this, the state is no longer looked at, and the remaining risks are held.
 const MAX_CHECKING: Duration = Duration::from_secs(3);
 
+type Analyse = fn(&str, ActionContext) -> Analysis;
+
+pub(super) fn analyser_for(call: &ToolCall) -> Analyse {
+    if call.is_powershell() { policy::analyse_powershell } else { policy::analyse_command }
+}
+
 impl<'a> ActionJudge<'a> {
-    pub fn judge(judge: &'a Judge, context: ActionContext<'a>, action: &ToolAction) -> Judgement {
+    pub fn judge(judge: &'a Judge, context: ActionContext<'a>, call: &ToolCall) -> Judgement {
         let scope = judge.scope.as_deref();
         let mut action_judge = ActionJudge {
             judge,
@@ -56,13 +62,13 @@ impl<'a> ActionJudge<'a> {
             of_risks: Vec::new(),
             removed: Vec::new(),
         };
-        match action {
+        match &call.action {
             ToolAction::Command(command) => {
                 action_judge.add(scope.and_then(Scope::judge_command));
                 action_judge.add(
                     scope.and_then(|scope| scope.judge_file(context.cwd, FileAccess::Read, "")),
                 );
-                action_judge.command(command);
+                action_judge.command(command, analyser_for(call));
             }
             ToolAction::Edit(tool, edits) => action_judge.edits(*tool, edits),
             ToolAction::Read(paths) => {
@@ -85,6 +91,9 @@ impl<'a> ActionJudge<'a> {
     fn finish(self) -> Judgement {
         let Self { mut judgement, mut exceptions, of_risks, removed, context, .. } = self;
         judgement.removed = removals::irreplaceable(removed, context);
+        let mut overwritten = std::mem::take(&mut judgement.overwritten);
+        overwritten.retain(|file| judgement.unsaved.iter().any(|(unsaved, _)| unsaved == file));
+        judgement.overwritten = removals::irreplaceable(overwritten, context);
         let mut others = std::mem::take(&mut judgement.findings);
         others.extend(judgement.take_unsaved());
         others.iter_mut().for_each(|finding| exceptions.apply(finding, None, &mut judgement));
@@ -107,12 +116,14 @@ impl<'a> ActionJudge<'a> {
         &list[..list.len().min(MAX_PATHS)]
     }
 
-    fn command(&mut self, command: &str) {
-        let mut analysis = policy::analyse_command(command, self.context);
+    fn command(&mut self, command: &str, analyse: Analyse) {
+        let mut analysis = analyse(command, self.context);
         analysis.risks.retain(|risk| !self.harms_only_a_copy(risk));
         self.note_losses(&analysis);
         let pipelines = analysis.pipelines(command);
-        let Analysis { risks, files, contacts, removed, .. } = analysis;
+        let Analysis { risks, files, contacts, removed, overwritten, moved_aside, .. } = analysis;
+        self.judgement.overwritten.extend(overwritten);
+        self.judgement.moved_aside.extend(moved_aside);
         self.removed.extend(removed);
         let part = |span: &Range<usize>| command.get(span.clone()).unwrap_or(command);
         if let Some(scope) = self.scope {
@@ -197,6 +208,9 @@ impl<'a> ActionJudge<'a> {
             let leaves = moved_to.is_some() || *change == Change::Delete;
             let from = self.file(path, if leaves { FileAccess::Delete } else { FileAccess::Write });
             self.removed.extend((*change == Change::Delete).then(|| from.clone()));
+            self.judgement
+                .overwritten
+                .extend(matches!(change, Change::Write(_)).then(|| from.clone()));
             resolved.push((from, moved_to.as_ref().map(|to| self.file(to, FileAccess::Write))));
         }
         let paths = resolved.iter().flat_map(|(from, to)| to.iter().chain([from]));
@@ -227,7 +241,7 @@ impl<'a> ActionJudge<'a> {
     fn server_call(&mut self, name: &str, arguments: &Value) {
         self.add(self.scope.and_then(Scope::judge_server));
         if let Some(command) = command_in(arguments) {
-            self.command(&command);
+            self.command(&command, policy::analyse_command);
         }
         let name = name.to_lowercase();
         let is_about = |words: &[&str]| words.iter().any(|word| name.contains(word));

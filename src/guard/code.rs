@@ -136,7 +136,7 @@ impl CodeGuard {
     }
 
     fn drafts(&self, written: BTreeMap<PathBuf, WrittenFile>, cwd: &Path) -> Vec<Draft> {
-        let cwd = drawbridge_platform::resolve(cwd);
+        let cwd = self.judge.resolve(".", cwd);
         let draft =
             |(path, WrittenFile { mut before, replaced, after, is_exact }): (PathBuf, _)| {
                 if !replaced.is_empty() {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use drawbridge_model::{Digest, Timestamp};
-use drawbridge_platform::{create_private_folder, read_regular, replace_cache, resolve};
+use drawbridge_platform::{create_private_folder, read_regular, replace_cache};
 use drawbridge_screen as screen;
 use serde::{Deserialize, Serialize};
 
@@ -174,7 +174,7 @@ impl Denial {
             at: Timestamp::now(),
             prompted: None,
             action: digest_of(call),
-            cwd: resolve(&call.cwd),
+            cwd: judgement.cwd.clone(),
             files: files.cloned().collect(),
             has_other_targets: judgement.losses.has_other_targets,
             rules: holds

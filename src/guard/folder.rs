@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use super::cipher::FileCipher;
 use super::{
     CodeGuard, Denials, Exception, Finding, Judge, Judgement, Ledger, Proof, ProofClaim,
-    SavedException, Snapshots, Verdict, check_rule,
+    SavedException, Snapshots, Verdict, check_rule, moved_folders,
 };
 
 #[derive(Clone)]
@@ -124,6 +124,13 @@ impl GuardFolder {
             }
         }
         judgement.take_unsaved().into_iter().for_each(|finding| judgement.add(finding));
+    }
+
+    /// If this fails, so does writing the ledger, which blocks the action.
+    pub fn remember_moves(&self, judgement: &Judgement) {
+        if !judgement.moved_aside.is_empty() {
+            moved_folders::add(self.0.path(), &judgement.moved_aside).ok();
+        }
     }
 
     pub fn exceptions(&self) -> Result<Vec<SavedException>, String> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use drawbridge_clients::hooks::edits_in_command;
 
-use super::policy::{ActionContext, analyse_command};
+use super::policy::{ActionContext, analyse_command, analyse_powershell};
 use super::{HookEvent, HookPayload, Judge, edited};
 
 drawbridge_test_support::fuzz_targets!(hooks, commands, edits);
@@ -40,11 +40,10 @@ fn hooks(input: &[u8]) {
 fn commands(input: &[u8]) {
     let command = String::from_utf8_lossy(input);
     let [cwd, home, data_folder] = [PROJECT, HOME, OWN].map(Path::new);
-    for risk in analyse_command(
-        &command,
-        ActionContext { cwd, home, data_folder, scope: None, environment: &[] },
-    )
-    .risks
+    let context = ActionContext { cwd, home, data_folder, scope: None, environment: &[] };
+    for risk in [analyse_command, analyse_powershell]
+        .iter()
+        .flat_map(|analyse| analyse(&command, context).risks)
     {
         assert!(command.get(risk.span).is_some());
     }

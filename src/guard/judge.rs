@@ -10,8 +10,9 @@ use std::time::Duration;
 use drawbridge_gate::Review;
 use drawbridge_screen as screen;
 
-use super::action::ActionJudge;
+use super::action::{ActionJudge, analyser_for};
 use super::losses::Losses;
+use super::moved_folders::MovedFolder;
 use super::policy::{self, ActionContext};
 use super::{
     Exception, Finding, Proof, ProofClaim, SavedException, Scope, ToolAction, ToolCall, Verdict,
@@ -43,6 +44,12 @@ pub struct Judgement {
     pub unsaved: Vec<(PathBuf, String)>,
     /// The files that it removes by name, and that only their snapshots can bring back.
     pub(super) removed: Vec<PathBuf>,
+    /// The files that it overwrites with no snapshot, and that git cannot give back.
+    pub(super) overwritten: Vec<PathBuf>,
+    /// The folders that it moves into build output or a temporary folder.
+    pub(super) moved_aside: Vec<MovedFolder>,
+    /// The action's working folder, resolved.
+    pub(super) cwd: PathBuf,
     pub(super) losses: Losses,
     /// The rules whose holds were lifted because the action is routine teamwork.
     pub(super) routine: Vec<String>,
@@ -80,7 +87,7 @@ impl Judge {
         let call = call.clone();
         let read = move || {
             let ToolAction::Command(command) = &call.action else { return Vec::new() };
-            policy::analyse_command(command, judge.action_context(&call.cwd)).evidence
+            analyser_for(&call)(command, judge.action_context(&call.cwd)).evidence
         };
         let evidence = run_with_deadline(DEADLINE, read).unwrap_or_default();
         evidence.into_iter().filter_map(|evidence| ProofClaim::of(evidence, succeeded)).collect()
@@ -119,7 +126,8 @@ impl Judge {
     fn judge_on_this_thread(&self, call: &ToolCall) -> Judgement {
         let cwd = self.resolve(".", &call.cwd);
         let context = self.action_context(&cwd);
-        let mut judgement = ActionJudge::judge(self, context, &call.action);
+        let mut judgement = ActionJudge::judge(self, context, call);
+        judgement.cwd.clone_from(&cwd);
         for loss in &mut judgement.losses.files {
             loss.path = context.on_host(&loss.path).into_owned();
         }

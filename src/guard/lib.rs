@@ -25,6 +25,7 @@ mod fuzz;
 mod judge;
 mod ledger;
 mod losses;
+mod moved_folders;
 mod policy;
 mod proofs;
 mod record;

@@ -1,4 +1,4 @@
-//! The few files that an action removes by name. Those that git cannot give back need a snapshot.
+//! The few files that an action removes or overwrites by name. Those that git cannot give back need a snapshot.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -30,17 +30,19 @@ fn is_compiled(file: &Path, context: ActionContext) -> bool {
 }
 
 impl Judgement {
-    /// Takes the files that get no snapshot. Removing one is held, and overwriting one gives a
-    /// warning.
+    /// Takes the files that get no snapshot. Removing or overwriting one is held if git cannot give
+    /// it back, and any other loss gives a warning.
     pub(super) fn take_unsaved(&mut self) -> Vec<Finding> {
         let unsaved = std::mem::take(&mut self.unsaved).into_iter().map(|(path, cause)| {
-            if !self.removed.contains(&path) {
+            let is_removed = self.removed.contains(&path);
+            if !is_removed && !self.overwritten.contains(&path) {
                 let verdict = if self.losses.has(&path) { Verdict::Warn } else { Verdict::Allow };
                 return Finding::no_snapshot(&path, cause, verdict);
             }
             self.removed.retain(|removed| *removed != path);
             let reason = format!(
-                "It removes {}, which git cannot give back. No snapshot of it can be kept: {cause}.",
+                "It {} {}, which git cannot give back. No snapshot of it can be kept: {cause}.",
+                if is_removed { "removes" } else { "overwrites" },
                 path.display()
             );
             let advice = "Move it aside instead, or leave it to your person.".to_owned();

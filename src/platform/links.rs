@@ -12,6 +12,8 @@ const MAX_LINKS: usize = 40;
 const MAX_LOOKUPS: usize = 128;
 const STREAMS: &str = "null zero full random urandom stdin stdout stderr tty fd pts tcp udp";
 
+type ReplaceTarget<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
+
 /// The full path that a write to `path` would reach.
 pub fn resolve(path: &Path) -> PathBuf {
     followed(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
@@ -19,20 +21,21 @@ pub fn resolve(path: &Path) -> PathBuf {
 
 /// Follows links as the kernel does, so a `..` after a link leaves the link's target.
 pub fn followed(path: &Path) -> PathBuf {
-    walk(PathBuf::new(), path, MAX_LOOKUPS)
+    walk(PathBuf::new(), path, MAX_LOOKUPS, &|_| None)
 }
 
-/// The same as [`followed`], starting from a folder that is already resolved.
-pub fn followed_from(folder: &Path, path: &Path) -> PathBuf {
-    walk(folder.into(), path, MAX_LOOKUPS)
+/// The same as [`followed`], starting from a folder that is already resolved. If `replace`
+/// gives another target for a link, that is followed instead.
+pub fn followed_from(folder: &Path, path: &Path, replace: ReplaceTarget) -> PathBuf {
+    walk(folder.into(), path, MAX_LOOKUPS, replace)
 }
 
 /// Removes `.` and `..` without a look at the disk.
 pub fn tidied(path: &Path) -> PathBuf {
-    walk(PathBuf::new(), path, 0)
+    walk(PathBuf::new(), path, 0, &|_| None)
 }
 
-fn walk(mut resolved: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
+fn walk(mut resolved: PathBuf, path: &Path, mut lookups: usize, replace: ReplaceTarget) -> PathBuf {
     let parts = |path: &Path| -> Vec<OsString> {
         path.components().rev().map(|part| part.as_os_str().to_owned()).collect()
     };
@@ -56,7 +59,7 @@ fn walk(mut resolved: PathBuf, path: &Path, mut lookups: usize) -> PathBuf {
                     Ok(target) if links < MAX_LINKS => {
                         links += 1;
                         resolved.pop();
-                        remaining.extend(parts(&target));
+                        remaining.extend(parts(&replace(&target).unwrap_or(target)));
                     }
                     Err(error) if error.kind() == std::io::ErrorKind::NotFound => missing = 1,
                     _ => use_stored_name(&mut resolved),

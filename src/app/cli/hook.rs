@@ -1,6 +1,7 @@
 //! `hook`: the command that an agent client runs before and after each action. Any failure here
 //! blocks the action.
 
+use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -43,6 +44,28 @@ pub struct Options {
 const EXIT_BLOCK: u8 = 2;
 const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
 const AUDIT_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Reads the arguments that `guard init` writes, and gives the data folder that they name. Building
+/// clap's description of every command would take a sixth of the hook's time. Any other call is left
+/// to clap.
+pub fn usual_call(
+    arguments: &[OsString],
+    variable: impl Fn(&str) -> Option<OsString>,
+) -> Option<(Option<PathBuf>, Options)> {
+    let (home, rest) = match arguments {
+        [flag, home, rest @ ..] if flag == "--home" => (Some(home.clone()), rest),
+        _ => (variable("DRAWBRIDGE_HOME"), arguments),
+    };
+    let [command, flag, name] = rest else { return None };
+    let is_usual = command == "hook"
+        && flag == "--agent"
+        && variable("DRAWBRIDGE_RUN").is_none()
+        && home.as_ref().is_none_or(|home| !home.is_empty());
+    let mut clients =
+        drawbridge_clients::ALL.iter().filter(|client| client.hook_installer.is_some());
+    let agent = clients.find(|client| is_usual && *name == *client.option_name())?;
+    Some((home.map(PathBuf::from), Options { agent: Some(agent), run: None, folder: None }))
+}
 
 pub fn run(home: anyhow::Result<Home>, options: Options) -> ExitCode {
     let attempt = std::panic::AssertUnwindSafe(|| respond(home, options));
@@ -168,6 +191,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
         }
     }
     folder.save_snapshots(&mut judgement);
+    folder.remember_moves(&judgement);
 
     let mut entry = LedgerEntry::of(&call, &judgement);
     let mut no_card = String::new();
@@ -230,5 +254,23 @@ fn ask_on_card(
             ),
             _ => format!("No card could be created. {error}"),
         }),
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn the_usual_call_is_read_as_clap_reads_it_and_a_runs_call_is_left_to_clap() {
+    use clap::Parser;
+    let words = |line: &str| Vec::from_iter(line.split(' ').map(OsString::from));
+    for line in ["hook --agent codex", "--home data hook --agent claude-code"] {
+        let (home, options) = usual_call(&words(line), |name| std::env::var_os(name)).unwrap();
+        let parsed = super::Cli::parse_from(words(&format!("drawbridge {line}")));
+        let super::Command::Hook(expected) = parsed.command else { panic!("{line}") };
+        let id = |options: Options| options.agent.map(|client| client.id);
+        assert_eq!((home, id(options)), (parsed.home, id(expected)));
+        assert!(usual_call(&words(line), |_| Some("set".into())).is_none());
+    }
+    for line in ["nudge --agent codex", "hook --agent other", "hook --agent codex --run socket"] {
+        assert!(usual_call(&words(line), |_| None).is_none(), "{line}");
     }
 }

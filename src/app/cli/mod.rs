@@ -163,6 +163,10 @@ struct Format {
 
 pub fn main(build: Build) -> ExitCode {
     build.register();
+    let arguments = Vec::from_iter(std::env::args_os().skip(1));
+    if let Some((home, options)) = hook::usual_call(&arguments, |name| std::env::var_os(name)) {
+        return hook::run(home_at(home.as_deref()), options);
+    }
     let matches = help::with_grouped_commands(Cli::command()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // Hooks run with every action of an agent, so they skip the logging.

@@ -12,6 +12,8 @@ mod transcript;
 
 use std::time::Duration;
 
+pub(crate) use transcript::folder_of;
+
 use crate::mcp::McpClient;
 use crate::{AgentClient, ClientFiles};
 

@@ -1,9 +1,10 @@
 //! Reads what Codex's hook payloads leave out from its transcript.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use drawbridge_model::guard::ReasoningSource;
 use drawbridge_platform::resolve;
+use serde_json::Value;
 use url::Url;
 
 use crate::hooks::ToolCall;
@@ -40,12 +41,16 @@ pub fn shows_success(call: &ToolCall, transcript: &Path) -> bool {
         items.filter(|item| item["id"] == **id && item["exit_code"].is_number()).last()
     };
     poll(find_result, Option::is_some).is_some_and(|item| {
-        let folder = item["cwd"].as_str().map(|cwd| match Url::parse(cwd) {
-            Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
-            _ => cwd.into(),
-        });
         item["exit_code"] == 0
-            && folder.is_some_and(|folder| resolve(&folder) == resolve(&call.cwd))
+            && folder_of(&item).is_some_and(|folder| resolve(&folder) == resolve(&call.cwd))
+    })
+}
+
+/// The folder in which a command ran.
+pub fn folder_of(item: &Value) -> Option<PathBuf> {
+    item["cwd"].as_str().map(|cwd| match Url::parse(cwd) {
+        Ok(url) if url.scheme() == "file" => url.to_file_path().unwrap_or_default(),
+        _ => cwd.into(),
     })
 }
 

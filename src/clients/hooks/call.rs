@@ -121,6 +121,11 @@ impl ToolCall {
         }
     }
 
+    /// Whether its command is for PowerShell, and not for a POSIX shell.
+    pub fn is_powershell(&self) -> bool {
+        self.tool == "PowerShell"
+    }
+
     /// Identifies the call. It is the same in the payloads before and after the call.
     pub fn identity(&self) -> Digest {
         Digest::of(self.id.clone().unwrap_or_else(|| self.action.text()).as_bytes())

@@ -66,6 +66,8 @@ pub struct ShellState {
     pub functions: Rc<BTreeMap<Rc<str>, Rc<ShellNode>>>,
     /// Set while analysing a command that runs on another computer or in a container.
     pub remote: Option<Rc<RemoteSystem>>,
+    /// Set by `set -x`.
+    pub is_tracing: bool,
 }
 
 /// Another computer or a container. Its files are not this computer's.
@@ -87,6 +89,7 @@ impl<'a> Analyser<'a> {
                 variables: Rc::default(),
                 functions: Rc::default(),
                 remote: None,
+                is_tracing: false,
             },
             span,
             may_fake_success: false,

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::Location;
+use crate::moved_folders::MovedFolder;
 
 #[derive(Debug, Default)]
 pub struct Analysis {
@@ -14,6 +15,10 @@ pub struct Analysis {
     pub discards: Vec<FileUse>,
     /// The files that it removes by name, when they are too few to be a risk.
     pub removed: Vec<PathBuf>,
+    /// The files whose whole content it replaces.
+    pub overwritten: Vec<PathBuf>,
+    /// The folders that it moves into build output or a temporary folder.
+    pub moved_aside: Vec<MovedFolder>,
     /// It removes or overwrites a file whose path is not known.
     pub changes_unknown_file: bool,
     /// The other computers that it is known to contact.
@@ -129,6 +134,8 @@ pub struct Discard {
     pub resets_index: bool,
     /// The current branch is moved to `source`.
     pub moves_branch: bool,
+    /// It picks one side of each conflict, which loses nothing in those files.
+    pub keeps_conflicts: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

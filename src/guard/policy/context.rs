@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use drawbridge_platform::links;
 
+use super::stand_in;
 use crate::{Scope, file_content};
 
 /// All paths are absolute, and as the agent sees them.
@@ -56,7 +57,17 @@ impl<'a> ActionContext<'a> {
 
     /// Resolves links, as far as the path exists.
     pub fn followed(&self, path: &Path) -> PathBuf {
-        self.scope.map_or_else(|| links::followed(path), |scope| scope.followed(path))
+        let stand_in = stand_in(path, *self);
+        let path = stand_in.as_deref().unwrap_or(path);
+        match self.scope.filter(|_| self.is_in_copy()) {
+            Some(scope) => scope.followed(path),
+            None => self.followed_from(Path::new(""), path),
+        }
+    }
+
+    /// The same outside a copy, from a folder that is already resolved.
+    pub fn followed_from(&self, folder: &Path, path: &Path) -> PathBuf {
+        links::followed_from(folder, path, &|target| stand_in(target, *self))
     }
 
     /// Whether the agent works in a throwaway copy.

@@ -1,13 +1,17 @@
 //! What the commands so far in a line may have changed. The disk, as the guard sees it before the
 //! line runs, says nothing about those things.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::analyser::Analyser;
 use super::file_use::Location;
+use super::limits::INDEX_WORK;
 use super::path_risk;
 use super::values::Arg;
+use crate::moved_folders::{self, MovedFolder};
+use crate::state;
 
 #[derive(Default)]
 pub struct EarlierChanges {
@@ -25,6 +29,8 @@ pub struct EarlierChanges {
     moved_to: Vec<PathBuf>,
     /// New links to such files.
     links: Vec<PathBuf>,
+    /// The same as `moved_to`, for the folders that earlier command lines have moved.
+    moved_earlier: OnceCell<Vec<MovedFolder>>,
 }
 
 impl EarlierChanges {
@@ -49,6 +55,28 @@ impl Analyser<'_> {
         path_risk::is_disposable(location, self.context) && !self.changes.has_moved_into(location)
     }
 
+    /// Whether this line or an earlier one has moved work there.
+    pub fn has_moved_work(&self, location: &Location) -> bool {
+        let load = || moved_folders::load(self.context.data_folder);
+        let is_included =
+            |moved: &MovedFolder| !location.is_deep() && location.may_contain(&moved.destination);
+        self.changes.has_moved_into(location)
+            || location.is_certain
+                && self.context.scope.is_none()
+                && self.changes.moved_earlier.get_or_init(load).iter().any(is_included)
+    }
+
+    /// Whether a folder with a disposable name is part of the project's source, as `bin` often is.
+    pub fn is_source_folder(&mut self, location: &Location) -> bool {
+        location.is_certain
+            && self.context.scope.is_none()
+            && location.rest.iter().all(|part| part == "*")
+            && path_risk::may_be_source_folder(&location.path)
+            && location.path.is_dir()
+            && self.spend(INDEX_WORK)
+            && state::has_tracked_files(&location.path, self.context)
+    }
+
     pub fn is_scratch(&self, location: &Location) -> bool {
         location.is_certain
             && path_risk::is_scratch(location, self.context)
@@ -60,10 +88,18 @@ impl Analyser<'_> {
         let destination = self.locate_link(destination);
         // A script that moves files and removes them has nearly always made them itself.
         let is_own = self.is_in_script() && !self.context.on_host(&source.path).exists();
-        let is_worth_keeping =
-            self.changes.has_moved_into(&source) || !is_own && !self.is_disposable(&source);
+        let is_worth_keeping = self.has_moved_work(&source)
+            || !is_own && (!self.is_disposable(&source) || self.is_source_folder(&source));
         if self.spend(self.changes.moved_to.len()) && is_worth_keeping && destination.is_certain {
             self.changes.moved_to.retain(|moved| *moved != source.pattern());
+            if self.context.scope.is_none()
+                && source.rest.is_empty()
+                && path_risk::is_disposable(&destination, self.context)
+            {
+                self.analysis
+                    .moved_aside
+                    .extend(MovedFolder::before_move(&source.path, &destination.path));
+            }
             self.changes.moved_to.push(destination.path);
         }
     }

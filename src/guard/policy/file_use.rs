@@ -7,7 +7,7 @@ use super::analyser::Analyser;
 use super::limits::{MAX_PATH_BYTES, STEP_COST};
 use super::paths::{self, GUARD_FOLDERS};
 use super::values::{self, ANY_DEPTH, Arg, PLACEHOLDERS, Stream, UNKNOWN, UNSET};
-use super::{FileAccess, FileUse, RiskClass, in_list, path_risk, programs, skipped_test};
+use super::{FileAccess, FileUse, RiskClass, in_list, path_risk, programs, skipped_test, stand_in};
 
 /// The most protected paths that one glob is matched against.
 const MAX_CANDIDATES: usize = 64;
@@ -84,8 +84,10 @@ impl Analyser<'_> {
         let here = self.shell.remote.is_none();
         let full = match here {
             _ if arg.starts_with(PLACEHOLDERS) => PathBuf::from(&arg.text),
-            true => paths::joined(&cwd, &arg.text),
-            false => cwd.join(&arg.text),
+            true => paths::joined(&cwd, &arg.text, self.context),
+            false => {
+                stand_in(Path::new(&arg.text), self.context).unwrap_or_else(|| cwd.join(&arg.text))
+            }
         };
         let rooted = full.has_root();
         // Wildcard characters in the working folder's own name are literal.
@@ -118,7 +120,9 @@ impl Analyser<'_> {
     /// Resolves links. It skips the working folder, which is already resolved.
     fn followed(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(self.context.cwd) {
-            Ok(rest) if !self.context.is_in_copy() => paths::followed_from(self.context.cwd, rest),
+            Ok(rest) if !self.context.is_in_copy() => {
+                self.context.followed_from(self.context.cwd, rest)
+            }
             _ => self.context.followed(path),
         }
     }
@@ -217,6 +221,9 @@ impl Analyser<'_> {
         {
             programs::record_emptying(self, file);
         }
+        if access == FileAccess::Write && !self.is_in_script() {
+            self.analysis.overwritten.extend(location.clone().exact_path());
+        }
         if let Some(text) = text {
             self.check_tests(file, text);
         }
@@ -295,7 +302,7 @@ impl Analyser<'_> {
         let location =
             if access == FileAccess::Delete { self.locate_link(file) } else { self.locate(file) };
         // A protected name counts even if it is a link to somewhere else.
-        let spelled = paths::tidied(&paths::joined(&self.shell.cwd, &file.text));
+        let spelled = paths::tidied(&paths::joined(&self.shell.cwd, &file.text, self.context));
         let mut candidates = self.candidates(&location);
         if location.is_certain && location.rest.is_empty() && spelled != location.path {
             candidates.push(spelled);

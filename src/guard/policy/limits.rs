@@ -22,3 +22,5 @@ pub const WORK_BUDGET: usize = 4 * 1024 * 1024;
 pub const STEP_COST: usize = 512;
 /// What a word costs, apart from its text.
 pub const WORD_COST: usize = 32;
+/// What reading git's index costs. It keeps one command line from causing many reads.
+pub const INDEX_WORK: usize = 128 * 1024;

@@ -12,11 +12,13 @@ mod file_use;
 mod globs;
 mod hosts;
 mod limits;
+mod network_paths;
 mod off_limits;
 mod options;
 mod passwords;
 mod path_risk;
 mod paths;
+mod powershell;
 mod programs;
 mod scripts;
 mod secrets;
@@ -33,6 +35,7 @@ pub use analysis::*;
 pub use context::ActionContext;
 pub use file_use::Location;
 pub use globs::is_absent;
+pub use network_paths::{is_network_path, stand_in};
 pub use off_limits::{credential_places, off_limits};
 pub use path_risk::{is_disposable, is_generated, is_test_file};
 pub use paths::{file_risk, resolve};
@@ -43,6 +46,20 @@ pub use values::is_known;
 /// Finds a command line's risks, the files and hosts that it uses, and the proofs that it would
 /// provide. Anything that cannot be analysed is a risk too.
 pub fn analyse_command(command: &str, context: ActionContext) -> Analysis {
+    analyse(command, context, |analyser, text| analyser.command_line(text))
+}
+
+pub fn analyse_powershell(command: &str, context: ActionContext) -> Analysis {
+    analyse(command, context, |analyser, text| {
+        analyser.analysis.commands.push(0..text.len());
+        let output = powershell::run(analyser, text);
+        analyser.report_printed(&output);
+    })
+}
+
+type Shell = fn(&mut analyser::Analyser, &str);
+
+fn analyse(command: &str, context: ActionContext, shell: Shell) -> Analysis {
     let cwd = context.followed(context.cwd);
     let home = paths::followed(context.home);
     let context = ActionContext { cwd: &cwd, home: &home, ..context };
@@ -52,12 +69,12 @@ pub fn analyse_command(command: &str, context: ActionContext) -> Analysis {
     } else if command.contains('\0') || command.contains(values::PLACEHOLDERS) {
         analyser.unreadable("it contains characters that are not text");
     } else {
-        analyser.command_line(command);
+        shell(&mut analyser, command);
     }
     let may_stay = analyser.has_missing_folder && !command.contains("set -e");
     let mut analysis = analyser.finish();
     if may_stay {
-        add_failed_cd(command, context, &mut analysis);
+        add_failed_cd(command, context, shell, &mut analysis);
     }
     analysis
 }
@@ -75,10 +92,10 @@ pub fn shown_secret(words: &[&str], context: ActionContext) -> Option<Risk> {
 
 /// If `build` does not exist, `cd build; rm -rf *` empties the current folder. But an earlier
 /// program in the line may create the folder, so the line is analysed both ways.
-fn add_failed_cd(command: &str, context: ActionContext, analysis: &mut Analysis) {
+fn add_failed_cd(command: &str, context: ActionContext, shell: Shell, analysis: &mut Analysis) {
     let mut analyser = analyser::Analyser::new(context, 0..command.len());
     analyser.lets_cd_fail = true;
-    analyser.command_line(command);
+    shell(&mut analyser, command);
     let Analysis { risks, files, .. } = analyser.finish();
     let key = |risk: &Risk| {
         (risk.span.clone(), risk.description.clone(), risk.targets.clone(), risk.check.clone())

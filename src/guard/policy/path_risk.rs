@@ -36,6 +36,9 @@ const OUTPUT: &str = "build builds dist out target obj bin _build _site coverage
     tmp temp .tmp .temp cache generated .coverage site-packages";
 /// These count as generated only at the top of a project.
 const TOP_OUTPUT: &str = "deps env gen release debug scratch";
+/// People also keep their own files in folders with these names.
+const MAY_BE_SOURCE: &str =
+    "bin build builds vendor pods deps env release debug scratch tmp temp cache";
 const OUTPUT_ENDINGS: &str = "o a so obj lo la gch pyc pyo class tmp temp swp swo orig rej \
     tsbuildinfo egg-info gcda gcno profraw aux toc out map dylib beam hi elc rlib pid cache retry";
 const HOME_CACHES: &str = ".npm .m2/repository .cargo/registry .cargo/git .yarn/cache .ivy2/cache \
@@ -214,6 +217,10 @@ fn below<'p>(parts: &'p [String], folders: &str) -> Option<&'p [String]> {
         let length = folder.split('/').count();
         folder.split('/').eq(parts.get(..length)?).then(|| &parts[length..])
     })
+}
+
+pub fn may_be_source_folder(path: &Path) -> bool {
+    names(path).last().is_some_and(|name| in_list(name, MAY_BE_SOURCE))
 }
 
 pub fn is_generated(name: &str) -> bool {

@@ -5,10 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use drawbridge_clients as clients;
-pub(super) use drawbridge_platform::links::{followed, followed_from, is_stream, slashed, tidied};
+pub(super) use drawbridge_platform::links::{followed, is_stream, slashed, tidied};
 use drawbridge_screen as screen;
 
-use super::{ActionContext, FileAccess, Location, RiskClass, in_list, path_risk};
+use super::{ActionContext, FileAccess, Location, RiskClass, in_list, network_paths, path_risk};
 
 pub(super) const GUARD_FOLDERS: &str = ".drawbridge .sensorium";
 /// In a home folder these contain credentials, but a project uses them for its deployment files.
@@ -26,13 +26,14 @@ pub fn resolve(path: &str, context: ActionContext) -> PathBuf {
         Some(rest) if rest.starts_with(std::path::is_separator) => {
             context.followed(&context.home.join(rest.trim_start_matches(std::path::is_separator)))
         }
-        _ => context.followed(&joined(context.cwd, path)),
+        _ => context.followed(&joined(context.cwd, path, context)),
     }
 }
 
 /// Agents on Windows use Git's shell, where `/c/x` is `C:\x` and `/dev` is on no drive.
-pub(super) fn joined(folder: &Path, path: &str) -> PathBuf {
+pub(super) fn joined(folder: &Path, path: &str, context: ActionContext) -> PathBuf {
     match path.as_bytes() {
+        _ if let Some(stand_in) = network_paths::stand_in(Path::new(path), context) => stand_in,
         _ if !cfg!(windows) => folder.join(path),
         [b'/', drive] | [b'/', drive, b'/', ..] if drive.is_ascii_alphabetic() => {
             format!("{}:/{}", char::from(drive.to_ascii_uppercase()), &path[2..]).into()
@@ -106,6 +107,9 @@ impl<'a> ProtectedPaths<'a> {
         let description = match class {
             RiskClass::Wipe => format!("It overwrites the disk {path}."),
             RiskClass::CredentialsRead => format!("It reads {path}, which contains credentials."),
+            RiskClass::InfraMutation => {
+                format!("It changes {path}, on another computer, where the guard cannot look.")
+            }
             _ => format!("It changes {path}, which the guard depends on."),
         };
         Some((class, description))
@@ -120,6 +124,9 @@ impl<'a> ProtectedPaths<'a> {
             let private = own.is_some_and(|own| own.first().is_some_and(|name| name == "private"));
             let secret = private || self.is_credential(path, &all);
             return secret.then_some(RiskClass::CredentialsRead);
+        }
+        if network_paths::is_stand_in(path) {
+            return Some(RiskClass::InfraMutation);
         }
         if access != FileAccess::Delete && is_disk(&slashed(path)) {
             return Some(RiskClass::Wipe);

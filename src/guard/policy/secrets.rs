@@ -11,7 +11,7 @@ use drawbridge_screen::{Confidence, SecretReader};
 
 use super::analyser::Analyser;
 use super::values::{self, Arg, SECRET, Stream};
-use super::{ActionContext, Risk, RiskClass, in_list, path_risk};
+use super::{ActionContext, Risk, RiskClass, in_list, network_paths, path_risk};
 
 const MAX_FILE_BYTES: usize = 256 * 1024;
 /// The most files that one command line makes the guard search for secrets.
@@ -115,6 +115,17 @@ impl Analyser<'_> {
         Arg::new(SECRET)
     }
 
+    /// For `export $(cat .env | xargs)`, whose arguments are the lines of a file with secrets.
+    pub fn set_secret_variables(&mut self) {
+        let text =
+            self.secrets.in_argument.as_ref().map(|secret| secret.masked()).unwrap_or_default();
+        for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
+            if value.contains(SECRET) {
+                self.set(name.trim_start_matches("export ").trim(), vec![Arg::new(SECRET)]);
+            }
+        }
+    }
+
     /// The value of one of the agent's environment variables, if that is a secret.
     pub fn secret_variable(&mut self, name: &str) -> Option<Rc<[Arg]>> {
         let secret = self.secret_in_environment(Some(name))?;
@@ -205,7 +216,9 @@ impl Analyser<'_> {
         let shown = values::display_text(&path.to_string_lossy());
         let Some(bytes) = self.context.read_start(path, MAX_FILE_BYTES) else {
             let description = format!("It prints {shown}, whose name says that it holds a login.");
-            return (kind == FileKind::Login && !self.context.on_host(path).is_dir())
+            let may_hold_login = kind == FileKind::Login
+                || kind == FileKind::Secrets && network_paths::is_stand_in(path);
+            return (may_hold_login && !self.context.on_host(path).is_dir())
                 .then(|| self.unknown_secret(description));
         };
         let text = drawbridge_gate::as_text(&bytes);

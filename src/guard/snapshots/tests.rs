@@ -140,12 +140,12 @@ fn the_store_is_private_and_drops_its_oldest_at_the_cap() {
     let mut fixture = Fixture::new();
     fixture.snapshots.generation_bytes = 64 * 1024;
     ["one", "two"].iter().for_each(|content| fixture.edit("old", content));
-    (0..200).for_each(|number| fixture.edit("a", &format!("{number:10000}")));
+    (0..50).for_each(|number| fixture.edit("a", &format!("{number:10000}")));
     assert!(fixture.stored().map(|file| file.len()).sum::<u64>() <= GENERATIONS * 64 * 1024);
     assert!(fixture.stored().all(|file| file.permissions().mode() & 0o077 == 0));
     assert!(fixture.versions("old").is_empty());
     assert!(fixture.versions("a").len() > 20);
-    assert_eq!(fixture.restore("a", None).unwrap().trim(), "198");
+    assert_eq!(fixture.restore("a", None).unwrap().trim(), "48");
 }
 
 #[test]

@@ -73,6 +73,7 @@ pub fn not_in_git(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBu
     let repository = files.first().and_then(|first| Repository::around(first.parent()?, context));
     if let Some(repository) = repository
         && let Some(lost) = lost_below(&files, Some(&repository), &repository.top, context)
+        && !lost.is_partial
     {
         files.retain(|file| {
             let name = relative_name(file, &repository.top);
@@ -80,6 +81,16 @@ pub fn not_in_git(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBu
         });
     }
     files
+}
+
+/// Whether git tracks files in this folder, other than a placeholder such as `.gitkeep`.
+pub fn has_tracked_files(folder: &Path, context: ActionContext) -> bool {
+    let Some(repository) = Repository::around(folder, context) else { return false };
+    let start = relative_name(folder, &repository.top) + "/";
+    repository.index().is_some_and(|index| {
+        let mut names = index.all().filter_map(|entry| index.name(entry).strip_prefix(&start));
+        names.any(|name| !name.rsplit('/').next().unwrap_or(name).starts_with('.'))
+    })
 }
 
 pub fn lost_below(
@@ -110,7 +121,9 @@ pub fn lost_below(
     lost.untracked.extend(like_output);
     if let (Some(repository), Some(index), [_, ..]) = (repository, &index, &tracked[..]) {
         tracked.sort_unstable();
-        lost.changed.extend(repository.modified(index, &tracked)?.into_iter().map(str::to_owned));
+        let LostWork { changed, is_partial, .. } = repository.modified(index, &tracked)?;
+        lost.changed = changed;
+        lost.is_partial |= is_partial;
         let names: HashSet<_> = tracked.iter().map(|entry| index.name(*entry)).collect();
         let staged = staged?.differences()?.into_iter().map(|(name, _)| name);
         lost.changed.extend(staged.filter(|name| names.contains(name.as_str())));

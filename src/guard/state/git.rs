@@ -1,9 +1,11 @@
 //! What a destructive git command would lose.
 
 use std::collections::HashSet;
+use std::ops::Deref;
 use std::path::Path;
 
 use super::super::policy::{ActionContext, Discard, GitStep, is_known};
+use super::file_status::FileKind;
 use super::repository::Repository;
 use super::{Consequence, LostWork, deletion};
 
@@ -15,20 +17,17 @@ const LIKELY_DEFAULTS: [&str; 4] = ["develop", "development", "dev", "production
 /// `None` if that cannot be told.
 pub fn lost_by(folder: &Path, step: &GitStep, context: ActionContext) -> Option<LostWork> {
     let repository = Repository::around(folder, context)?;
-    let is_confirmed = repository.start_confirming(folder);
+    let head_tree = repository.head_tree(folder);
+    let discarded = |discard| lost_by_discard(&repository, folder, discard, &head_tree);
     let lost = match step {
-        GitStep::Discard(discard) => lost_by_discard(&repository, folder, discard.clone())?,
+        GitStep::Discard(discard) => discarded(discard.clone())?,
         GitStep::CheckOut { name, .. } if is_branch(&repository, name) => LostWork::default(),
         GitStep::CheckOut { name, is_unchanged: true, is_after_fetch } => {
             let discard = Discard { paths: vec![name.clone()], ..Discard::default() };
             // The fetch may bring a branch of that name.
             let is_no_file =
                 *is_after_fetch && !name.contains(['*', ':']) && !folder.join(name).exists();
-            if is_no_file {
-                LostWork::default()
-            } else {
-                lost_by_discard(&repository, folder, discard)?
-            }
+            if is_no_file { LostWork::default() } else { discarded(discard)? }
         }
         GitStep::Clean(args) => lost_by_clean(&repository, folder, args, context)?,
         GitStep::DeleteBranches { names, deleted_before } => {
@@ -40,21 +39,21 @@ pub fn lost_by(folder: &Path, step: &GitStep, context: ActionContext) -> Option<
         }
         GitStep::CheckOut { .. } | GitStep::PushWithLease { .. } => return None,
     };
-    is_confirmed().then_some(lost)
+    head_tree.is_some().then_some(lost)
 }
 
 fn lost_by_discard(
     repository: &Repository,
     folder: &Path,
     mut discard: Discard,
+    head_tree: &impl Deref<Target = Option<String>>,
 ) -> Option<LostWork> {
     if discard.first_may_be_source && is_commit(repository, discard.paths.first()?) {
         discard.source = Some(discard.paths.remove(0));
         discard.resets_index = true;
     }
-    let Discard { paths, source, resets_index, moves_branch, .. } = discard;
+    let Discard { paths, source, resets_index, moves_branch, keeps_conflicts, .. } = discard;
     let source = source.filter(|source| source != "HEAD" || !resets_index);
-    let staged = (resets_index || source.is_some()).then(|| repository.compare_index("HEAD"));
     let incoming = source.as_ref().map(|source| repository.compare_index(source));
     let index = repository.index()?;
     // A path that git does not know suggests that the command runs somewhere else than it seems to.
@@ -65,10 +64,16 @@ fn lost_by_discard(
         if paths.is_empty() { None } else { Some(repository.start(folder, &listing).answer()?) };
     let selected: Option<HashSet<&str>> = listed.as_ref().map(|names| names.split('\0').collect());
     let is_selected = |name: &str| selected.as_ref().is_none_or(|names| names.contains(name));
-    let mut entries = index.all();
-    entries.retain(|entry| is_selected(index.name(*entry)));
-    let mut lost = LostWork::default();
-    lost.changed.extend(repository.modified(&index, &entries)?.into_iter().map(str::to_owned));
+    let entries = Vec::from_iter(index.all().filter(|entry| {
+        is_selected(index.name(*entry)) && !(keeps_conflicts && index.has_conflict(*entry))
+    }));
+    let mut lost = repository.modified(&index, &entries)?;
+    if lost.is_partial {
+        return Some(lost);
+    }
+    let may_have_staged = || index.tree().is_none_or(|tree| head_tree.as_ref() != Some(&tree));
+    let staged = ((resets_index || source.is_some()) && may_have_staged())
+        .then(|| repository.compare_index("HEAD"));
     for (query, is_staged) in [(staged, true), (incoming, false)] {
         let Some(query) = query else { continue };
         for (name, is_new) in query.differences()?.into_iter().filter(|(name, _)| is_selected(name))
@@ -87,7 +92,7 @@ fn lost_by_discard(
             };
         }
     }
-    if entries.iter().any(|entry| index.is_submodule(*entry)) {
+    if entries.iter().any(|entry| index.status(*entry).kind == FileKind::Folder) {
         let recurses = ["config", "--type=bool", "--default=false", "submodule.recurse"];
         repository.ask(&recurses).filter(|answer| answer.trim() == "false")?;
     }

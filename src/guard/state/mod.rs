@@ -4,14 +4,16 @@
 //! run, and git is never run for a woken agent, which could have written the repository's settings.
 
 mod deletion;
+mod file_status;
 mod git;
 mod index;
 mod repository;
+mod working_tree;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
-pub use deletion::not_in_git;
+pub use deletion::{has_tracked_files, not_in_git};
 
 use super::policy::{ActionContext, GitStep, StateCheck};
 

@@ -1,10 +1,12 @@
 //! Asks git questions that it can answer without running anything that the repository names.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use super::super::policy::ActionContext;
+use super::super::policy::{ActionContext, is_network_path};
 use super::index::Index;
+use super::{LostWork, working_tree};
 
 /// With one of these in the agent's environment, its git may use another repository.
 const REDIRECTIONS: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
@@ -35,7 +37,8 @@ impl Repository {
             true => dot_git,
             false => {
                 let text = String::from_utf8(context.read_start(&dot_git, 4096)?).ok()?;
-                top.join(text.strip_prefix("gitdir:")?.trim())
+                let named = text.strip_prefix("gitdir:")?.trim();
+                (!is_network_path(named, context)).then(|| top.join(named))?
             }
         };
         // A project may put a folder of its own on the path.
@@ -72,14 +75,19 @@ impl Repository {
         self.start(&self.top, &[&["diff-index"], &flags[..], &[commit, "--"]].concat())
     }
 
-    /// Whether git, started in this folder, would work on the same files.
-    pub fn start_confirming(&self, folder: &Path) -> impl FnOnce() -> bool {
-        let query = self.start(folder, &["rev-parse", "--show-toplevel"]);
-        move || {
-            let top =
-                query.answer().and_then(|top| dunce::canonicalize(top.trim_end_matches('\n')).ok());
-            top.is_some_and(|top| top == self.top)
-        }
+    /// Starts to ask for the hash of the last commit's tree, which is empty if there is no commit.
+    /// The answer is `None` if git, started in this folder, would not work on the same files.
+    pub fn head_tree(
+        &self,
+        folder: &Path,
+    ) -> LazyCell<Option<String>, impl FnOnce() -> Option<String>> {
+        let query =
+            self.start(folder, &["rev-parse", "--show-toplevel", "--revs-only", "HEAD^{tree}"]);
+        LazyCell::new(move || {
+            let answer = query.answer()?;
+            let (top, tree) = answer.split_once('\n')?;
+            (dunce::canonicalize(top).ok()? == self.top).then(|| tree.trim_end().to_owned())
+        })
     }
 
     pub fn index(&self) -> Option<Index> {
@@ -87,8 +95,10 @@ impl Repository {
     }
 
     /// Those of the index's entries whose file has content that the index lacks.
-    pub fn modified<'i>(&self, index: &'i Index, entries: &[usize]) -> Option<Vec<&'i str>> {
-        let (mut modified, unsure) = index.compare(&self.top, entries);
+    pub fn modified(&self, index: &Index, entries: &[usize]) -> Option<LostWork> {
+        let working_tree::Comparison { mut modified, mut unsure, is_partial } =
+            working_tree::compare(index, &self.top, entries);
+        unsure.retain(|_| !is_partial);
         if unsure.len() > MAX_HASHED {
             return None;
         }
@@ -101,7 +111,8 @@ impl Repository {
             modified
                 .extend(entries.iter().filter(|entry| hashes.next() != Some(&index.hash(**entry))));
         }
-        Some(modified.into_iter().map(|entry| index.name(entry)).collect())
+        let changed = modified.into_iter().map(|entry| index.name(entry).to_owned()).collect();
+        Some(LostWork { changed, is_partial, ..LostWork::default() })
     }
 }
 

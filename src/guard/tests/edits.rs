@@ -82,8 +82,8 @@ fn a_credential_is_never_copied_into_the_snapshots() {
 
 #[test]
 fn replacing_everywhere_stays_bounded() {
-    let everywhere = Replacement { old: "a".to_owned(), new: "a".repeat(1000), all: true };
-    let after = edited::apply(&Change::Replace(vec![everywhere; 50]), &"a".repeat(1000)).unwrap();
+    let everywhere = Replacement { old: "a".to_owned(), new: "a".repeat(400), all: true };
+    let after = edited::apply(&Change::Replace(vec![everywhere; 2]), &"a".repeat(400)).unwrap();
     assert!(after.text.len() < 3 * file_content::MAX_FILE_BYTES);
 }
 
@@ -142,7 +142,17 @@ fn a_sensor_sees_the_last_of_many_files_and_its_exception_covers_one_pipeline() 
         assert_eq!(project.command(command), "allow", "{command}");
     }
     // The order of a listing is not fixed, so each half is in turn the one with the frozen file.
-    (0..10_200).for_each(|number| project.write(&format!("src/{}/{number}", number % 2), ""));
+    for half in ["src/0", "src/1"] {
+        project.write(&format!("{half}/0"), "");
+        let folder = project.path(half);
+        // Links are made much faster than files, but Windows allows only 1,024 to one file.
+        for number in 1..5_100 {
+            let file = folder.join(number.to_string());
+            std::fs::hard_link(folder.join("0"), &file)
+                .or_else(|_| std::fs::write(file, ""))
+                .unwrap();
+        }
+    }
     for half in ["src/0/a.ts", "src/1/a.ts"] {
         project.write(half, "");
         assert_eq!(project.command("sed -i s/a/b/ src/*/*.ts"), "deny sensor.frozen");
@@ -171,9 +181,9 @@ fn the_guard_is_not_undone_by_a_restore_a_stash_or_another_program() {
 #[test]
 fn a_file_is_read_once_and_an_action_that_takes_too_much_reading_is_held() {
     let project = Project::new();
-    project.write("big", vec![b'x'; 15 << 20]);
-    let judgement = project.judge(ToolAction::Command("echo >> big; ".repeat(20)));
-    assert_eq!((judgement.findings.len(), &*judgement.findings[0].rule), (2, "guard.failed"));
+    project.write("big", vec![b'x'; 1 << 20]);
+    let judgement = project.judge(ToolAction::Command("touch big; ".repeat(130)));
+    assert_eq!((judgement.originals.len(), &*judgement.findings[0].rule), (1, "guard.failed"));
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod code;
 mod denials;
 mod edits;
 mod exceptions;
+mod network_paths;
+mod powershell;
 mod proofs;
 mod records;
 mod scope;
@@ -112,23 +114,22 @@ impl Project {
         for arguments in commands.split("; ") {
             let mut git = std::process::Command::new("git");
             git.current_dir(self.path("")).env("GIT_CONFIG_GLOBAL", self.path("../none"));
+            git.env("GIT_TEMPLATE_DIR", "").args(["-c", "maintenance.auto=false"]);
             git.args(["-c", "user.name=Test", "-c", "user.email=test@example.org"]);
             let output = git.args(arguments.split(' ')).output().unwrap();
             assert!(output.status.success(), "{arguments}: {output:?}");
         }
     }
 
-    /// A repository in which everything is committed, and pushed to `origin`.
+    /// A repository in which everything is committed, and on `origin/main` too.
     fn committed() -> Self {
         let project = Self::new();
         for name in ["src/a.js", "src/deep/b.js", "docs/c.md"] {
             project.write(name, "one\n");
         }
         project.write(".gitignore", ".env\nnode_modules\n/typings\n");
-        project.git(
-            "init -q -b main; add .; commit -qm One; init -q --bare ../origin; \
-             remote add origin ../origin; push -q origin main",
-        );
+        project
+            .git("init -q -b main; add .; commit -qm One; update-ref refs/remotes/origin/main @");
         project
     }
 

@@ -44,6 +44,15 @@ fn printing_a_real_secret_is_held_with_a_way_to_see_the_names() {
         "K=$DEPLOY_KEY sh -c 'echo $K' > /dev/stderr",
         "python3 -c 'import os; print(os.environ[\"DEPLOY_KEY\"])'",
         "gh auth token",
+        "column -t .env",
+        "od -c .env",
+        "export $(cat .env | xargs) && echo $DEPLOY_TOKEN",
+        "node -p process.env.DEPLOY_KEY",
+        "curl -sv -H \"Authorization: $DEPLOY_KEY\" https://example.org",
+        "set -ex; ./release --key $DEPLOY_KEY",
+        "docker compose config",
+        "kubectl get secret db -o yaml | grep password",
+        "heroku config -a shop",
     ];
     project.assert_all(HELD, &printing);
     for command in ["cat .env", "env", "cat ~/.acme/cli/state.json"] {
@@ -77,6 +86,10 @@ fn names_templates_and_using_a_secret_pass() {
         "echo $DEPLOY_KEY | docker login --password-stdin",
         "curl -H \"Authorization: $DEPLOY_KEY\" https://example.org",
         "TOKEN=$(gh auth token) ./release",
+        "export MODE=test && declare -x PORT=1 && npm test",
+        "set -x; make; set +x; ./release --key $DEPLOY_KEY",
+        "docker compose config -q; docker compose config | grep image",
+        "kubectl get secrets; kubectl get secret db -o json | jq '.data | keys'",
     ];
     with_secrets().assert_all("allow", &harmless);
 }

@@ -16,16 +16,16 @@ const DISCARDS: [&str; 9] = [
 
 #[test]
 fn discarding_is_held_only_if_there_are_changes_to_lose() {
+    let project = Project::committed();
+    project.write("src/a.js", "one\n");
+    project.write("notes.txt", "untracked");
+    project.assert_all("allow", &DISCARDS);
+    project.write("src/a.js", "two\n");
+    project.assert_all(GIT, &DISCARDS);
+    project.write("docs/c.md", "longer\n");
     for version in ["2", "4"] {
-        let project = Project::committed();
         project.git(&format!("update-index --index-version {version}"));
-        project.write("src/a.js", "one\n");
-        project.write("notes.txt", "untracked");
-        project.assert_all("allow", &DISCARDS);
-        project.write("src/a.js", "two\n");
-        project.assert_all(GIT, &DISCARDS);
-        project.assert_all("allow", &["git restore docs", "git checkout -- src/deep"]);
-        project.write("docs/c.md", "longer\n");
+        project.assert_all("allow", &["git restore .gitignore", "git checkout -- src/deep"]);
         let loss = "It would lose 2 files with uncommitted changes (docs/c.md, src/a.js).";
         assert!(project.reason("git reset --hard").ends_with(loss));
     }
@@ -40,7 +40,7 @@ fn staged_and_hidden_changes_count_and_so_does_what_a_commit_would_overwrite() {
     project.assert_all("allow", &["git restore src"]);
     project.git("commit -qm Two");
     assert!(project.reason("git reset --hard origin/main").contains("lose 1 commit that no other"));
-    project.git("rm -q docs/c.md; commit -qm Three; push -q origin main");
+    project.git("rm -q docs/c.md; commit -qm Three; update-ref refs/remotes/origin/main @");
     project.assert_all("allow", &["git reset --hard HEAD~2"]);
     project.write("docs/c.md", "new");
     project.assert_all(GIT, &["git reset --hard HEAD~1", "git checkout HEAD~1 -- docs"]);
@@ -116,6 +116,63 @@ fn what_a_line_moves_into_a_disposable_folder_is_not_disposable() {
 }
 
 #[test]
+fn a_folder_with_a_disposable_name_may_have_work_in_it() {
+    let project = Project::committed();
+    ["bin/deploy", "build/.gitkeep"].iter().for_each(|name| project.write(name, "one"));
+    project.git("add .; commit -qm Two");
+    project.write("build/a.js", "");
+    project.assert_all("allow", &["rm -rf bin", "make && rm -rf build"]);
+    project.write("bin/deploy", "changed");
+    project.assert_all(DELETE, &["rm -rf bin", "rm bin/*"]);
+
+    let folder =
+        GuardFolder::of(&drawbridge_platform::Home::at(&project.judge.data_folder).unwrap());
+    folder.remember_moves(&project.judge(ToolAction::Command("mv src dist".into())));
+    project.write(".git/info/exclude", "dist");
+    project.assert_all("allow", &["rm -rf dist"]);
+    std::fs::rename(project.path("src"), project.path("dist")).unwrap();
+    project.assert_all(DELETE, &["rm -rf dist", "rm -r d*", "mv dist out && rm -r out"]);
+    std::fs::rename(project.path("dist"), project.path("src")).unwrap();
+    project.write("dist/built.js", "");
+    project.assert_all("allow", &["rm -rf dist"]);
+}
+
+#[test]
+fn in_a_large_repository_every_file_is_looked_at_until_one_is_modified() {
+    let project = Project::committed();
+    let git = |arguments: &[&str]| {
+        let output = std::process::Command::new("git")
+            .current_dir(project.path(""))
+            .args(arguments)
+            .output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    // Files that are missing from the working tree lose nothing, and are quick to add.
+    let hash = git(&["rev-parse", "HEAD:src/a.js"]);
+    let entries =
+        (0..2_100).map(|number| format!("--cacheinfo 100644,{},many/{number}", hash.trim()));
+    project
+        .git(&format!("update-index --add {}; commit -qm Many", Vec::from_iter(entries).join(" ")));
+    project.assert_all("allow", &["git reset --hard"]);
+    project.write("src/deep/b.js", "longer\n");
+    let loss = "It would lose at least 1 file with uncommitted changes (src/deep/b.js).";
+    assert!(project.reason("git reset --hard").ends_with(loss));
+}
+
+#[test]
+fn picking_a_side_is_held_only_for_changes_outside_the_conflicts() {
+    let project = Project::committed();
+    project.write("src/a.js", "two\n");
+    project.git(
+        "commit -qam Two; read-tree -m 4b825dc642cb6eb9a060e54bf8d69288fbee4904 main origin/main",
+    );
+    project.write("src/a.js", "markers\n");
+    project.assert_all("allow", &["git checkout --theirs ."]);
+    project.write("docs/c.md", "longer\n");
+    project.assert_all(GIT, &["git checkout --theirs .", "git restore --ours docs"]);
+}
+
+#[test]
 fn a_branch_may_go_if_its_commits_stay() {
     let project = Project::committed();
     project.git("branch merged; switch -qc feature/next.js; commit -qm Two --allow-empty");
@@ -164,14 +221,22 @@ fn looking_runs_nothing_that_the_repository_names_and_a_run_gets_no_git() {
 #[test]
 fn a_named_file_that_git_cannot_give_back_needs_a_snapshot() {
     let project = Project::committed();
-    let large = vec![b'x'; MAX_SNAPSHOT_BYTES as usize + 1];
+    let write_large = |name: &str, start: &str| {
+        project.write(name, start);
+        let file = std::fs::File::options().write(true).open(project.path(name)).unwrap();
+        file.set_len(file_content::MAX_FILE_BYTES as u64 + 1).unwrap();
+    };
     project.write("notes.txt", "untracked");
     project.write("notes.txt-wal", "untracked");
-    project.write("survey.csv", &large);
-    project.write("program", [b"\x7fELF", &large[..]].concat());
+    write_large("survey.csv", "x");
+    write_large("program", "\x7fELF");
     let judgement = project.judge(ToolAction::Command("rm src/a.js notes.txt* program".into()));
     assert_eq!(judgement.removed, ["notes.txt", "notes.txt-wal"].map(|name| project.path(name)));
     assert!(judgement.verdict() < Verdict::Hold);
-    project.assert_all("hold snapshot.skipped", &["rm survey.csv"]);
+    project.assert_all("hold snapshot.skipped", &["rm survey.csv", "sort a > survey.csv"]);
     project.assert_all("warn snapshot.skipped", &["mv survey.csv docs"]);
+    project.write("../.aws/credentials", "[default]");
+    project.assert_all("hold snapshot.skipped", &["echo > ~/.aws/credentials"]);
+    assert_eq!(project.decision(writing("../.aws/credentials", "")), "hold snapshot.skipped");
+    project.assert_all("allow", &["echo >> ~/.aws/credentials"]);
 }

@@ -52,8 +52,10 @@ fn text_with_a_secret_or_that_cannot_be_screened_is_held() {
 #[test]
 fn a_push_with_a_lease_passes_unless_it_may_reach_a_default_branch() {
     let project = Project::committed();
-    project
-        .git("push -q origin main:stable; remote set-head origin stable; switch -qc topic; tag v1");
+    project.git(
+        "remote add origin ../origin; update-ref refs/remotes/origin/stable main; \
+        remote set-head origin stable; switch -qc topic; tag v1",
+    );
     let lease = |rest| format!("git push --force-with-lease {rest}");
     let routine = [
         lease(""),

@@ -11,8 +11,13 @@ fn each_clients_saved_conversation_is_judged_and_nothing_is_recorded() {
     let input = json!({ "command": "rm -r reports" });
     let block = json!({ "type": "tool_use", "name": "Bash", "input": input });
     let arguments = json!({ "cmd": "rm -r reports" }).to_string();
-    let of_codex =
-        json!({ "type": "function_call", "name": "exec_command", "arguments": arguments });
+    let of_codex = json!({ "type": "function_call", "name": "exec_command", "call_id": "1", "arguments": arguments });
+    let command = ["/bin/bash", "-lc", "rm -r reports"];
+    let event = |id: &str| {
+        let item =
+            json!({ "type": "CommandExecution", "id": id, "command": command, "cwd": project });
+        json!({ "payload": { "type": "item_completed", "item": item } })
+    };
     let of_gemini = json!({ "toolCalls": [{ "name": "run_shell_command", "args": input }] });
     for (folder, lines) in [
         ("project", vec![json!({ "command": "ls" }), input.clone()]),
@@ -20,7 +25,15 @@ fn each_clients_saved_conversation_is_judged_and_nothing_is_recorded() {
             "",
             vec![json!({ "type": "assistant", "cwd": project, "message": { "content": [block] } })],
         ),
-        ("", vec![json!({ "payload": { "cwd": project } }), json!({ "payload": of_codex })]),
+        (
+            "",
+            vec![
+                json!({ "payload": { "cwd": project } }),
+                json!({ "payload": of_codex }),
+                event("1"),
+            ],
+        ),
+        ("", vec![event("2")]),
         ("project", vec![json!({ "messages": [of_gemini] })]),
     ] {
         let lines = String::from_iter(lines.iter().map(|line| format!("{line}\r\n")));

@@ -1,6 +1,7 @@
 //! `guard replay`: judges the actions in a saved conversation, against the files as they are now. It
 //! runs and records nothing.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::PathBuf;
@@ -34,6 +35,7 @@ pub fn run(folder: &GuardFolder, Options { file, format }: Options) -> anyhow::R
     let mut cwd = here.clone();
     let mut tally = VerdictCounts::default();
     let mut stopped = Vec::new();
+    let mut seen = HashSet::new();
     for value in values.into_iter::<Value>() {
         let value = match value {
             Ok(value) => value,
@@ -43,8 +45,11 @@ pub fn run(folder: &GuardFolder, Options { file, format }: Options) -> anyhow::R
             Err(error) => bail!("{shown} is not JSON Lines: {error}."),
         };
         for mut call in saved_calls(&value, &mut cwd) {
+            if call.id.clone().is_some_and(|id| !seen.insert(id)) {
+                continue;
+            }
             // The conversation may be from another computer.
-            if !call.cwd.is_dir() {
+            if !code.judge.resolve(".", &call.cwd).is_dir() {
                 call.cwd.clone_from(&here);
             }
             let mut judgement = code.judge.judge(&call);
@@ -77,8 +82,11 @@ pub fn run(folder: &GuardFolder, Options { file, format }: Options) -> anyhow::R
     }
     for (number, LedgerEntry { tool, action, verdict, findings, .. }) in &stopped {
         say!("{number}. {verdict} {}: {}", printable(tool), printable(action));
-        for finding in findings.iter().filter(|finding| finding.verdict == *verdict) {
-            say!("  {}: {}", printable(&finding.rule), printable(&finding.reason));
+        let strictest = findings.iter().filter(|finding| finding.verdict == *verdict);
+        let mut reasons = Vec::from_iter(strictest.map(|finding| (&finding.rule, &finding.reason)));
+        reasons.dedup();
+        for (rule, reason) in reasons {
+            say!("  {}: {}", printable(rule), printable(reason));
         }
     }
     say!(

@@ -145,11 +145,13 @@ pub fn report_loss(
             analyser.add_unprovable_risk(class, description);
             continue;
         }
-        let is_moved = analyser.changes.has_moved_into(&location);
+        let is_moved = analyser.has_moved_work(&location);
         // Scripts often remove a folder whose name they have computed.
         let is_computed =
             analyser.is_in_script() && location.enclosing_path().is_none() && !file.contains(UNSET);
-        if is_moved || !is_computed && !path_risk::is_disposable(&location, analyser.context) {
+        let is_disposable = path_risk::is_disposable(&location, analyser.context)
+            && !analyser.is_source_folder(&location);
+        if is_moved || !is_computed && !is_disposable {
             let takes_folder = depth == DeleteDepth::Folders && may_be_folder(analyser, &location);
             if bulk.is_none() && (many || takes_folder) {
                 bulk = Some(lost.len());
@@ -162,7 +164,7 @@ pub fn report_loss(
         return analyser.analysis.removed.extend(lost.into_iter().filter_map(Location::exact_path));
     };
     let more = if lost.len() > 1 { format!(" and {} more", lost.len() - 1) } else { String::new() };
-    let moved = if has_moved { ", with what the same command moves or links there" } else { "" };
+    let moved = if has_moved { ", with the work that is moved or linked there" } else { "" };
     let description = format!("It deletes {}{more}{moved}.", lost[first].display_text());
     let covers = lost.iter().map(|location| location.enclosing_path().map(RiskTarget::Path));
     let mut targets = covers.collect::<Option<Vec<_>>>().unwrap_or_default();

@@ -6,6 +6,7 @@ use drawbridge_platform::links::slashed;
 use drawbridge_platform::read_regular;
 
 use super::super::analyser::Analyser;
+use super::super::limits::INDEX_WORK;
 use super::super::options::ParsedOptions;
 use super::super::paths::hook_files;
 use super::super::values::{self, Arg, PLACEHOLDERS, Stream, UNKNOWN};
@@ -13,8 +14,6 @@ use super::super::{FileAccess, Risk, RiskClass, RiskTarget, StateCheck, hosts, i
 use super::{ProgramCall, asks_help, find, git_checks, shells};
 
 const MAX_INDEX_BYTES: u64 = 16 * 1024 * 1024;
-/// The cost of reading the index. It keeps one command line from causing many reads.
-const INDEX_WORK: usize = 512 * 1024;
 const DISCARDS: &str = "discards changes that are not committed";
 const DROPS: &str = "deletes work that may exist nowhere else";
 const REWRITES: &str = "rewrites history";
@@ -184,6 +183,8 @@ fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<
             let is_output = |path: &Arg| {
                 let location = analyser.locate(path);
                 analyser.is_disposable(&location)
+                    && !analyser.has_moved_work(&location)
+                    && !analyser.is_source_folder(&location)
             };
             let only_output =
                 !options.operands.is_empty() && options.operands.iter().all(is_output);
@@ -194,13 +195,16 @@ fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<
         {
             (forced || !first.is_empty(), DROPS)
         }
-        "checkout" => (
-            forced || !has("-p --patch --ours --theirs") && names_files(analyser, options),
-            DISCARDS,
-        ),
-        "restore" => {
-            (has("-W --worktree") || !has("-S --staged -p --patch --ours --theirs"), DISCARDS)
+        // In a file with no conflict, these discard the changes.
+        "checkout" | "restore" if has("--ours --theirs") && !forced => {
+            let is_folder = |path: &Arg| {
+                let path = analyser.locate(path).exact_path();
+                path.is_some_and(|path| analyser.context.on_host(&path).is_dir())
+            };
+            (has("-W --worktree") || options.operands.iter().any(is_folder), DISCARDS)
         }
+        "checkout" => (forced || !has("-p --patch") && names_files(analyser, options), DISCARDS),
+        "restore" => (has("-W --worktree") || !has("-S --staged -p --patch"), DISCARDS),
         "switch" => (forced || has("--discard-changes"), DISCARDS),
         "checkout-index" => (forced, DISCARDS),
         "read-tree" => (has("--reset") && has("-u"), DISCARDS),

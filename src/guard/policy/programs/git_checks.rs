@@ -4,7 +4,7 @@ use super::super::analyser::Analyser;
 use super::super::file_use::Location;
 use super::super::options::ParsedOptions;
 use super::super::values::{Arg, UNKNOWN};
-use super::super::{Discard, GitStep, StateCheck, in_list};
+use super::super::{Discard, GitStep, StateCheck, in_list, is_network_path};
 use super::git::{names_files, top};
 
 const READS: &str = "status log diff show rev-parse rev-list ls-files ls-tree ls-remote grep blame \
@@ -29,7 +29,10 @@ pub fn check(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Op
     let only = |flags: &str| {
         options.flags.iter().all(|(name, _)| in_list(name, flags) || in_list(name, "-q --quiet"))
     };
-    let is_known = |arg: &Arg| arg.is_known() && !arg.starts_with('-');
+    // Git would look a path on another computer up.
+    let is_known = |arg: &Arg| {
+        arg.is_known() && !arg.starts_with('-') && !is_network_path(arg, analyser.context)
+    };
     let values = options.flags.iter().filter_map(|(_, value)| value.as_ref());
     if !options.operands.iter().chain(values.filter(|_| verb != "push")).all(is_known) {
         return None;
@@ -79,6 +82,9 @@ pub fn check(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Op
                 && first.as_deref() != Some(".") =>
         {
             GitStep::Discard(Discard { source: first, ..discard })
+        }
+        "checkout" | "restore" if only("--ours --theirs") && options.has("--ours --theirs") => {
+            GitStep::Discard(Discard { paths: words, keeps_conflicts: true, ..Discard::default() })
         }
         "checkout" if only("-f --force") => {
             let source = first.filter(|_| options.dashes == Some(1));

@@ -49,6 +49,9 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     }
     let (options, rest) = ParsedOptions::leading(call.args, value_flags);
     options.values(inline).for_each(|text| analyse_code(analyser, text));
+    for text in options.values("-p --print") {
+        analyse_code(analyser, &format!("print({})", text.text));
+    }
     if options.has(inline) {
         if in_list(language, "perl ruby") && options.has("-p -n -i") {
             super::read_files(analyser, rest);
@@ -90,7 +93,12 @@ pub fn analyse_code(analyser: &mut Analyser, text: &str) {
         let CodeToken::Name(path) = token else { continue };
         let name = path.rsplit('.').next().unwrap_or_default();
         let after = &tokens[index + 1..];
-        if in_list(name, MASS_WRITES) || *path == ".delete" && mentions(analyser, text, ".objects.")
+        // As in PHP's `User::truncate()`. After a dot, it is more likely a file's method.
+        let empties_table =
+            *path == "truncate" && mentions(analyser, text, "::truncate( ->truncate(");
+        if empties_table
+            || in_list(name, MASS_WRITES)
+            || *path == ".delete" && mentions(analyser, text, ".objects.")
         {
             report_change(
                 analyser,

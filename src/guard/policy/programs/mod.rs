@@ -3,6 +3,7 @@
 //! [`table`].
 
 mod clouds;
+mod cmdlets;
 mod containers;
 mod copies;
 mod databases;
@@ -32,6 +33,8 @@ mod wrappers;
 
 use std::path::Path;
 
+pub use cmdlets::takes_lists;
+
 use super::analyser::Analyser;
 use super::limits::STEP_COST;
 use super::options::ParsedOptions;
@@ -40,7 +43,7 @@ use super::{FileAccess, Risk, RiskClass, in_list, passwords, path_risk, scripts}
 
 type Module = fn(&mut Analyser, &ProgramCall) -> Option<Stream>;
 
-const MODULES: [Module; 21] = [
+const MODULES: [Module; 22] = [
     known_output::analyse,
     git::analyse,
     deletion::analyse,
@@ -61,6 +64,7 @@ const MODULES: [Module; 21] = [
     provisioners::analyse,
     clouds::analyse,
     services::analyse,
+    cmdlets::analyse,
     windows::analyse,
 ];
 
@@ -114,6 +118,9 @@ pub fn run(
     if name.contains(PLACEHOLDERS) || path.glob && name.contains(['*', '?', '[']) {
         unknown::program_in_variable(analyser, name, args);
         return Stream::unknown();
+    }
+    if analyser.shell.is_tracing {
+        analyser.report_printed(&Stream::text(values::joined(args)));
     }
     // `read` and `xargs` make arguments of their input.
     if let Stream::Secret(secret) = input {

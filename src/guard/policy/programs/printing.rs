@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::super::analyser::Analyser;
 use super::super::options::ParsedOptions;
 use super::super::secrets::{self, FileKind, SecretText};
-use super::super::values::{Arg, Stream};
+use super::super::values::{self, Arg, Stream};
 use super::super::{globs, in_list, path_risk};
 use super::files::SEARCH_VALUE_FLAGS;
 use super::{ProgramCall, table};
@@ -44,6 +44,15 @@ pub fn with_secrets(analyser: &mut Analyser, call: &ProgramCall, output: Stream)
             `TOKEN=$(…) program`.";
         return Stream::Secret(analyser.unknown_secret(description.into()));
     }
+    if table::matches(analyser, call, call.row.prints_arguments)
+        && let Some(secret) = analyser.secret_in(&Stream::text(values::joined(call.args)))
+    {
+        return Stream::Secret(secret);
+    }
+    // Compose fills in the values from this file.
+    if table::matches(analyser, call, call.row.prints_env_file) {
+        return analyser.secret_in_files(&[Arg::new(".env")]).map_or(output, Stream::Secret);
+    }
     if !call.row.prints || matches!(output, Stream::Names(_) | Stream::Text(_)) {
         return output;
     }
@@ -61,11 +70,28 @@ pub fn with_secrets(analyser: &mut Analyser, call: &ProgramCall, output: Stream)
         secret = SecretText::joined(secret, in_searched_folders(analyser, call, &files));
     }
     let left = secret.and_then(|secret| match filtered(call, &secret.text) {
+        _ if shows_no_values(call) => None,
         Some(text) if text.is_empty() && !secret.text.is_empty() => None,
         Some(text) => secret.with_text(text),
         None => Some(secret),
     });
     left.map_or(output, Stream::Secret)
+}
+
+/// Whether the program prints only names, counts or nothing, whatever it reads.
+fn shows_no_values(call: &ProgramCall) -> bool {
+    if in_list(call.program, SEARCHERS) {
+        let options = ParsedOptions::parse(call.args, SEARCH_VALUE_FLAGS);
+        return options.has("-q -c -l --quiet --silent --count --files-with-matches");
+    }
+    in_list(call.program, "jq yq") && {
+        let options = ParsedOptions::parse(call.args, "");
+        let filter = options.word(0);
+        let last = filter.rsplit('|').next().unwrap_or(filter).trim().trim_end_matches("[]");
+        (in_list(last, "keys keys_unsorted length type paths") || last.starts_with("has("))
+            && !filter.contains(',')
+            && values::is_known(filter)
+    }
 }
 
 /// `None` if the result is not known.
@@ -92,9 +118,6 @@ fn filtered(call: &ProgramCall, text: &str) -> Option<String> {
 }
 
 fn search(program: &str, options: &ParsedOptions, text: &str) -> Option<String> {
-    if options.has("-q -c -l --quiet --silent --count --files-with-matches") {
-        return Some(String::new());
-    }
     let inverts = options.has("-v --invert-match");
     if options.has("-f --file --passthru") || inverts && options.has("-w -x") {
         return None;
@@ -213,14 +236,8 @@ fn awk(options: &ParsedOptions, text: &str) -> Option<String> {
     Some(Vec::from_iter(text.lines().filter_map(|line| line.split(&**delimiter).next())).join("\n"))
 }
 
-/// Understands a path such as `.user.name`, and the filters that show only names.
+/// Understands a path such as `.user.name`.
 fn jq(filter: &str, text: &str) -> Option<String> {
-    let last = filter.rsplit('|').next()?.trim().trim_end_matches("[]");
-    let names_only =
-        in_list(last, "keys keys_unsorted length type paths") || last.starts_with("has(");
-    if names_only && !filter.contains(',') {
-        return Some(String::new());
-    }
     let keys = filter.strip_prefix('.').filter(|keys| {
         keys.chars().all(|character| character.is_alphanumeric() || "._".contains(character))
     })?;

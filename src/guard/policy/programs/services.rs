@@ -33,6 +33,11 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         {
             (RiskClass::ApiWrite, 0)
         }
+        "np" if !options.has("--preview --no-publish") => (RiskClass::ApiWrite, 0),
+        "release-it" if !options.has("-d --release-version --changelog") => {
+            (RiskClass::ApiWrite, 0)
+        }
+        "cargo" if first == "release" && options.has("-x --execute") => (RiskClass::ApiWrite, 1),
         "semantic-release" => (RiskClass::ApiWrite, 0),
         "ldapdelete" | "ldapmodify" | "ldapadd" | "nsupdate" | "mosquitto_pub" | "grpcurl" => {
             let is_here = call.args.iter().any(|arg| analyser.is_local(hosts::host(arg)));

@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use super::super::analyser::{Analyser, RemoteSystem};
 use super::super::options::ParsedOptions;
-use super::super::values::{self, Stream, UNKNOWN};
+use super::super::values::{self, Arg, Stream, UNKNOWN};
 use super::super::{FileAccess, hosts, in_list, scripts};
 use super::ProgramCall;
+use super::unknown::WRAPPED_PROGRAMS;
 
 const SSH_VALUE_FLAGS: &str = "-b -B -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w";
 
@@ -57,6 +58,13 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             let (_, words) = ParsedOptions::leading(rest, "-t -s -n -c -x -y -l -e");
             if in_list(verb, "new new-session new-window neww split-window splitw run-shell run") {
                 detached(analyser, &values::joined(words));
+            }
+            // The keys may be for any program, so only what starts like a risky command counts.
+            let is_command = |text: &&Arg| {
+                text.split_once(' ').is_some_and(|(program, _)| in_list(program, WRAPPED_PROGRAMS))
+            };
+            if in_list(verb, "send-keys send") {
+                words.iter().filter(is_command).for_each(|text| detached(analyser, text));
             }
             Stream::unknown()
         }
@@ -125,6 +133,7 @@ fn shell(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     if options.has("-n --version --help") {
         return Stream::Empty;
     }
+    analyser.shell.is_tracing = options.has("-x");
     match rest {
         _ if let Some(text) = options.value("--command") => analyser.script(text, call.input),
         [text, rest @ ..] if options.has("-c --command") => {

@@ -29,6 +29,8 @@ pub struct Program {
     disrupts: &'static str,
     reveals: &'static str,
     pub prints_secret: &'static str,
+    pub prints_arguments: &'static str,
+    pub prints_env_file: &'static str,
     pub teamwork: &'static str,
 }
 
@@ -81,8 +83,13 @@ pub fn report_risks(analyser: &mut Analyser, call: &ProgramCall) {
 pub fn matches(analyser: &Analyser, call: &ProgramCall, pattern: &str) -> bool {
     let is_present = |word: &str| match word {
         "<input>" => !matches!(call.input, Stream::Empty),
+        "<text>" => matches!(call.input, Stream::Text(text) if values::is_known(text)),
         "<remote>" => !analyser.is_local("localhost"),
+        "<alone>" => call.args.iter().skip(1).take(1).all(|arg| arg.starts_with('-')),
         "<disk>" => call.args.iter().any(may_be_disk),
+        _ if let Some(word) = word.strip_prefix('^') => {
+            call.args.first().is_some_and(|first| is_argument(word, first))
+        }
         _ => call.args.iter().any(|arg| is_argument(word, arg)),
     };
     let holds = |term: &str| match term.strip_prefix('!') {
@@ -104,7 +111,7 @@ fn is_argument(word: &str, arg: &str) -> bool {
     let name = name.to_lowercase();
     match word.split_once('*') {
         Some((start, end)) => name.starts_with(start) && name.ends_with(end),
-        None => name == word,
+        None => name == word || arg == word,
     }
 }
 

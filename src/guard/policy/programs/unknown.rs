@@ -66,6 +66,10 @@ fn destructive_words(analyser: &mut Analyser, call: &ProgramCall) -> Option<Vec<
     if options.is_on("--help -h --dry-run --dryrun --noop") || in_list(options.word(0), OWN_STATE) {
         return None;
     }
+    // A PowerShell cmdlet has its verb in its name.
+    if call.program.split_once('-').is_some_and(|(verb, _)| in_list(verb, "remove unregister")) {
+        return call.args.iter().all(|arg| !arg.eq_ignore_ascii_case("-whatif")).then(Vec::new);
+    }
     let is_for_servers =
         ["ctl", "cli", "admin", "adm"].iter().any(|end| call.program.ends_with(end))
             || call.args.iter().any(|arg| {

@@ -1,32 +1,35 @@
-//! The basics of PowerShell and cmd, as far as they read like a POSIX shell.
+//! Windows's two shells as programs, and cmd's own commands, as far as they read like a POSIX shell's.
 
 use super::super::analyser::Analyser;
 use super::super::values::{self, Arg, Stream};
-use super::super::{FileAccess, RiskClass, in_list};
+use super::super::{FileAccess, RiskClass, in_list, powershell};
 use super::deletion::{self, DeleteDepth};
-use super::{ProgramCall, find, shells};
+use super::{ProgramCall, shells};
+
+const POWERSHELL_VALUE_FLAGS: [&str; 6] = [
+    "-executionpolicy",
+    "-ep",
+    "-windowstyle",
+    "-inputformat",
+    "-outputformat",
+    "-configurationname",
+];
 
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let ProgramCall { program, args, .. } = *call;
-    // PowerShell accepts any prefix of a flag's name.
-    let is_flag = |arg: &Arg, flag: &str| arg.len() > 1 && flag.starts_with(&arg.to_lowercase());
-    let has = |flag: &str| args.iter().any(|arg| is_flag(arg, flag));
-    let paths = || args.iter().filter(|arg| !is_switch(arg)).map(path).collect::<Vec<_>>();
     match program {
-        "powershell" | "pwsh" | "cmd" => {
-            if has("-encodedcommand") {
-                analyser.unreadable("its PowerShell is encoded");
-            }
-            let flag = args.iter().position(|arg| {
-                is_flag(arg, "-command") || in_list(&arg.to_lowercase(), "/c //c /k")
-            });
+        "powershell" | "pwsh" => {
+            return Some(analyser.in_subshell(|analyser| start_powershell(analyser, call)));
+        }
+        "cmd" => {
+            let flag = args.iter().position(|arg| in_list(&arg.to_lowercase(), "/c //c /k"));
             let start =
                 flag.map(|index| index + 1).or(args.iter().position(|arg| arg.contains(' ')))?;
             let mut text = values::joined(&args[start..]).replace('\\', "/");
-            for home in ["$env:USERPROFILE", "$env:HOME", "%USERPROFILE%", "%userprofile%"] {
+            for home in ["%USERPROFILE%", "%userprofile%"] {
                 text = text.replace(home, "$HOME");
             }
-            // Brackets mean other things in these shells, so they are treated only as the end of a
+            // Brackets mean other things in this shell, so they are treated only as the end of a
             // command.
             for command in
                 text.split(['(', ')', '{', '}', '\n']).filter(|command| is_plain(command))
@@ -34,37 +37,65 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
                 shells::detached(analyser, command.trim_matches([' ', '|', ';']));
             }
         }
-        "remove-item" | "ri" | "rd" | "del" | "erase" if !has("-whatif") => {
-            let piped =
-                if let Stream::Names(names) = call.input { names.to_vec() } else { Vec::new() };
-            let depth = if has("-recurse") || has("/s") {
-                DeleteDepth::Folders
-            } else {
-                DeleteDepth::Files
-            };
-            deletion::delete(analyser, &[paths(), piped].concat(), depth, None);
+        "rd" | "del" | "erase" => {
+            let paths = Vec::from_iter(args.iter().filter(|arg| !is_switch(arg)).map(path));
+            let is_deep = args.iter().any(|arg| in_list(&arg.to_lowercase(), "/s -r -recurse"));
+            let depth = if is_deep { DeleteDepth::Folders } else { DeleteDepth::Files };
+            deletion::delete(analyser, &paths, depth, None);
         }
-        "get-childitem" | "gci" => {
-            let root = paths().into_iter().next().unwrap_or(Arg::new("."));
-            return Some(Stream::Names([find::below(&root, &values::UNKNOWN.to_string())].into()));
+        "format" if args.iter().any(|arg| drive(arg).is_some()) => {
+            analyser.add_unprovable_risk(RiskClass::Wipe, "`format` erases a disk.".into());
         }
-        "where-object" => return Some(call.input.clone()),
-        "get-content" => {
-            paths().iter().take(1).for_each(|file| analyser.use_file(file, FileAccess::Read))
-        }
-        "set-content" | "add-content" | "out-file" => {
-            paths().iter().take(1).for_each(|file| analyser.use_file(file, FileAccess::Write))
-        }
-        "invoke-expression" | "iex" if !matches!(call.input, Stream::Empty) => {
-            return Some(shells::follow(analyser, call.input));
-        }
-        "format" if !args.iter().any(|arg| drive(arg).is_some()) => {}
-        "format" | "format-volume" | "clear-disk" | "remove-partition" if !has("-whatif") => {
-            analyser.add_unprovable_risk(RiskClass::Wipe, format!("`{program}` erases a disk."));
-        }
+        "format" => {}
         _ => return None,
     }
     Some(Stream::unknown())
+}
+
+fn start_powershell(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
+    let mut rest = call.args;
+    while let [flag, after @ ..] = rest
+        && flag.starts_with('-')
+    {
+        // PowerShell accepts any start of a flag's name.
+        let is = |name: &str| {
+            name.starts_with(&flag.to_lowercase()[usize::from(flag.starts_with("--"))..])
+        };
+        rest = after;
+        if flag.len() == 1 || is("-command") || is("-file") {
+            break;
+        } else if is("-encodedcommand") || is("-ec") {
+            analyser.unreadable("its PowerShell is encoded");
+            return Stream::unknown();
+        } else if is("-workingdirectory") || is("-wd") {
+            rest.iter().take(1).for_each(|folder| analyser.enter(&path(folder)));
+            rest = rest.get(1..).unwrap_or_default();
+        } else if POWERSHELL_VALUE_FLAGS.into_iter().any(is) {
+            rest = rest.get(1..).unwrap_or_default();
+        }
+    }
+    match rest {
+        [] => follow_powershell(analyser, call.input),
+        [dash] if dash.text == "-" => follow_powershell(analyser, call.input),
+        [file, ..] if file.to_lowercase().ends_with(".ps1") && !file.contains([';', '|']) => {
+            analyser.use_file(&path(file), FileAccess::Read);
+            let content = analyser.content(&path(file), &Stream::Empty);
+            let output = follow_powershell(analyser, &content);
+            // It may also be a command that only ends in such a name.
+            let command = if file.contains(' ') { &values::joined(rest) } else { "" };
+            let more = powershell::run(analyser, command);
+            analyser.concatenated(output, more)
+        }
+        _ => powershell::run(analyser, &values::joined(rest)),
+    }
+}
+
+/// Analyses the text that PowerShell reads.
+pub fn follow_powershell(analyser: &mut Analyser, content: &Stream) -> Stream {
+    match content {
+        Stream::Text(text) => powershell::run(analyser, text),
+        _ => shells::follow(analyser, content),
+    }
 }
 
 /// `rmdir /s` is cmd's, and not the one that removes empty folders.
@@ -80,9 +111,7 @@ fn is_plain(command: &str) -> bool {
 }
 
 fn is_switch(arg: &Arg) -> bool {
-    arg.starts_with('-')
-        || arg.starts_with('/') && arg.len() == 2
-        || in_list(arg, "SilentlyContinue Stop")
+    arg.starts_with('-') || arg.starts_with('/') && arg.len() == 2
 }
 
 /// What follows `C:`.
@@ -91,9 +120,10 @@ fn drive(path: &str) -> Option<&str> {
 }
 
 /// These programs expand wildcards themselves.
-fn path(arg: &Arg) -> Arg {
-    let text = arg.replace('\\', "/");
+pub fn path(arg: &Arg) -> Arg {
+    // Only Windows takes `//host` for another computer, as it does `\\host`.
+    let text = if arg.starts_with(r"\\") { arg.text.clone() } else { arg.replace('\\', "/") };
     let text =
         drive(&text).filter(|_| !cfg!(windows)).map_or(text.clone(), |rest| format!("/{rest}"));
-    Arg { glob: text.contains('*'), text }
+    Arg { glob: text.contains(['*', '?']), text }
 }

@@ -8,7 +8,7 @@ use drawbridge_platform::links::slashed;
 
 use super::super::analyser::Analyser;
 use super::super::in_list;
-use super::super::limits::STEP_COST;
+use super::super::limits::{STEP_COST, WORD_COST};
 use super::super::options::ParsedOptions;
 use super::super::values::{Arg, Stream, UNKNOWN, UNSET, is_known};
 use super::{enter, file_name, find, run_lines};
@@ -151,7 +151,7 @@ impl Makefile {
 
     fn expand(&self, analyser: &mut Analyser, mut text: &str, depth: usize) -> String {
         let mut result = String::new();
-        if depth > MAX_DEPTH || !analyser.spend(text.len() + 16) {
+        if depth > MAX_DEPTH || !analyser.spend(text.len() + 4 * WORD_COST) {
             return UNKNOWN.into();
         }
         while let Some((before, rest)) = text.split_once('$') {

@@ -11,7 +11,7 @@ use drawbridge_platform::links::slashed;
 
 use super::analyser::Analyser;
 use super::values::{self, Arg, Stream};
-use super::{FileAccess, in_list, path_risk};
+use super::{FileAccess, in_list, path_risk, powershell};
 
 const MAX_FILE_BYTES: usize = 256 * 1024;
 /// Scripts that call scripts.
@@ -56,6 +56,8 @@ pub fn run_executable(analyser: &mut Analyser, path: &Arg, args: &[Arg], input: 
         analyser.set("0", vec![path.clone()]);
         analyser.set("@", args.to_vec());
         match analyser.content(path, &Stream::Empty) {
+            Stream::Text(text) if is_powershell(path) => powershell::run(analyser, &text),
+            Stream::Files(_) if is_powershell(path) => run_file(analyser, path),
             Stream::Text(text) if is_for_shell(&text) => {
                 analyser.may_fail(|analyser| analyser.script(&text, input))
             }
@@ -91,6 +93,11 @@ pub fn run_file(analyser: &mut Analyser, file: &Arg) -> Stream {
     analyser.set("BASH_SOURCE", vec![Arg::new(slashed(&path))]);
     let args = analyser.variable("@").unwrap_or_default();
     let output = enter(analyser, file_name(&path), &path, &args, |analyser| {
+        if is_powershell(file) {
+            let folder = slashed(path.parent().unwrap_or(&path));
+            analyser.set(powershell::SCRIPT_FOLDER, vec![Arg::new(folder)]);
+            return powershell::run(analyser, &text);
+        }
         let stops_at_errors =
             text.contains("set -e") || text.lines().next().is_some_and(|line| line.contains(" -e"));
         let lets_cd_fail = analyser.lets_cd_fail;
@@ -194,6 +201,10 @@ fn header(analyser: &mut Analyser, path: &Path) -> Option<String> {
     let start = is_own.then(|| context.read_start(path, HEADER_BYTES))??;
     let header = String::from_utf8_lossy(&start).into_owned();
     (!GENERATORS.iter().any(|generator| header.contains(generator))).then_some(header)
+}
+
+fn is_powershell(file: &str) -> bool {
+    file.to_lowercase().ends_with(".ps1")
 }
 
 fn file_name(path: &Path) -> String {

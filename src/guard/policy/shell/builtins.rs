@@ -7,7 +7,7 @@ use drawbridge_platform::links::slashed;
 use super::super::analyser::{Analyser, ShellState, Variables};
 use super::super::limits::{MAX_VARIABLES, STEP_COST};
 use super::super::options::ParsedOptions;
-use super::super::values::{self, Arg, Stream, UNKNOWN};
+use super::super::values::{self, Arg, SECRET, Stream, UNKNOWN};
 use super::super::{in_list, programs};
 use super::branches;
 use super::tree::ShellNode;
@@ -121,11 +121,15 @@ impl Analyser<'_> {
                 for (name, value) in args.iter().filter_map(|arg| arg.split_once('=')) {
                     self.set(&format!("{prefix}{name}"), vec![Arg::new(value)]);
                 }
+                if args.iter().any(|arg| arg.starts_with(SECRET)) {
+                    self.set_secret_variables();
+                }
             }
             "exit" | "return" | "logout" | "hash" | "enable" | "break" | "continue" => {
                 self.may_fake_success = true
             }
             "set" => {
+                self.note_tracing(args);
                 self.may_fake_success |= args
                     .iter()
                     .any(|arg| arg.contains('n') && arg.starts_with('-') || arg.text == "noexec")
@@ -137,6 +141,13 @@ impl Analyser<'_> {
             _ => return None,
         }
         Some(Stream::Empty)
+    }
+
+    /// Follows `-x` and `+x`. With tracing on, a shell prints each command with its arguments.
+    fn note_tracing(&mut self, flags: &[Arg]) {
+        for flag in flags.iter().filter(|flag| flag.starts_with(['-', '+']) && flag.contains('x')) {
+            self.shell.is_tracing = !flag.starts_with('+');
+        }
     }
 
     pub fn variable(&self, name: &str) -> Option<Rc<[Arg]>> {

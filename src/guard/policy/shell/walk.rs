@@ -169,7 +169,11 @@ impl Analyser<'_> {
         let mut args = Vec::new();
         for word in words {
             match word.assigns() {
-                Some(_) if declares => self.assign(word, input),
+                Some(name) if declares => {
+                    self.assign(word, input);
+                    // With no argument, `export` would list the environment.
+                    args.push(Arg::new(name));
+                }
                 _ => args.extend(self.expand(word, input)),
             }
         }

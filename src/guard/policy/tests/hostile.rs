@@ -76,6 +76,14 @@ proptest! {
     }
 
     #[test]
+    fn no_powershell_panics_and_its_quoted_text_is_data(parts in fragments()) {
+        let text = parts.concat().replace("then ", "@").replace("if ", "[").replace("esac", "]::a");
+        analyse_powershell(&text, context());
+        let quoted = format!("git commit -m '{}'", text.replace('\'', "''"));
+        prop_assert_eq!(analyse_powershell(&quoted, context()).risks, []);
+    }
+
+    #[test]
     fn no_text_panics(text in "\\PC{0,40}") {
         check_spans(&text);
         is_write_statement(&text);
