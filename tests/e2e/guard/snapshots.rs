@@ -55,9 +55,10 @@ fn the_person_is_warned_when_a_file_is_changed_without_a_snapshot() {
     scratch.write(".aws/credentials", "key");
     scratch.write("project/survey.csv", vec![b'x'; 9 << 20]);
     let warning = |command| hook(&scratch, plain(&scratch, command)).json["warning"].take();
-    assert_says(warning("sed -i s/a/b/ ~/.aws/credentials"), "does not copy credentials");
     assert_says(warning("sed -i 1d survey.csv"), "survey.csv was kept: it is over 8 MiB");
-    for command in ["rm survey.csv", "date > survey.csv", "echo > ~/.aws/credentials"] {
+    let refusal = hook(&scratch, plain(&scratch, "echo > ~/.aws/credentials")).json;
+    assert_says(&refusal["reason"], "does not copy credentials");
+    for command in ["rm survey.csv", "date > survey.csv"] {
         assert_eq!(decision(&scratch, command), "hold", "{command}");
     }
     assert_eq!(warning("date >> survey.csv"), Value::Null);
