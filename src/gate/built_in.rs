@@ -5,18 +5,21 @@ use std::time::Instant;
 
 use drawbridge_screen::SecretReader;
 
+use super::project::Projects;
 use super::source::TreeHits;
+use super::taint::Taint;
 use super::{Engine, EngineFailure, EngineName, Hit, Hits, SourceFile};
 
 struct Secrets;
 
 struct TreeEngine(EngineName, fn(&TreeHits) -> &Vec<Hit>);
 
-pub fn all() -> Vec<Arc<dyn Engine>> {
+pub fn all(projects: &Arc<Projects>) -> Vec<Arc<dyn Engine>> {
     vec![
         Arc::new(Secrets),
         Arc::new(TreeEngine(EngineName::Syntax, |tree_hits| &tree_hits.syntax_errors)),
         Arc::new(TreeEngine(EngineName::Rules, |tree_hits| &tree_hits.faults)),
+        Arc::new(Taint(projects.clone())),
     ]
 }
 

@@ -20,7 +20,7 @@ pub struct Draft {
     changed: OnceLock<Vec<Range<usize>>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Novelty {
     Old,
     /// An old fault whose code the change has touched. It does not block.
@@ -125,6 +125,30 @@ impl Draft {
             }
         }
         novelties
+    }
+
+    /// Of the flows of one kind through a line, keeps the newest. It gets its id from that line, so
+    /// that one suppression covers them all.
+    pub(super) fn one_flow_per_line(
+        &self,
+        hits: Vec<Hit>,
+        novelties: Vec<Novelty>,
+    ) -> Vec<(Hit, Novelty)> {
+        let mut kept = Vec::<(Hit, Novelty)>::new();
+        for (mut hit, novelty) in hits.into_iter().zip(novelties) {
+            let is_flow = !hit.flow.is_empty();
+            if is_flow {
+                hit.anchor = Hit::anchor_of(self.after.line(hit.line));
+            }
+            let mut on_line =
+                kept.iter_mut().rev().take_while(|(other, _)| is_flow && other.line == hit.line);
+            match on_line.find(|(other, _)| other.rule_id == hit.rule_id) {
+                Some(other) if other.1 < novelty => *other = (hit, novelty),
+                Some(_) => {}
+                None => kept.push((hit, novelty)),
+            }
+        }
+        kept
     }
 
     pub(super) fn finding(&self, engine: EngineName, id: FindingId, hit: Hit) -> CodeFinding {

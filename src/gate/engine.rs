@@ -5,7 +5,7 @@ use std::time::Instant;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{EngineName, Hit, SourceFile};
+use super::{Draft, EngineName, Hit, SourceFile};
 
 /// The hits in each source, in the order of the sources.
 pub type Hits = Result<Vec<Vec<Hit>>, EngineFailure>;
@@ -23,6 +23,19 @@ pub trait Engine: Send + Sync {
     fn context(&self, sources: &[&SourceFile]) -> Option<String>;
 
     fn examine(&self, sources: &[&SourceFile], deadline: Instant) -> Hits;
+
+    /// For an engine that must see both versions of a change at once. With `None`, the gate calls
+    /// [`Self::examine`] for each version.
+    fn compare(&self, _: &[&Draft], _: Instant) -> Option<Result<Comparison, EngineFailure>> {
+        None
+    }
+}
+
+/// The hits in each draft, and those in the old version of each draft that has one.
+#[derive(Default)]
+pub struct Comparison {
+    pub after: Vec<Vec<Hit>>,
+    pub before: Vec<Vec<Hit>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -131,6 +131,8 @@ pub struct FindingIds {
 
 /// The lowest confidence at which a hit blocks, and at which it warns.
 const BLOCK_CONFIDENCE: f64 = 0.85;
+/// A flow is evidence enough to block above this.
+const FLOW_CONFIDENCE: f64 = 0.7;
 const WARN_CONFIDENCE: f64 = 0.6;
 const HARD_CODED_CREDENTIAL: u16 = 798;
 const SECRET_REMEDIATION: &str = "Take the value out, and read it at run time from an environment \
@@ -147,6 +149,11 @@ impl Hit {
     pub fn verdict(&self, engine: EngineName) -> GateVerdict {
         match (self.severity, self.confidence) {
             (Severity::Critical, _) if engine == EngineName::Secrets => GateVerdict::Block,
+            (Severity::High, confidence)
+                if engine == EngineName::Taint && confidence > FLOW_CONFIDENCE =>
+            {
+                GateVerdict::Block
+            }
             (Severity::High | Severity::Critical, BLOCK_CONFIDENCE..) => GateVerdict::Block,
             (Severity::Medium | Severity::High | Severity::Critical, WARN_CONFIDENCE..) => {
                 GateVerdict::Warn
@@ -225,6 +232,15 @@ impl Hit {
 }
 
 impl CodeFinding {
+    /// The flow and the callers, one line for each. A flow on one line adds nothing to the evidence.
+    pub fn related_lines(&self) -> impl Iterator<Item = String> {
+        let flow =
+            self.flow.iter().filter(|_| self.flow.len() > 1 || self.flow[0].code != self.evidence);
+        let label = if self.rule_id == "context.removed" { "Used at" } else { "Called at" };
+        (flow.enumerate().map(|(at, step)| format!("Flow {}: {step}", at + 1)))
+            .chain(self.callers.iter().map(move |caller| format!("{label}: {caller}")))
+    }
+
     /// `file` and `evidence` must not contain secrets.
     pub fn new(
         (engine, id): (EngineName, FindingId),
@@ -255,6 +271,13 @@ impl CodeFinding {
             flow: hit.flow,
             callers: hit.callers,
         }
+    }
+}
+
+impl std::fmt::Display for CodeLocation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let file = self.file.replace(char::is_control, "\u{fffd}");
+        write!(f, "{file}:{}: {}", self.line, self.code)
     }
 }
 

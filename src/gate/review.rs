@@ -129,6 +129,7 @@ impl Display for Review {
             if !evidence.is_empty() && evidence != screen::REMOVED {
                 write!(f, "\n  Code: {evidence}")?;
             }
+            finding.related_lines().try_for_each(|line| write!(f, "\n  {line}"))?;
             write!(f, "\n  Fix: {remediation}")?;
         }
         if self.omitted > 0 {

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use drawbridge_screen as screen;
 
+use super::program::{Module, races};
 use super::tree::{SyntaxTree, TreeFinding};
 use super::{EngineFailure, Hit, Language};
 
@@ -21,6 +22,8 @@ pub struct SourceFile {
     /// False if an edit could not be located in the file, so the real result may differ from
     /// `text`.
     pub is_exact: bool,
+    /// Whether the files around it must not be read.
+    pub is_isolated: bool,
     /// Shared with another version of the file. The first to be parsed leaves its text and tree here.
     pub(super) shared_tree: Option<Arc<SharedTree>>,
     parsed: OnceLock<Option<TreeHits>>,
@@ -30,10 +33,11 @@ pub struct SourceFile {
 
 type SharedTree = Mutex<Option<(String, SyntaxTree)>>;
 
-/// Two engines share one parse.
+/// Three engines share one parse.
 pub(super) struct TreeHits {
     pub syntax_errors: Vec<Hit>,
     pub faults: Vec<Hit>,
+    pub module: Option<Arc<Module>>,
 }
 
 pub const MAX_CODE_BYTES: usize = 2 * 1024 * 1024;
@@ -42,7 +46,8 @@ const SNIFFED_BYTES: usize = 8_000;
 const EVIDENCE_CHARS: usize = 160;
 /// A longer line is minified code, and locating each of its many columns would take quadratic time.
 const MAX_QUOTED_LINE_BYTES: usize = 4_000;
-const MANIFESTS: [&str; 4] = ["package.json", "tsconfig.json", "pyproject.toml", "Cargo.toml"];
+const MANIFESTS: [&str; 5] =
+    ["package.json", "tsconfig.json", "pyproject.toml", "Cargo.toml", "go.mod"];
 
 /// Decodes a file, following its byte-order mark, and normalises its line endings.
 pub fn as_text(content: &[u8]) -> String {
@@ -87,6 +92,7 @@ impl SourceFile {
             text,
             language,
             is_exact: true,
+            is_isolated: false,
             shared_tree: None,
             parsed: OnceLock::new(),
             line_starts: OnceLock::new(),
@@ -101,6 +107,11 @@ impl SourceFile {
     /// Counted from 1, and empty past the end.
     pub fn line(&self, number: usize) -> &str {
         &self.text[self.line_range(number)]
+    }
+
+    /// Where the line's code starts, counted from 1.
+    pub(super) fn first_column(&self, line: usize) -> usize {
+        self.line(line).chars().take_while(|letter| letter.is_whitespace()).count() + 1
     }
 
     /// The line, or its part around the column, with its secrets removed.
@@ -132,11 +143,13 @@ impl SourceFile {
                 None => SyntaxTree::new(self.language?, &self.text, deadline)?,
             };
             let syntax_errors = self.to_hits(parsed.syntax_errors(&self.text));
-            let faults = self.to_hits(parsed.faults(&self.text));
+            let mut faults = self.to_hits(parsed.faults(&self.text));
+            let module = parsed.module(&self.text).map(Arc::new);
+            faults.extend(module.iter().flat_map(|module| races(module, self)));
             if let Some(kept) = &mut kept {
                 **kept = Some((self.text.clone(), parsed));
             }
-            Some(TreeHits { syntax_errors, faults })
+            Some(TreeHits { syntax_errors, faults, module })
         };
         self.parsed.get_or_init(parse).as_ref().ok_or_else(EngineFailure::slow)
     }

@@ -120,6 +120,9 @@ impl<'a> ActionJudge<'a> {
         let mut analysis = analyse(command, self.context);
         analysis.risks.retain(|risk| !self.harms_only_a_copy(risk));
         self.note_losses(&analysis);
+        let mut commands =
+            analysis.commands.iter().map(|span| command.get(span.clone()).unwrap_or(command));
+        self.judgement.may_write_unnamed |= commands.any(super::code::may_write_unnamed);
         let pipelines = analysis.pipelines(command);
         let Analysis { risks, files, contacts, removed, overwritten, moved_aside, .. } = analysis;
         self.judgement.overwritten.extend(overwritten);

@@ -148,6 +148,12 @@ impl<'a> FileChanges<'a> {
             file.text.as_ref().or(file.partial_text.as_ref()).filter(|text| !text.is_empty());
         let Some(text) = text else {
             self.judgement.written.get_mut(path).into_iter().for_each(|file| file.is_exact = false);
+            let is_code = file.access != FileAccess::Delete
+                && !file.is_disposable
+                && Language::of(path).is_some();
+            if let Some(before) = before.filter(|_| is_code) {
+                self.judgement.rewritten.entry(path.to_owned()).or_insert(before);
+            }
             return;
         };
         let before = before.filter(|_| policy::off_limits(path, self.context).is_none());

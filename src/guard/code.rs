@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use drawbridge_gate as gate;
-use drawbridge_gate::{CacheKey, Draft, Engine, Gate, Language, ResultCache, Review};
+use drawbridge_gate::{CacheKey, Draft, Engine, Gate, Language, Note, ResultCache, Review};
+use drawbridge_platform::read_without_link;
 use serde::{Deserialize, Serialize};
 
 use super::cipher::FileCipher;
 use super::edited::{self, add_lines};
-use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, policy};
+use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, policy, state};
 
 pub struct CodeGuard {
     pub judge: Judge,
@@ -42,18 +44,30 @@ struct PendingWrite {
 
 /// The most files that are read again after one action.
 const MAX_PENDING: usize = 200;
+/// A file's time comes from a clock that may lag by this much.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+/// The usual programs after which the project need not be searched for changed files.
+const WRITE_NOTHING_UNNAMED: [&str; 16] = [
+    "cat", "cd", "diff", "echo", "grep", "head", "ls", "mkdir", "printf", "pwd", "rg", "rm",
+    "tail", "touch", "wc", "which",
+];
 
 impl CodeGuard {
     /// Judges what the action would write, and keeps what [`Self::after`] needs.
     pub fn before(&self, session: &str, call: &ToolCall, judgement: &mut Judgement) {
         let code = judgement.written.iter().filter(|(path, _)| Language::of(path).is_some());
-        let pending = code.take(MAX_PENDING).map(|(path, file)| PendingWrite {
+        let pending = code.map(|(path, file)| PendingWrite {
             path: path.clone(),
             before: file.before.clone(),
             judged: file.is_exact.then(|| hash_of(&file.after)),
         });
-        let pending: Vec<_> = pending.collect();
+        let rewritten = std::mem::take(&mut judgement.rewritten).into_iter();
+        let rewritten = rewritten.map(|(path, before)| PendingWrite { path, before, judged: None });
+        let pending: Vec<_> = rewritten.chain(pending).take(MAX_PENDING).collect();
         self.review(call, judgement);
+        if judgement.may_write_unnamed && judgement.verdict() != Verdict::Deny {
+            self.pending.put(&start_key_of(session, call), &(SystemTime::now() - CLOCK_TICK)).ok();
+        }
         if !pending.is_empty() && judgement.verdict() != Verdict::Deny {
             // If this fails, `after` works out the earlier content by undoing the edit.
             self.keep_pending(&key_of(session, call), &pending).ok();
@@ -78,15 +92,22 @@ impl CodeGuard {
         let mut written = BTreeMap::new();
         let mut is_as_judged = true;
         let pending = self.take_pending(&key_of(session, call));
-        for PendingWrite { path, before, judged } in pending.unwrap_or_else(|| self.guess(call)) {
+        let mut pending = pending.unwrap_or_else(|| self.guess(call));
+        let started = self.pending.take_bytes(&start_key_of(session, call));
+        let started = started.and_then(|time| serde_json::from_slice(&time).ok());
+        let is_cut_short =
+            started.is_some_and(|time| !self.add_unnamed(&call.cwd, time, &mut pending));
+        for PendingWrite { path, before, judged } in pending {
             let Some(after) = self.read(&path, &call.cwd).filter(|text| *text != before) else {
                 continue;
             };
             is_as_judged &= judged == Some(hash_of(&after));
-            written.insert(
-                path,
-                WrittenFile { before, after, is_exact: true, ..WrittenFile::default() },
-            );
+            written.entry(path).or_insert(WrittenFile {
+                before,
+                after,
+                is_exact: true,
+                ..WrittenFile::default()
+            });
         }
         if written.is_empty() {
             return None;
@@ -94,9 +115,56 @@ impl CodeGuard {
         let gate = self.gate.clone().only(|_| !is_as_judged).with(external());
         let mut review = gate.review(self.drafts(written, &call.cwd));
         review.notes.retain(|_| !is_as_judged);
+        if is_cut_short {
+            let note = format!(
+                "Only {MAX_PENDING} of the changed files were checked. Run `drawbridge scan` on the rest."
+            );
+            review.add_note(Note::new(".", &note));
+        }
         let mut judgement = Judgement::default();
         judgement.add_review(review, Verdict::Warn);
         (judgement.verdict() > Verdict::Allow).then_some(judgement)
+    }
+
+    /// Adds the project's other code files that have changed since a command started. Their earlier
+    /// text was not kept, so the last commit stands in for it, or the project that a run has a copy
+    /// of. Returns whether there was room for all.
+    fn add_unnamed(
+        &self,
+        cwd: &Path,
+        started: SystemTime,
+        pending: &mut Vec<PendingWrite>,
+    ) -> bool {
+        let cwd = self.judge.resolve(".", cwd);
+        let context = self.judge.action_context(&cwd);
+        let project = match context.scope {
+            Some(scope) => scope.work_folder.clone(),
+            None => gate::project_of(&cwd.join("file"), &cwd),
+        };
+        let changed = gate::changed_since(&context.on_host(&project), started);
+        let changed = changed.iter().map(|name| project.join(name));
+        let mut changed =
+            Vec::from_iter(changed.filter(|path| pending.iter().all(|known| known.path != *path)));
+        let is_complete = changed.len() <= MAX_PENDING;
+        changed.truncate(MAX_PENDING);
+        if changed.is_empty() {
+            return true;
+        }
+        let original = |path: PathBuf| {
+            let original = context.scope.map(|scope| scope.in_project(&path));
+            let original = original.filter(|original| *original != context.on_host(&path));
+            let text = original
+                .and_then(|file| read_without_link(&file, gate::MAX_CODE_BYTES as u64).ok());
+            (path, gate::as_text(&text.unwrap_or_default()))
+        };
+        let earlier = state::committed_texts(&project, &changed, context)
+            .unwrap_or_else(|| changed.into_iter().map(original).collect());
+        pending.extend(earlier.into_iter().map(|(path, before)| PendingWrite {
+            path,
+            before,
+            judged: None,
+        }));
+        is_complete
     }
 
     fn keep_pending(&self, key: &CacheKey, pending: &[PendingWrite]) -> std::io::Result<()> {
@@ -146,9 +214,11 @@ impl CodeGuard {
                     Some(scope) => scope.on_host(&scope.work_folder).into_owned(),
                     None => gate::project_of(&path, &cwd),
                 };
+                let is_isolated = self.judge.off_limits(&path, &cwd).is_some();
                 let path = self.judge.action_context(&cwd).on_host(&path);
                 let mut draft = Draft::new(&project, &path, before, after);
                 draft.after.is_exact = is_exact;
+                draft.after.is_isolated = is_isolated;
                 draft
             };
         written.into_iter().map(draft).collect()
@@ -157,7 +227,7 @@ impl CodeGuard {
 
 impl Judgement {
     pub fn writes(&self) -> bool {
-        !self.written.is_empty()
+        !self.written.is_empty() || !self.rewritten.is_empty() || self.may_write_unnamed
     }
 
     /// `on_block` is the verdict for a blocking finding: deny before a write, and warn after it.
@@ -206,6 +276,20 @@ fn key_of(session: &str, call: &ToolCall) -> CacheKey {
         .and(session)
         .and(call.id.as_deref().unwrap_or_default())
         .and(call.action.text())
+}
+
+fn start_key_of(session: &str, call: &ToolCall) -> CacheKey {
+    key_of(session, call).and("started")
+}
+
+/// Whether one command of a line may write code that the line does not name. What git checks out
+/// is not the agent's own work.
+pub(super) fn may_write_unnamed(command: &str) -> bool {
+    let mut words = command.split_whitespace();
+    match words.next() {
+        Some("git") => words.any(|word| word == "apply"),
+        program => program.is_some_and(|program| !WRITE_NOTHING_UNNAMED.contains(&program)),
+    }
 }
 
 fn hash_of(text: &str) -> [u8; 16] {

@@ -2,11 +2,14 @@
 //! node or a passphrase.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::{fs, io};
 
 use anyhow::Context;
-use drawbridge_gate::{CodeFinding, Engines, FindingId, Gate, ResultCache, Suppression};
+use drawbridge_gate::{
+    CodeFinding, Engines, FindingId, Gate, IndexStore, Projects, ResultCache, Suppression,
+};
 use drawbridge_model::gate::{CriticSettings, ProjectRule};
 use drawbridge_model::{Auditor, Digest, Timestamp, parse_settings};
 use drawbridge_platform::{Home, create_private_folder, read_regular, replace_file, resolve};
@@ -215,13 +218,34 @@ impl GuardFolder {
 
     pub fn code_guard(&self) -> anyhow::Result<CodeGuard> {
         let judge = self.judge()?;
-        let gate = self.gate().map_err(anyhow::Error::msg)?;
+        let gate = self.gate().map_err(anyhow::Error::msg)?.in_projects(self.projects());
         Ok(CodeGuard {
             judge,
             gate,
             pending: ResultCache::Folder(self.pending()),
             cipher: Some(self.cipher()),
         })
+    }
+
+    /// The projects, with their stored indexes. A large one is indexed by a process of its own.
+    pub fn projects(&self) -> Projects {
+        let data_folder = self.0.path().to_owned();
+        let start_build = move |project: &Path| {
+            // On Windows the process would inherit the hook's output, and so keep the agent waiting.
+            if cfg!(windows) {
+                return;
+            }
+            let Ok(program) = std::env::current_exe() else { return };
+            let mut command = Command::new(program);
+            command.args(["guard", "index", "--home"]).arg(&data_folder).arg("--").arg(project);
+            // An agent client waits until the hook's output is closed.
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            if let Ok(mut child) = command.spawn() {
+                std::thread::Builder::new().spawn(move || child.wait()).ok();
+            }
+        };
+        let folder = self.0.guard().join("index");
+        Projects::new(IndexStore::Folder { folder, start_build: Arc::new(start_build) })
     }
 
     fn cipher(&self) -> FileCipher {

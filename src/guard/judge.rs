@@ -61,6 +61,10 @@ pub struct Judgement {
     pub code: Option<Review>,
     /// The files whose new text is known, for the code gate.
     pub(super) written: BTreeMap<PathBuf, WrittenFile>,
+    /// The code files whose new text will be known only afterwards, each with its current text.
+    pub(super) rewritten: BTreeMap<PathBuf, String>,
+    /// Whether it runs a program that may write files which the command does not name.
+    pub(super) may_write_unnamed: bool,
     /// Each finding's excerpt, with its position in the command.
     pub(super) spans: Vec<(String, Range<usize>)>,
 }

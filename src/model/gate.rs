@@ -32,6 +32,7 @@ pub enum EngineName {
     Secrets,
     Syntax,
     Rules,
+    Taint,
     Eslint,
     Tsc,
     Pyright,
@@ -47,7 +48,7 @@ impl EngineName {
     }
 
     pub fn is_built_in(self) -> bool {
-        matches!(self, Self::Secrets | Self::Syntax | Self::Rules)
+        matches!(self, Self::Secrets | Self::Syntax | Self::Rules | Self::Taint)
     }
 }
 
@@ -190,7 +191,7 @@ impl Engines {
             EngineName::Pyright => self.pyright.as_deref(),
             EngineName::Ruff => self.ruff.as_deref(),
             EngineName::Semgrep => self.semgrep.as_deref(),
-            EngineName::Critic => None,
+            EngineName::Critic | EngineName::Taint => None,
             EngineName::Secrets | EngineName::Syntax | EngineName::Rules => None,
         }
     }

@@ -57,6 +57,16 @@ describe("the code gate's tools", () => {
     assert.deepEqual([finding.file, finding.engine], ["half.rs", "syntax"]);
   });
 
+  it("explains a finding with its flow and its callers", async () => {
+    writeFolder(node, "project", {
+      "views.py": "import files\ndef get(request):\n    files.load(request.body)\n",
+    });
+    const change = { file_path: "files.py", content: "def load(name):\n    return open(name)\n" };
+    const [{ id }] = (await agent.call("precheck_change", change)).findings;
+    const { message } = await agent.call("explain_risk", { finding_id: id });
+    assert.match(message, /\nFlow 1: views\.py:3: .*\nFlow 2: files\.py:2: .*\nCalled at: views\.py:3: /);
+  });
+
   it("never runs a draft, even of a linter's configuration", async () => {
     const content = 'process.stderr.write("It " + "ran."); process.exit(2);\n';
     const { engines } = await agent.call("validate_edit", { file_path: "eslint.config.mjs", content });

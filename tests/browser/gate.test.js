@@ -125,6 +125,21 @@ describe("the code gate, from the page", () => {
     await person.decide("Discard", PATCH);
   });
 
+  it("shows the flow and the callers of a finding that crosses files", async () => {
+    const card = await patchFrom(
+      "Add a download.",
+      write("views.py", "import files", "def get(request):", `    files.load(request.body)  # ${MARKUP}`),
+      write("files.py", "def load(name):", "    return open(name)"),
+    );
+    assert.match(await card.textContent(), /Flagged.*taint\.path/);
+    const steps = await card.getByRole("list", { name: "Flow" }).getByRole("listitem").allTextContents();
+    const call = `views.py, line 3files.load(request.body) # ${MARKUP}`;
+    assert.deepEqual(steps, [call, "files.py, line 2return open(name)"]);
+    await card.getByText("Called at (1 line)").click();
+    assert.equal(await card.getByRole("list", { name: "Called at" }).textContent(), call);
+    await person.decide("Discard", PATCH);
+  });
+
   it("keeps a finding in sight until its row is built, and its markup as text", async () => {
     const line = `${EVAL}  # ${MARKUP}\u200b`;
     const name = `é "${MARKUP}\u202e.py`;

@@ -7,7 +7,7 @@ import { HiddenCharacterRevealer, inlineText } from "../shared/hidden-characters
 import { suppressCommand, suppressControl } from "./suppression.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { CodeFinding, GateVerdict } from "../shared/types.js" */
+/** @import { CodeFinding, CodeLocation, GateVerdict } from "../shared/types.js" */
 
 /** @type {Record<GateVerdict, [label: string, noun: string, tone: string]>} Strictest first. */
 const VERDICTS = {
@@ -15,6 +15,8 @@ const VERDICTS = {
   warn: ["Warning", "warning", "waiting"],
   allow: ["Remark", "remark", ""],
 };
+
+const MAX_UNFOLDED_STEPS = 5;
 
 /** @param {...Child} items */
 export function codeFindingList(...items) {
@@ -36,6 +38,8 @@ export function codeFinding(finding, { named = false, woken = true } = {}) {
     headline,
     evidence !== "" &&
       el("p", { class: "excerpt", translate: "no" }, new HiddenCharacterRevealer().reveal(evidence)),
+    locationList("Flow", "ol", finding.flow),
+    locationList(finding.rule_id === "context.removed" ? "Used at" : "Called at", "ul", finding.callers),
     isProblem && remediation !== "" && el("p", {}, inlineText(remediation)),
     !!finding.entries && el("p", { class: "hint" }, "Entries used: ", inlineText(finding.entries.join(", "))),
     el(
@@ -45,6 +49,31 @@ export function codeFinding(finding, { named = false, woken = true } = {}) {
       ...findingDetails(finding).flatMap((part) => [" · ", part]),
     ),
     isProblem && id !== "" && (woken ? suppressControl(finding, headline) : suppressCommand(id)),
+  );
+}
+
+/**
+ * @param {string} title
+ * @param {"ol" | "ul"} tag
+ * @param {CodeLocation[]} [locations]
+ */
+function locationList(title, tag, locations = []) {
+  const items = locations.map(({ file, line, code }) =>
+    el(
+      "li",
+      {},
+      el("span", { class: "hint" }, fileName(file), `, line ${line}`),
+      code !== "" && el("code", { translate: "no" }, new HiddenCharacterRevealer().reveal(code)),
+    ),
+  );
+  return (
+    items.length > 0 &&
+    el(
+      "details",
+      { class: "code-locations", open: title === "Flow" && items.length <= MAX_UNFOLDED_STEPS },
+      el("summary", {}, `${title} (${plural(items.length, "line")})`),
+      el(tag, { "aria-label": title }, ...items),
+    )
   );
 }
 

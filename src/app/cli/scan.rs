@@ -71,6 +71,9 @@ fn print_finding(finding: &CodeFinding) {
         if evidence != drawbridge_screen::REMOVED {
             say!("    {}", printable(evidence));
         }
+        for line in finding.related_lines() {
+            say!("    {}", printable(&line));
+        }
         say!("    {} ({engine}, column {column}, id {id})", printable(remediation));
     }
 }

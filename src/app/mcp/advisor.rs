@@ -97,10 +97,11 @@ impl Advisor {
             GateVerdict::Warn => "gives a warning",
             GateVerdict::Allow => "is only listed",
         };
+        let related = String::from_iter(finding.related_lines().map(|line| format!("\n{line}")));
         let message = format!(
             "{message} Its severity is {severity} and its confidence {confidence}, so it {effect}. \
              {remediation} If it is a false positive, your person can run `drawbridge guard suppress {id} \
-             --reason REASON`."
+             --reason REASON`.{related}"
         );
         Ok(with_entries(json!({ "finding": finding, "message": message }), &finding.entries))
     }

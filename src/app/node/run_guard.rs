@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use drawbridge_exchange::runs::ledger;
 use drawbridge_exchange::runs::ledger::RunContext;
-use drawbridge_gate::ResultCache;
+use drawbridge_gate::{IndexStore, Projects, ResultCache};
 use drawbridge_guard::{
     Audit, CodeGuard, DenialId, Denials, Finding, GuardFolder, HeldAction, HoldOutcome, HookAnswer,
     HookEvent, Judge, Judgement, LedgerEntry, Proof, ProofClaim, Reasoning, ToolAction, ToolCall,
@@ -40,6 +40,7 @@ pub struct RunGuard {
     cache: ResultCache,
     verdicts: ResultCache,
     pending: ResultCache,
+    index: IndexStore,
     transcript: watch::Receiver<Transcript>,
     record: Arc<Mutex<RunRecord>>,
     judging_slots: Arc<Semaphore>,
@@ -107,6 +108,7 @@ impl RunGuard {
             cache,
             verdicts: ResultCache::in_memory(),
             pending,
+            index: IndexStore::Memory(Arc::default()),
             transcript,
             record,
             judging_slots,
@@ -345,6 +347,7 @@ impl RunGuard {
         let mut gate =
             chosen.gate(self.project.clone(), &self.judge.data_folder, self.verdicts.clone());
         gate.cache = Some(self.cache.clone());
+        let gate = gate.in_projects(Projects::new(self.index.clone()));
         CodeGuard { judge: self.judge.clone(), gate, pending: self.pending.clone(), cipher: None }
     }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use drawbridge_gate::{Draft, EngineName, EngineState, Gate, Language, Note};
+use drawbridge_gate::{Draft, EngineName, EngineState, Gate, Language, Note, Projects};
 use drawbridge_guard::{GuardFolder, Judge};
 use drawbridge_model::is_dependency_folder;
 use drawbridge_platform::Home;
@@ -130,10 +130,14 @@ impl<'a> Scan<'a> {
             external_gate.critic = Some(drawbridge_gate::Critic { reviews_all: true, ..critic });
         }
         // Use no cache, because a folder's many files would only evict each other.
-        let syntax_gate = Gate { cache: None, ..gate }.only(|engine| engine != EngineName::Secrets);
         let roots = Roots::new(paths)?;
+        let code = if reads_code { own_code(&roots) } else { HashSet::new() };
+        let projects = Projects::for_scan(code.iter().flat_map(dunce::canonicalize).collect());
+        let syntax_gate = Gate { cache: None, ..gate }
+            .in_projects(projects)
+            .only(|engine| engine != EngineName::Secrets);
         Ok(Self {
-            code: if reads_code { own_code(&roots) } else { HashSet::new() },
+            code,
             ignored: if options.reads_ignored {
                 HashSet::new()
             } else {

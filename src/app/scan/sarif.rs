@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use drawbridge_gate::{CodeFinding, EngineReport, GateVerdict};
+use drawbridge_gate::{CodeFinding, CodeLocation, EngineReport, GateVerdict};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -54,7 +54,7 @@ fn result(finding: &CodeFinding) -> Value {
         GateVerdict::Warn => "warning",
         GateVerdict::Allow => "note",
     };
-    json!({
+    let mut result = json!({
         "ruleId": rule_id,
         "level": level,
         "message": { "text": format!("{message}{location} {remediation}") },
@@ -64,7 +64,23 @@ fn result(finding: &CodeFinding) -> Value {
         } }],
         "partialFingerprints": { "drawbridge/v1": id },
         "properties": { "engine": engine, "severity": severity, "confidence": confidence, "cwe": cwe },
-    })
+    });
+    if !finding.flow.is_empty() {
+        let steps = finding.flow.iter().map(|step| json!({ "location": location_of(step) }));
+        result["codeFlows"] = json!([{ "threadFlows": [{ "locations": Vec::from_iter(steps) }] }]);
+    }
+    if !finding.callers.is_empty() {
+        result["relatedLocations"] = finding.callers.iter().map(location_of).collect();
+    }
+    result
+}
+
+/// Its file is relative to the project, which need not be the folder that was scanned.
+fn location_of(CodeLocation { file, line, code, .. }: &CodeLocation) -> Value {
+    json!({ "physicalLocation": {
+        "artifactLocation": { "uri": uri_of(file), "uriBaseId": "SRCROOT" },
+        "region": { "startLine": line, "snippet": { "text": code } },
+    } })
 }
 
 fn uri_of(file: &str) -> String {

@@ -82,7 +82,7 @@ impl Gate {
         let Some(critic) = &self.critic else { return };
         let (mut report, chosen) = critic.route(drafts, review);
         if !chosen.is_empty() {
-            let added = self.criticise(critic, &chosen, review, &mut report);
+            let added = self.criticise(critic, (drafts, &chosen), review, &mut report);
             review.absorb(added.unwrap_or_else(|cause| {
                 let mut failed = Review::default();
                 let failure = EngineFailure::crashed(cause);
@@ -96,7 +96,7 @@ impl Gate {
     fn criticise(
         &self,
         critic: &Critic,
-        drafts: &[&Draft],
+        (all_drafts, drafts): (&[Draft], &[&Draft]),
         review: &Review,
         report: &mut CriticReport,
     ) -> Result<Review, String> {
@@ -120,7 +120,9 @@ impl Gate {
         let left_out =
             std::collections::BTreeSet::from_iter(left_out.iter().map(|draft| draft.shown_name()));
         left_out.iter().for_each(|name| added.add_note(Note::new(name, NOT_REVIEWED)));
-        let callers_at = |_: &Draft, _| Vec::new();
+        let deadline = std::time::Instant::now() + self.budget / 2;
+        let callers_at =
+            |draft: &Draft, line| self.callers_at(all_drafts, (&draft.after, line), deadline);
         let questions =
             Vec::from_iter(parts.iter().map(|part| part.question(&secrets, callers_at)));
         let mut faults = Vec::new();

@@ -29,7 +29,7 @@ fn run_interiors(language: Language, text: &str) -> Vec<Range<usize>> {
     let (one, other) = match language {
         Language::Python => (b'#', b'\\'),
         Language::JavaScript | Language::TypeScript | Language::Tsx => (b'/', b'/'),
-        Language::Rust => return Vec::new(),
+        Language::Rust | Language::Go => return Vec::new(),
     };
     let mut interiors = Vec::new();
     let mut middle = 0..0;

@@ -15,6 +15,7 @@ use std::time::Instant;
 use tree_sitter::{InputEdit, ParseOptions, ParseState, Parser, Point, Tree};
 
 use super::Severity;
+use super::program::Module;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -24,6 +25,7 @@ pub enum Language {
     TypeScript,
     Tsx,
     Rust,
+    Go,
 }
 
 /// The tree of one text. Its methods must be given that same text.
@@ -54,8 +56,14 @@ impl Language {
             "ts" | "mts" | "cts" => Some(Self::TypeScript),
             "tsx" => Some(Self::Tsx),
             "rs" => Some(Self::Rust),
+            "go" => Some(Self::Go),
             _ => None,
         }
+    }
+
+    /// Whether the gate follows its code across functions and files.
+    pub(crate) fn is_followed(self) -> bool {
+        !matches!(self, Self::Rust | Self::Go)
     }
 
     fn grammar(self) -> tree_sitter::Language {
@@ -65,6 +73,7 @@ impl Language {
             Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
             Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
             Self::Rust => tree_sitter_rust::LANGUAGE,
+            Self::Go => tree_sitter_go::LANGUAGE,
         }
         .into()
     }
@@ -113,6 +122,10 @@ impl SyntaxTree {
 
     pub fn syntax_errors(&self, text: &str) -> Vec<TreeFinding> {
         syntax::errors(self.language, self.tree.root_node(), text)
+    }
+
+    pub fn module(&self, text: &str) -> Option<Module> {
+        Module::of(self.language, self.tree.root_node(), text)
     }
 
     pub fn faults(&self, text: &str) -> Vec<TreeFinding> {

@@ -3,6 +3,7 @@
 //! A command passes only if it was positively seen to lose nothing. No code from the repository is
 //! run, and git is never run for a woken agent, which could have written the repository's settings.
 
+mod committed;
 mod deletion;
 mod file_status;
 mod git;
@@ -13,6 +14,7 @@ mod working_tree;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
+pub use committed::committed_texts;
 pub use deletion::{has_tracked_files, not_in_git};
 
 use super::policy::{ActionContext, GitStep, StateCheck};

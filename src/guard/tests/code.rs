@@ -92,9 +92,9 @@ fn each_tool_is_judged_by_the_file_that_it_would_leave() {
 
 #[test]
 fn a_write_is_held_if_a_built_in_engine_crashes_or_runs_out_of_time() {
-    use EngineName::{Ruff, Rules, Secrets, Syntax};
+    use EngineName::{Ruff, Rules, Secrets, Syntax, Taint};
     for failure in [gate::EngineFailure::slow(), gate::EngineFailure::crashed("It panicked.")] {
-        for engine in [Secrets, Syntax, Rules, Ruff] {
+        for engine in [Secrets, Syntax, Rules, Taint, Ruff] {
             let mut review = gate::Review::default();
             let mut judgement = Judgement::default();
             review.add_engine(gate::EngineReport::of(engine, Some(&failure)));

@@ -143,3 +143,75 @@ fn scan_refuses_credentials_outside_the_project_also_through_a_link() {
         assert!(code != 0 && !report.to_string().contains("private = 1"), "{path}: {report}");
     }
 }
+
+const VIEW: &str =
+    "from flask import request\nimport db\ndef index():\n    return db.find(request.args['q'])\n";
+const QUERY: &str = "def find(name):\n    return run('SELECT * FROM t ORDER BY ' + name)\n\
+    def run(sql):\n    return cursor.execute(sql)\n";
+
+#[test]
+fn a_flow_across_files_is_shown_by_the_hook_and_by_scan() {
+    let scratch = Scratch::new();
+    scratch.write("project/.git/HEAD", "");
+    scratch.write("project/app.py", VIEW);
+    let refusal = refusal_of(&scratch, "db.py", QUERY);
+    for part in ["db.py:4:5: block", "taint.sql", "Flow 1: app.py:4: return", "Called at: db.py:2"]
+    {
+        assert_says(&refusal, part);
+    }
+    scratch.write("project/db.py", QUERY);
+    for path in ["project", "project/app.py", "project/db.py"] {
+        let (code, report) = scan(&scratch, &["--json", "--only", "taint", path]);
+        let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
+        assert_eq!((code, &finding["flow"][2]["function"]), (2, &json!("run")));
+    }
+    let sarif = scan(&scratch, &["--sarif", "project"]).1;
+    assert_says(&sarif["runs"][0]["results"][0]["codeFlows"], "cursor.execute(sql)");
+    assert_eq!(scan(&scratch, &["--json", "--only", "rules", "project"]).0, 0);
+}
+
+#[test]
+fn what_a_command_wrote_is_judged_after_it() {
+    let scratch = Scratch::new();
+    scratch.write("project/old.py", format!("{EVAL}x = 1\n"));
+    scratch.write("project/.gitignore", "out/\n");
+    scratch.write("project/fault.txt", EVAL);
+    scratch.write(
+        "project/make.sh",
+        "mkdir out; cp fault.txt out/a.py; cp fault.txt made.py; echo >> old.py",
+    );
+    let run = |command: &str| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-ec", command]).current_dir(scratch.path("project"));
+        assert!(shell.env("HOME", scratch.path("")).status().unwrap().success());
+    };
+    run("git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm a");
+    for (command, expected) in [
+        ("sed -i.bak 's/x = 1/x = 2/' old.py", None),
+        ("sh make.sh", Some("made.py:1")),
+        ("cp fault.txt copy.py", Some("copy.py:1")),
+        ("sed -i.bak 's/x = 2/exec(input())/' old.py", Some("old.py:2")),
+    ] {
+        let event = |name: &str| {
+            json!({
+                "hook_event_name": name, "session_id": "one", "tool_use_id": "call", "tool_name": "Bash",
+                "cwd": scratch.path("project"), "tool_input": { "command": command },
+            })
+        };
+        hook(&scratch, event("PreToolUse"));
+        run(command);
+        // The hook needs git, to read the last commit.
+        let mut after = scratch.command(&["hook"]);
+        let mut after =
+            after.env("PATH", which::which("git").unwrap().parent().unwrap()).spawn().unwrap();
+        after.stdin.take().unwrap().write_all(event("PostToolUse").to_string().as_bytes()).unwrap();
+        let told = end_hook(after).json.to_string();
+        assert_eq!(
+            told.matches(": block: ").count().min(1),
+            usize::from(expected.is_some()),
+            "{told}"
+        );
+        assert!(told.contains(expected.unwrap_or_default()), "{told}");
+        assert!(!told.contains("old.py:1") && !told.contains("out/a.py"), "{told}");
+    }
+}

@@ -229,9 +229,9 @@ fn an_engine_that_is_missing_crashes_or_hangs_is_named_and_ended() {
     let report = scan(&scratch, &[], "project/a.py");
     let states =
         Vec::from_iter(report["engines"].as_array().unwrap().iter().map(|engine| &engine["state"]));
-    assert_eq!(states, ["ran", "ran", "ran", "slow", "crashed", "missing"]);
+    assert_eq!(states, ["ran", "ran", "ran", "ran", "slow", "crashed", "missing"]);
     assert_eq!(report["verdict"], "block");
-    assert_says(&report["engines"][4]["detail"], "Out of memory.");
+    assert_says(&report["engines"][5]["detail"], "Out of memory.");
     eventually("the engine to end", || (crate::waking::processes_of(&hanging) == 0).then_some(()));
 }
 

@@ -2,6 +2,7 @@
 
 mod allow;
 mod explain;
+mod index;
 mod install;
 mod lower;
 mod proof;
@@ -46,6 +47,9 @@ pub enum Command {
     Suppress(suppress::Options),
     /// Make a rule of the code gate milder in this project
     Lower(lower::Options),
+    /// Build the code gate's index of a project, which the hook does by itself
+    #[command(hide = true)]
+    Index(index::Options),
     /// Run an MCP server with the code gate's tools, over standard input and output
     Mcp,
 }
@@ -68,6 +72,7 @@ pub async fn run(home: &Home, command: Command) -> anyhow::Result<ExitCode> {
         Command::Restore(options) => restore::run(&folder, options)?,
         Command::Suppress(options) => suppress::run(home, options)?,
         Command::Lower(options) => lower::run(&folder, options)?,
+        Command::Index(options) => index::run(&folder, options)?,
         Command::Mcp => crate::mcp::serve_gate(folder).await?,
     }
     Ok(ExitCode::SUCCESS)

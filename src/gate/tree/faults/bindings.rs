@@ -53,9 +53,10 @@ impl<'a> Analyzer<'a> {
             let key = if target.kind == NodeKind::Member { split_last(name).1 } else { key };
             // Both its name and its origin may tell what the owner is.
             let owner = [self.as_name(target.node).unwrap_or_default(), " ", owner].concat();
-            self.report(this.node, rules::of_setting(&owner, key, &value));
+            self.report(this.node, rules::of_setting(&owner, key, &value, ""));
         }
-        if this.kind == NodeKind::Append {
+        let operator = || this.node.child_by_field_name("operator").map(|sign| sign.kind());
+        if this.kind == NodeKind::Append || self.family == Family::Go && operator() == Some("+=") {
             value = target.value.plus(&value);
         }
         match (this.kind, target.kind) {
@@ -147,7 +148,7 @@ impl<'a> Analyzer<'a> {
         match (origins::is_plain_type(annotation.trim_start_matches([':', ' ', '&'])), self.family)
         {
             (false, _) => value,
-            (true, Family::Rust) => Value { taint: Taint::Fixed, ..value },
+            (true, Family::Rust | Family::Go) => Value { taint: Taint::Fixed, ..value },
             // In other languages, nothing enforces the annotation at run time.
             (true, _) => value.checked(),
         }

@@ -24,11 +24,12 @@ impl<'a> Analyzer<'a> {
             // A tagged template receives its values separately from its text.
             return if owner == "String" { template.value.clone() } else { Value::default() };
         }
-        let call = Call { family: self.family, path: callee.value.path(), owner, name, arguments };
+        let (path, source) = (callee.value.path(), self.source(node));
+        let call = Call { family: self.family, path, owner, name, arguments, source };
         self.report(node, rules::of_call(&call));
         for argument in arguments.iter().filter(|argument| argument.field == Field::Arguments) {
             let fault =
-                argument.key.and_then(|key| rules::of_setting(call.path, key, &argument.value));
+                argument.key.and_then(|key| rules::of_setting(call.path, key, &argument.value, ""));
             self.report(argument.node, fault);
         }
         if let Some(command) = self.command(node, &call, callee) {
@@ -135,10 +136,14 @@ fn result(call: &Call, owner: &Value) -> Value {
         | (_, "dedent" | "SQL" | "AssertSqlSafe") => Value { path: None, ..first() },
         (_, "text") if !call.arguments.is_empty() => Value { path: None, ..first() },
         ("path" | "ntpath" | "posixpath", _) | (_, "Path") => of_arguments.into(),
-        ("util", "format") => format::with_percents(
+        ("util", "format") | ("fmt", "Sprintf") => format::with_percents(
             &first(),
             &format::arguments(call.arguments.get(1..).unwrap_or(&[])),
         ),
+        ("strings", "Join") => {
+            joined(&first(), &values(call.arguments).nth(1).cloned().unwrap_or_default())
+        }
+        ("strings", "TrimSpace" | "ToLower" | "ToUpper") => Value { path: None, ..first() },
         (_, "format") if call.family == Family::Python => {
             format::with_braces(owner, &format::arguments(call.arguments), |_| None)
         }

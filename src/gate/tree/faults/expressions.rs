@@ -89,7 +89,7 @@ impl<'a> Analyzer<'a> {
     fn pair(&mut self, this: &EvaluatedNode, value: Value) -> Value {
         // A keyword argument is judged with its call.
         if let (Some(key), false) = (this.key, this.field == Field::Arguments) {
-            self.report(this.node, rules::of_setting("", key, &value));
+            self.report(this.node, rules::of_setting("", key, &value, self.source(this.node)));
         }
         value
     }

@@ -20,7 +20,7 @@ impl<'a> Analyzer<'a> {
         let from = match self.family {
             Family::Python => statement.child_by_field_name("module_name"),
             Family::Script => statement.child_by_field_name("source").or_else(required),
-            Family::Rust => None,
+            Family::Rust | Family::Go => None,
         };
         let module = origins::module(from.map_or("", |source| self.source(source)));
         let mut pending = vec![(statement, module)];

@@ -9,6 +9,7 @@ pub enum Family {
     Python,
     Script,
     Rust,
+    Go,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub enum NodeKind {
     Subscript,
     Call,
     Arguments,
+    /// One side of Go's `a, b = c, d`.
+    Sides,
     Tuple,
     List,
     Comprehension,
@@ -83,6 +86,7 @@ impl Family {
             Language::Python => Self::Python,
             Language::JavaScript | Language::TypeScript | Language::Tsx => Self::Script,
             Language::Rust => Self::Rust,
+            Language::Go => Self::Go,
         }
     }
 }
@@ -94,6 +98,7 @@ impl KindTable {
             (name, Family::Python) => python_kind(name),
             (name, Family::Script) => script_kind(name),
             (name, Family::Rust) => rust_kind(name),
+            (name, Family::Go) => go_kind(name),
         };
         let field = |id| field(grammar.field_name_for_id(id).unwrap_or_default());
         Self {
@@ -250,6 +255,37 @@ fn rust_kind(name: &str) -> NodeKind {
         "use_declaration" => NodeKind::Import,
         "macro_invocation" => NodeKind::Macro,
         "token_tree" => NodeKind::TokenTree,
+        _ => NodeKind::Other,
+    }
+}
+
+fn go_kind(name: &str) -> NodeKind {
+    match name {
+        "comment" | "import_declaration" | "type_declaration" | "type_arguments" => NodeKind::Inert,
+        "identifier" => NodeKind::Identifier,
+        "int_literal" | "float_literal" | "true" | "false" | "nil" | "iota" => NodeKind::Constant,
+        "interpreted_string_literal_content" | "raw_string_literal_content" | "rune_literal" => {
+            NodeKind::Fragment
+        }
+        "escape_sequence" => NodeKind::Escape,
+        "interpreted_string_literal" | "raw_string_literal" => NodeKind::String,
+        "selector_expression" => NodeKind::Member,
+        "index_expression" => NodeKind::Subscript,
+        "call_expression" => NodeKind::Call,
+        "argument_list" => NodeKind::Arguments,
+        "expression_list" => NodeKind::Sides,
+        "literal_value" => NodeKind::List,
+        "keyed_element" => NodeKind::Pair,
+        "binary_expression" => NodeKind::Binary,
+        "parenthesized_expression" | "literal_element" | "unary_expression" => NodeKind::First,
+        "type_conversion_expression" | "composite_literal" => NodeKind::Last,
+        "if_statement" => NodeKind::If,
+        "block" | "expression_case" | "default_case" => NodeKind::Block,
+        "short_var_declaration" | "var_spec" | "const_spec" => NodeKind::Declaration,
+        "assignment_statement" => NodeKind::Assignment,
+        "range_clause" => NodeKind::Unpacking,
+        "function_declaration" | "method_declaration" | "func_literal" => NodeKind::Function,
+        "parameter_list" => NodeKind::Parameters,
         _ => NodeKind::Other,
     }
 }

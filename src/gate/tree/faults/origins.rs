@@ -38,6 +38,9 @@ pub fn member(owner: &Value, name: &str) -> Value {
         ("sys" | "process", "argv" | "stdin") | ("location", "hash" | "search" | "href") => {
             Taint::Input
         }
+        ("os", "Args") | ("r" | "req", "URL" | "Form" | "PostForm" | "Header" | "Body") => {
+            Taint::Input
+        }
         ("request" | "req" | "ctx", _) if is_request_data(name) => Taint::Input,
         ("os", "environ") | ("process", "env") => Taint::Checked,
         ("sys" | "process", "executable" | "execPath" | "pid" | "platform") => Taint::Fixed,
@@ -56,6 +59,8 @@ pub fn of_call(path: &str) -> Option<Taint> {
         // A pipe or a channel has a `recv` too.
         (_, "recv") if mentions(owner, &["sock", "conn", "client"]) => Taint::Input,
         ("env", "args")
+        | (_, "FormValue" | "PostFormValue" | "PathValue")
+        | ("c" | "ctx", "Query" | "Param" | "PostForm" | "QueryParam")
         | ("io", "stdin")
         | (_, "recvfrom" | "urlopen")
         | ("requests" | "httpx", "get" | "post") => Taint::Input,
@@ -65,11 +70,11 @@ pub fn of_call(path: &str) -> Option<Taint> {
         )
         | (_, "parseInt" | "parseFloat" | "toFixed" | "hexdigest" | "isoformat" | "toISOString")
         | (_, "uuid4" | "UUID" | "randomUUID" | "Identifier" | "Literal" | "Placeholder")
-        | ("Math" | "Date" | "time" | "random" | "Uuid", _)
+        | ("Math" | "Date" | "time" | "random" | "Uuid" | "strconv", _)
         | ("shlex", "join")
         | ("pickle" | "marshal", "dumps") => Taint::Fixed,
         ("tempfile", _)
-        | (_, "getenv" | "getcwd" | "cwd" | "tmpdir" | "mkdtempSync" | "which")
+        | (_, "getenv" | "Getenv" | "getcwd" | "cwd" | "tmpdir" | "mkdtempSync" | "which")
         | (_, "strftime" | "repr" | "stringify" | "list2cmdline")
         | ("env", "var" | "temp_dir" | "current_dir")
         | ("environ", "get") => Taint::Checked,
@@ -92,7 +97,8 @@ pub fn of_helper(name: &str) -> Option<Taint> {
 pub fn is_plain_type(name: &str) -> bool {
     matches!(name, "int" | "float" | "bool" | "number" | "boolean" | "bigint" | "Uuid" | "UUID")
         || matches!(
-            name.strip_prefix(['i', 'u', 'f']),
+            (["int", "uint", "float", "i", "u", "f"].iter())
+                .find_map(|start| name.strip_prefix(start)),
             Some("8" | "16" | "32" | "64" | "128" | "size")
         )
 }

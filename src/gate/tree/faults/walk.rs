@@ -112,6 +112,7 @@ impl<'a> Analyzer<'a> {
             }
             (NodeKind::Token | NodeKind::Inert, _) => Field::Other,
             (_, NodeKind::Arguments) => Field::Arguments,
+            (_, NodeKind::Sides) => parent.field,
             _ => self.kind_table.field(cursor),
         };
         if matches!(kind, NodeKind::Function | NodeKind::Class) {
@@ -141,7 +142,9 @@ impl<'a> Analyzer<'a> {
             (NodeKind::Token, NodeKind::Macro | NodeKind::TokenTree) => {}
             (NodeKind::Token, _) if field == Field::Operator => {}
             // Arguments, including those of `%`, stay on the stack as separate parts of the parent.
-            (NodeKind::Token | NodeKind::Inert | NodeKind::Arguments, _) => return,
+            (NodeKind::Token | NodeKind::Inert | NodeKind::Arguments | NodeKind::Sides, _) => {
+                return;
+            }
             (NodeKind::Tuple, NodeKind::Binary) if field == Field::Value => return,
             _ => {}
         }

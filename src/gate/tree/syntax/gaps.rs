@@ -19,25 +19,31 @@ pub fn appears_on(language: Language, line: &str) -> bool {
             has(line, &JAVASCRIPT) || line.chars().all(|c| c.is_alphanumeric() || "#_$".contains(c))
         }
         Language::Python => is_newer_python(line),
+        // `new` with a value, and a method with type parameters.
+        Language::Go => line.contains("new(") || line.starts_with("func (") && line.contains('['),
         Language::Rust => false,
     }
 }
 
-pub fn is_flow(language: Language, text: &str) -> bool {
+/// Whether the file is in another dialect: Flow, or a template of Django or Jinja.
+pub fn is_other_dialect(language: Language, text: &str) -> bool {
     let head = &text[..text.floor_char_boundary(PRAGMA_WITHIN_BYTES)];
     language == Language::JavaScript
-        && (head.contains("@flow") || text.starts_with("type ") || has(text, &FLOW))
+        && (head.contains("@flow")
+            || text.starts_with("type ")
+            || has(text, &FLOW)
+            || head.contains("{% "))
 }
 
-/// Whether this file lists all the valid syntax that the language's grammar rejects. The TypeScript
-/// and Rust grammars reject too much for such a list.
+/// Whether this file lists all the valid syntax that the language's grammar rejects. The other
+/// grammars reject too much for such a list.
 pub fn are_all_known(language: Language, line: &str) -> bool {
     let count = |brackets: [char; 3]| line.matches(brackets).count();
     match language {
         // Python's grammar also wrongly enforces indentation inside brackets.
         Language::Python => count(['(', '[', '{']) == count([')', ']', '}']),
         Language::JavaScript => true,
-        Language::TypeScript | Language::Tsx | Language::Rust => false,
+        Language::TypeScript | Language::Tsx | Language::Rust | Language::Go => false,
     }
 }
 

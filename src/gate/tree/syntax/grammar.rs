@@ -67,7 +67,7 @@ impl Rejections {
     }
 
     pub fn into_findings(mut self, language: Language, text: &str) -> Vec<TreeFinding> {
-        let is_flow = !self.0.is_empty() && gaps::is_flow(language, text);
+        let is_other_dialect = !self.0.is_empty() && gaps::is_other_dialect(language, text);
         self.0.dedup_by_key(|rejection| rejection.statement);
         self.0.truncate(MAX_REPORTED);
         // After one doubtful place, the others may be its consequence.
@@ -79,7 +79,7 @@ impl Rejections {
             let here = describe_position(text, range.start);
             let line = line_around(text, range.start);
             let (severity, confidence) =
-                match is_flow || gaps::appears_on(language, &text[line.clone()]) {
+                match is_other_dialect || gaps::appears_on(language, &text[line.clone()]) {
                     true => (Severity::Medium, 0.3),
                     false if is_sure => (Severity::High, 0.85),
                     false => (Severity::Medium, 0.6),

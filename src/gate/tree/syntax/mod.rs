@@ -2,6 +2,7 @@
 //! scan runs first and looks for errors that are certain in every dialect.
 
 mod gaps;
+mod go;
 mod grammar;
 mod jsx;
 mod python;
@@ -24,6 +25,7 @@ pub fn errors(language: Language, root: Node, text: &str) -> Vec<TreeFinding> {
     let outcome = match language {
         Language::Python => python::check(&mut scanner),
         Language::Rust => rust::check(&mut scanner),
+        Language::Go => go::check(&mut scanner),
         Language::JavaScript | Language::TypeScript | Language::Tsx => {
             script::check(&mut scanner, language != Language::TypeScript).or_else(|error| {
                 if tree_confirms(&error, root, text) { Err(error) } else { Ok(()) }

@@ -1,4 +1,4 @@
-use super::Language::{JavaScript, Python, Rust, Tsx, TypeScript};
+use super::Language::{Go, JavaScript, Python, Rust, Tsx, TypeScript};
 use super::Outcome::{self, Block, Nothing, Warn};
 use super::{Language, outcome, parsed};
 
@@ -36,6 +36,9 @@ fn case(line: &str) -> (&'static [Language], Outcome, String) {
         "js" => (&[JavaScript, TypeScript, Tsx], outcome, code),
         "ts" => (&[TypeScript, Tsx], outcome, code),
         "rs" => (&[Rust], outcome, format!("fn f(name: &str, id: i64) {{ {code} }}")),
+        "go" => {
+            (&[Go], outcome, format!("package m\nfunc f(name string, id int64) {{ {code} }}\n"))
+        }
         other => panic!("{other} is no language"),
     }
 }
@@ -63,6 +66,14 @@ fn deserialise() {
 #[test]
 fn tls() {
     assert_table("code.tls", 295, include_str!("cases/tls.txt"));
+}
+
+#[test]
+fn ssh_xml_hash_and_debug() {
+    assert_table("code.ssh", 295, include_str!("cases/ssh.txt"));
+    assert_table("code.xml", 611, include_str!("cases/xml.txt"));
+    assert_table("code.hash", 916, include_str!("cases/hash.txt"));
+    assert_table("code.debug", 489, include_str!("cases/debug.txt"));
 }
 
 #[test]

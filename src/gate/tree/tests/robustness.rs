@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::Language::{JavaScript, Python, Rust, Tsx, TypeScript};
+use super::Language::{Go, JavaScript, Python, Rust, Tsx, TypeScript};
 use super::{Outcome, outcome, parsed};
 
 const PIECES: &str = "(¦)¦[¦]¦{¦}¦<¦>¦</¦/¦/*¦*/¦'¦\"¦\"\"\"¦`¦${¦\\¦\n¦ ¦\t¦é¦“¦#¦:¦;¦,¦.¦=¦+¦%¦!¦a¦f\"¦r#\"¦\
@@ -28,8 +28,9 @@ proptest! {
         pieces in prop::collection::vec(prop::sample::select(Vec::from_iter(PIECES.split('¦'))), 0..30),
     ) {
         let text = pieces.concat();
-        for language in [Python, JavaScript, TypeScript, Tsx, Rust] {
+        for language in [Python, JavaScript, TypeScript, Tsx, Rust, Go] {
             let parsed = parsed(language, &text);
+            parsed.module(&text);
             for finding in [parsed.syntax_errors(&text), parsed.faults(&text)].concat() {
                 prop_assert!(text.get(finding.range).is_some());
             }

@@ -1,4 +1,4 @@
-use super::Language::{JavaScript, Python, Rust, Tsx, TypeScript};
+use super::Language::{Go, JavaScript, Python, Rust, Tsx, TypeScript};
 use super::{Language, Outcome, TreeFinding, outcome, parsed};
 
 fn errors(language: Language, text: &str) -> Vec<TreeFinding> {
@@ -43,6 +43,19 @@ fn broken_python_blocks() {
         ("<<<<<<< HEAD\nx = 1\n=======\nx = 2\n>>>>>>> main\n", "conflict"),
     ];
     assert_block(Python, &cases);
+}
+
+#[test]
+fn broken_go_blocks_and_sound_go_passes() {
+    let cases = [
+        ("package a\nfunc f() {\n\tg(1\n}\n", "`(` opened at line 3"),
+        ("package a\nvar b = `c\n", "string opened at line 2"),
+        ("```go\npackage a\n```\n", "fence"),
+    ];
+    assert_block(Go, &cases);
+    let sound =
+        "package a\n// it's\nfunc f[T any](b T) { g('}', '\\'', `\n(\\`, \"/*\") /* ) */ }\n";
+    assert!(errors(Go, sound).is_empty());
 }
 
 #[test]

@@ -11,6 +11,7 @@ static RULE: Rule = Rule {
         only what this program wrote and nobody else can change.",
     script: "Use a format that holds only data: JSON.parse, and then check the result's shape.",
     rust: "",
+    go: "",
 };
 
 pub fn of_call(call: &Call) -> Option<Fault> {

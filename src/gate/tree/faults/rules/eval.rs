@@ -13,6 +13,7 @@ static RULE: Rule = Rule {
     script: "Parse the text instead of running it: JSON.parse or Number. To choose a function by \
         name, look it up in a Map of the allowed ones. Give a timer a function, not a string.",
     rust: "",
+    go: "",
 };
 
 pub fn of_call(call: &Call) -> Option<Fault> {

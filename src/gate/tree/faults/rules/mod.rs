@@ -1,15 +1,18 @@
 //! Which calls and settings are faults, and what to say of them.
 
+mod debug;
 mod deserialise;
 mod eval;
+mod hash;
 mod shell;
 mod sql;
+mod ssh;
 mod tls;
+mod xml;
 
 use std::ops::Range;
 
 pub use self::shell::of_program;
-pub use self::tls::of_setting;
 use super::kinds::Family;
 use super::value::Value;
 use super::walk::EvaluatedNode;
@@ -23,6 +26,8 @@ pub struct Call<'p, 'a> {
     pub owner: &'p str,
     pub name: &'p str,
     pub arguments: &'p [EvaluatedNode<'a>],
+    /// The code of the whole call.
+    pub source: &'a str,
 }
 
 pub struct Fault {
@@ -37,6 +42,7 @@ struct Rule {
     python: &'static str,
     script: &'static str,
     rust: &'static str,
+    go: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,8 +54,26 @@ enum Certainty {
 }
 
 pub fn of_call(call: &Call) -> Option<Fault> {
-    let rules = [eval::of_call, shell::of_call, sql::of_call, deserialise::of_call, tls::of_call];
+    let rules = [
+        eval::of_call,
+        shell::of_call,
+        sql::of_call,
+        deserialise::of_call,
+        tls::of_call,
+        ssh::of_call,
+        xml::of_call,
+        hash::of_call,
+        debug::of_call,
+    ];
     rules.iter().find_map(|rule| rule(call))
+}
+
+/// `owner` describes the function that takes the setting or the object that has it, if any, and
+/// `source` is the setting's code.
+pub fn of_setting(owner: &str, key: &str, value: &Value, source: &str) -> Option<Fault> {
+    (tls::of_setting(owner, key, value))
+        .or_else(|| xml::of_setting(key, value))
+        .or_else(|| ssh::of_setting(key, value, source))
 }
 
 impl Call<'_, '_> {
@@ -83,7 +107,7 @@ impl Fault {
     pub fn finding(self, family: Family, range: Range<usize>, is_opted_in: bool) -> TreeFinding {
         let Self { rule, certainty, message } = self;
         // An `--insecure` option leaves the choice with whoever runs the program.
-        let is_optional = is_opted_in && rule.id == tls::RULE.id;
+        let is_optional = is_opted_in && [tls::RULE.id, ssh::RULE.id].contains(&rule.id);
         let (severity, confidence) = match certainty {
             Certainty::Certain if !is_optional => (Severity::High, 0.9),
             _ => (Severity::Medium, 0.65),
@@ -92,6 +116,7 @@ impl Fault {
             Family::Python => rule.python,
             Family::Script => rule.script,
             Family::Rust => rule.rust,
+            Family::Go => rule.go,
         };
         TreeFinding {
             rule_id: rule.id,

@@ -15,6 +15,7 @@ static RULE: Rule = Rule {
         the `shell` option.",
     rust: "Run the program itself: Command::new(\"program\").arg(value). If a shell is needed, keep \
         its script constant, pass values as further arguments, and use them as \"$1\".",
+    go: "Run the program itself, with each value as an argument: exec.Command(\"program\", value).",
 };
 
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "cmd", "powershell", "pwsh"];
@@ -54,6 +55,10 @@ pub fn of_call(call: &Call) -> Option<Fault> {
             }
             let script = command.skeleton().replace(ITEM_END, " ");
             of_script(&format!("`{}` with `shell`", call.path), command.taint, &script)
+        }
+        (Family::Go, "exec", "Command" | "CommandContext") => {
+            let context = usize::from(call.name == "CommandContext");
+            of_program(&Value::list(values(call.arguments).skip(context)))
         }
         _ => None,
     }

@@ -1,6 +1,7 @@
 //! SQL built from strings.
 
 use super::{Call, Certainty, Fault, Rule};
+use crate::tree::faults::kinds::Family;
 use crate::tree::faults::value::{Taint, mentions, split_last};
 
 static RULE: Rule = Rule {
@@ -12,6 +13,8 @@ static RULE: Rule = Rule {
         your driver's placeholder ($1 or ?). Take a table or column name from a fixed list.",
     rust: "Keep the SQL constant and bind the values: a placeholder (?1 or $1) with params![value] \
         or .bind(value). Take a table or column name from a fixed list.",
+    go: "Keep the SQL constant and bind the values: db.Query(\"… WHERE id = $1\", value), with your \
+        driver's placeholder ($1 or ?). Take a table or column name from a fixed list.",
 };
 
 const OBJECTS: &[&str] =
@@ -35,8 +38,17 @@ const DATABASE_WORDS: [&str; 8] =
     ["cur", "conn", "db", "sql", "pool", "knex", "prisma", "sequelize"];
 
 pub fn of_call(call: &Call) -> Option<Fault> {
-    let is_fragment = matches!(call.name, "whereRaw" | "orWhereRaw" | "havingRaw" | "orderByRaw");
-    let query = call.first().filter(|value| value.taint > Taint::Fixed)?;
+    let is_fragment = matches!(call.name, "whereRaw" | "orWhereRaw" | "havingRaw" | "orderByRaw")
+        || matches!((call.family, call.name), (Family::Python, "RawSQL" | "extra"));
+    let query = match (call.family, call.name) {
+        (Family::Python, "extra") => {
+            let parts = ["where", "select", "tables", "order_by"].map(|key| call.keyword(key));
+            parts.into_iter().flatten().max_by_key(|part| part.taint)
+        }
+        (Family::Go, name) if name.ends_with("Context") => call.positional(1),
+        _ => call.first(),
+    };
+    let query = query.filter(|value| value.taint > Taint::Fixed)?;
     if !is_fragment && !takes_query(call.name) {
         return None;
     }
@@ -77,6 +89,10 @@ fn takes_query(name: &str) -> bool {
         || matches!(name, "query_as" | "query_scalar" | "query_row" | "query_one" | "query_opt")
         || matches!(name, "execute_batch" | "batch_execute" | "simple_query" | "sql_query")
         || matches!(name, "prepare_cached" | "query_drop" | "raw_sql" | "fetch_all" | "fetch_one")
+        || matches!(
+            name.trim_end_matches("Context"),
+            "Query" | "QueryRow" | "Exec" | "Prepare" | "Raw"
+        )
 }
 
 fn is_statement(skeleton: &str) -> bool {

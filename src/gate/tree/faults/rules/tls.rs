@@ -12,6 +12,7 @@ pub static RULE: Rule = Rule {
         option, or name its file in NODE_EXTRA_CA_CERTS.",
     rust: "Leave the checks on. To trust a private authority, add its certificate, as with \
         add_root_certificate.",
+    go: "Leave the checks on. To trust a private authority, add its certificate to RootCAs.",
 };
 
 const CLIENT_WORDS: [&str; 5] = ["requests", "httpx", "aiohttp", "session", "client"];
@@ -35,7 +36,6 @@ pub fn of_call(call: &Call) -> Option<Fault> {
     is_off.then(|| switched_off(call.name, Certainty::Certain)).flatten()
 }
 
-/// `owner` describes the function that takes the setting or the object that has it, if any.
 pub fn of_setting(owner: &str, key: &str, value: &Value) -> Option<Fault> {
     let last_name = || split_last(value.path()).1;
     let certainty = match key {
@@ -44,6 +44,7 @@ pub fn of_setting(owner: &str, key: &str, value: &Value) -> Option<Fault> {
         {
             Certainty::Certain
         }
+        "InsecureSkipVerify" if value.is_true() => Certainty::Certain,
         NODE_SWITCH | "PYTHONHTTPSVERIFY" if value.skeleton() == "0" || value.path() == "0" => {
             Certainty::Certain
         }
