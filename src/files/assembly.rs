@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
 use drawbridge_model::{
-    Digest, ManifestChecker, ManifestEntry, ManifestSummary, PathTracker, TransferFault,
+    Digest, ManifestChecker, ManifestEntry, ManifestSummary, PathTracker, Timestamp, TransferFault,
 };
 use ring::digest::{Context, SHA256};
 
@@ -15,6 +15,7 @@ use super::Workspace;
 use super::background_sync::BackgroundSync;
 use super::block_writer::BlockWriter;
 use super::disk::{self, CAN_SYNC_TREE, check_room, receiver_fault};
+use super::encoding::TransferRecord;
 use super::local_names::{Renamed, SiblingNames};
 use super::overview::shown;
 use super::verified_list::{VerifiedItems, VerifiedList};
@@ -40,6 +41,8 @@ pub struct Assembled {
     pub(super) root: ManifestEntry,
     pub(super) renamed: Vec<Renamed>,
     pub(super) renamed_count: usize,
+    pub(super) executable_count: usize,
+    pub(super) record: Option<TransferRecord>,
 }
 
 /// Creates the folders of the manifest, and gives each entry its local name.
@@ -50,6 +53,7 @@ struct TreeBuilder {
     folders: Vec<(Dir, SiblingNames)>,
     path_trackers: [PathTracker; 2],
     renames: BufWriter<File>,
+    executables: BufWriter<File>,
     result: Assembled,
 }
 
@@ -59,6 +63,7 @@ struct OpenFile {
     left: u64,
     hash: Context,
     expected: Digest,
+    modified: Option<Timestamp>,
 }
 
 impl Assembly {
@@ -116,10 +121,11 @@ impl Assembly {
                 if !writing.has_expected_hash() {
                     return Err(TransferFault::Damaged);
                 }
+                disk::keep_modified_time(&writing.file, writing.modified);
                 let Assembled { root, workspace, .. } = &self.tree.result;
                 let synced = match CAN_SYNC_TREE && root.is_folder() {
                     true => self.background_sync.add_file(writing.size, workspace.path()),
-                    false => writing.file.sync_data(),
+                    false => writing.file.sync_all(),
                 };
                 synced.map_err(receiver_fault)?;
                 self.current = None;
@@ -143,6 +149,7 @@ impl Assembly {
         }
         let mut sync = || {
             self.tree.renames.flush()?;
+            self.tree.executables.flush()?;
             match self.tree.result.root.is_folder() {
                 true => self.background_sync.finish(self.tree.result.workspace.path()),
                 false => Ok(()),
@@ -189,8 +196,11 @@ impl Assembly {
                     self.written += entry.size - writing.left;
                     if writing.left > 0 {
                         (self.current, kept) = (Some(writing), Some(before + 1));
-                    } else if !(CAN_SYNC_TREE && entry.depth > 0) {
-                        writing.file.sync_data()?;
+                        continue;
+                    }
+                    disk::keep_modified_time(&writing.file, writing.modified);
+                    if !(CAN_SYNC_TREE && entry.depth > 0) {
+                        writing.file.sync_all()?;
                     }
                     continue;
                 }
@@ -222,7 +232,15 @@ impl TreeBuilder {
             folders: vec![(top, SiblingNames::default())],
             path_trackers: Default::default(),
             renames: BufWriter::new(File::create(workspace.renames())?),
-            result: Assembled { workspace, root, renamed: Vec::new(), renamed_count: 0 },
+            executables: BufWriter::new(File::create(workspace.executables())?),
+            result: Assembled {
+                workspace,
+                root,
+                renamed: Vec::new(),
+                renamed_count: 0,
+                executable_count: 0,
+                record: None,
+            },
         })
     }
 
@@ -250,6 +268,10 @@ impl TreeBuilder {
                 self.result.renamed.push(Renamed { from: shown(from), to: shown(to) });
             }
         }
+        if entry.executable && !entry.is_folder() {
+            writeln!(self.executables, "{to}")?;
+            self.result.executable_count += 1;
+        }
         Ok(Some((entry, name)))
     }
 
@@ -260,7 +282,8 @@ impl TreeBuilder {
 
 impl OpenFile {
     fn new(file: File, entry: &ManifestEntry, expected: Digest) -> Self {
-        Self { file, size: entry.size, left: entry.size, hash: Context::new(&SHA256), expected }
+        let &ManifestEntry { size, modified, .. } = entry;
+        Self { file, size, left: size, hash: Context::new(&SHA256), expected, modified }
     }
 
     fn update(&mut self, bytes: &[u8]) {

@@ -18,7 +18,7 @@ use super::verified_list::{VerifiedItems, VerifiedList};
 use crate::shares::open_base;
 
 /// Small files are gathered until there is this much to send.
-const FULL_PIECE_BYTES: usize = 128 * 1024;
+pub(super) const FULL_PIECE_BYTES: usize = 128 * 1024;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct PlannedEntry {
@@ -84,27 +84,41 @@ impl ContentReader {
     /// Returns the next piece of content, which is empty at the end.
     pub fn next_piece(&mut self, mut piece: Vec<u8>) -> Result<Vec<u8>, TransferFault> {
         piece.clear();
-        while piece.len() < FULL_PIECE_BYTES {
-            let Some(reading) = self.current.as_mut().filter(|reading| reading.left > 0) else {
-                if self.open_next().map_err(changed)? {
-                    continue;
-                }
-                break;
-            };
-            let (start, length) = (piece.len(), reading.left.min(CHUNK_BYTES as u64));
-            piece.reserve(length as usize);
-            (&reading.file).take(length).read_to_end(&mut piece).map_err(changed)?;
-            let hash = blake3::hash(&piece[start..]);
-            if reading.chunks.next().is_none_or(|approved| hash != approved.0) {
-                return Err(TransferFault::Changed);
-            }
-            reading.left -= length;
-            piece.drain(start..start + std::mem::take(&mut self.to_skip) as usize);
-        }
+        while piece.len() < FULL_PIECE_BYTES && self.append_chunk(&mut piece)? {}
         Ok(piece)
     }
 
-    fn open_next(&mut self) -> io::Result<bool> {
+    /// Appends the next chunk of one file, and returns false if none is left.
+    pub(super) fn append_chunk(&mut self, piece: &mut Vec<u8>) -> Result<bool, TransferFault> {
+        if self.is_between_files() {
+            self.open_next().map_err(changed)?;
+        }
+        let Some(reading) = self.current.as_mut().filter(|reading| reading.left > 0) else {
+            return Ok(false);
+        };
+        let (start, length) = (piece.len(), reading.left.min(CHUNK_BYTES as u64));
+        piece.reserve(length as usize);
+        (&reading.file).take(length).read_to_end(piece).map_err(changed)?;
+        let hash = blake3::hash(&piece[start..]);
+        if reading.chunks.next().is_none_or(|approved| hash != approved.0) {
+            return Err(TransferFault::Changed);
+        }
+        reading.left -= length;
+        piece.drain(start..start + std::mem::take(&mut self.to_skip) as usize);
+        Ok(true)
+    }
+
+    pub(super) fn is_between_files(&self) -> bool {
+        self.current.as_ref().is_none_or(|reading| reading.left == 0)
+    }
+
+    /// Passes over this much content without reading it. Call it only between files.
+    pub(super) fn skip(&mut self, bytes: u64) {
+        self.to_skip = self.to_skip.saturating_add(bytes);
+    }
+
+    /// Opens the next file that has content to send, if there is one.
+    fn open_next(&mut self) -> io::Result<()> {
         while let Some(PlannedEntry { entry, on_disk, mut chunks }) = self.plan.0.next()? {
             let name = on_disk.as_deref().unwrap_or(entry.name.as_ref());
             let path = self.position.step(entry.depth, name);
@@ -121,9 +135,9 @@ impl ContentReader {
             self.to_skip -= start;
             let chunks = chunks.split_off(whole_chunks as usize).into_iter();
             self.current = Some(CurrentFile { file, left: entry.size - start, chunks });
-            return Ok(true);
+            break;
         }
-        Ok(false)
+        Ok(())
     }
 }
 

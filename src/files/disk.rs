@@ -1,13 +1,14 @@
 //! File operations that differ between systems, and the conversion of I/O errors to transfer
 //! faults.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, OpenOptions};
 use drawbridge_model::limits::MIN_FREE_BYTES;
-use drawbridge_model::{Side, TransferFault};
+use drawbridge_model::{Side, Timestamp, TransferFault};
 
 /// The most space that a file or folder takes beyond its content, on common file systems.
 pub const BYTES_PER_ENTRY: u64 = 4096;
@@ -30,6 +31,50 @@ pub fn open_regular(folder: &Dir, path: &Path) -> io::Result<(File, u64)> {
     }
 }
 
+#[cfg(unix)]
+pub fn is_executable(file: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(file) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+pub fn is_executable(_: &Metadata) -> bool {
+    false
+}
+
+/// Whoever may read the file may then run it.
+#[cfg(unix)]
+pub fn make_executable(file: &File) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = file.metadata()?.permissions().mode();
+    file.set_permissions(PermissionsExt::from_mode(mode | ((mode & 0o444) >> 2)))
+}
+
+#[cfg(not(unix))]
+pub fn make_executable(_: &File) -> io::Result<()> {
+    Ok(())
+}
+
+/// When a file or folder was put where it is. Its modification time is the sender's.
+pub fn arrival_time(metadata: &Metadata) -> io::Result<Timestamp> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        let since_1970 =
+            Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+        Ok(Timestamp::default() + since_1970)
+    }
+    #[cfg(not(unix))]
+    metadata.created().map(Timestamp::of)
+}
+
+/// A time in the future is left out, since it would confuse build tools.
+pub fn keep_modified_time(file: &File, modified: Option<Timestamp>) {
+    if let Some(modified) = modified.filter(|&modified| modified < Timestamp::now()) {
+        // Some file systems refuse very old times.
+        file.set_modified(UNIX_EPOCH + Duration::from_millis(modified.millis())).ok();
+    }
+}
+
 /// Fails if the file already exists. The new file has no execute permission.
 pub fn create_downloaded(folder: &Dir, name: &str) -> io::Result<File> {
     let file = folder.open_with(name, OpenOptions::new().write(true).create_new(true))?.into_std();
@@ -40,7 +85,7 @@ pub fn create_downloaded(folder: &Dir, name: &str) -> io::Result<File> {
 /// Marks the file as downloaded, so that Gatekeeper asks before it runs.
 #[cfg(target_os = "macos")]
 pub fn mark_downloaded(file: &File) -> io::Result<()> {
-    let mark = format!("0081;{:x};Drawbridge;", drawbridge_model::Timestamp::now().millis() / 1000);
+    let mark = format!("0081;{:x};Drawbridge;", Timestamp::now().millis() / 1000);
     let flags = rustix::fs::XattrFlags::empty();
     Ok(rustix::fs::fsetxattr(file, "com.apple.quarantine", mark.as_bytes(), flags)?)
 }

@@ -11,6 +11,8 @@ mod block_writer;
 mod categories;
 mod content_reader;
 mod disk;
+pub mod encoding;
+mod executables;
 #[cfg(test)]
 mod fuzz;
 mod git;
@@ -37,6 +39,7 @@ pub use assembly::{Assembled, Assembly};
 pub use categories::{VERSION_CONTROL_FOLDERS, is_generated_folder, secret_paths};
 pub use content_reader::{ApprovedEntries, ContentReader};
 pub use disk::check_room;
+pub use executables::restore_executables;
 pub use git::{TIME_LIMIT as GIT_TIME_LIMIT, UntrustedRepository};
 pub use ignore_rules::ignored_by_git;
 pub use listing::{ListingQuery, list};

@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::tool_configuration::inert;
 
-/// Under every common limit of 255, with room for a number, `.inert` or `.renames.txt`.
+/// Under every common limit of 255, with room for a number, `.inert` or `.executables.txt`.
 const MAX_BYTES: usize = 230;
 const MAX_EXTENSION_BYTES: usize = 16;
 

@@ -1,12 +1,15 @@
 //! Records exactly what would be sent, and gathers what its card shows.
 
 use std::collections::BTreeSet;
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cap_std::fs::Dir;
-use drawbridge_model::{Digest, FileSource, PathTracker, SizeLimit, SkipReason, TransferFault};
+use drawbridge_model::{
+    Digest, FileSource, PathTracker, SizeLimit, SkipReason, Timestamp, TransferFault,
+};
 use drawbridge_screen::transfer::{
     ExaminedFile, Examiner, Finding, HarmlessFindings, OutgoingFiles, ScreenedContent,
 };
@@ -15,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::content_reader::{PlannedEntry, SourcePath};
-use super::disk::{open_regular, sender_fault};
+use super::disk::{is_executable, open_regular, sender_fault};
 use super::overview::{OverviewBuilder, Preview, shown};
 use super::verified_list::VerifiedListWriter;
 use super::walk::{Walk, WalkEntry};
@@ -74,7 +77,7 @@ struct PlanBuilder {
 }
 
 /// `None` for a folder.
-type FileResult = Option<io::Result<ExaminedFile>>;
+type FileResult = Option<io::Result<(ExaminedFile, Metadata)>>;
 
 impl Preparation<'_> {
     pub fn run(self, workspace: &Workspace) -> Result<Prepared, Unsendable> {
@@ -160,7 +163,10 @@ impl Preparation<'_> {
                 let reading = is_file.then(|| {
                     let (file, length) = open_regular(base, path)?;
                     let by_path = self.rule_by_path(path);
-                    examiner.examine(file, length, path, by_path, wants_start, self.is_cancelled)
+                    let metadata = file.metadata()?;
+                    examiner
+                        .examine(file, length, path, by_path, wants_start, self.is_cancelled)
+                        .map(|examined| (examined, metadata))
                 });
                 done.push((index, reading));
             }
@@ -199,8 +205,8 @@ impl Preparation<'_> {
         let (depth, name) = (usize::from(found.depth), found.name.to_string_lossy().into_owned());
         let (path, overview_builder) =
             (draft.path_tracker.step(depth, &name), &mut draft.overview_builder);
-        let examined = match reading.transpose() {
-            Ok(examined) => examined,
+        let (examined, metadata) = match reading.transpose() {
+            Ok(reading) => reading.unzip(),
             Err(error) if depth == 0 => return Err(sender_fault(error)),
             Err(_) => {
                 overview_builder.skip(path, SkipReason::Unreadable);
@@ -229,7 +235,9 @@ impl Preparation<'_> {
         }
         let chunks = examined.as_ref().map(|file| file.chunks.clone()).unwrap_or_default();
         let on_disk = (found.name != *name).then(|| found.name.clone());
-        let entry = draft.files.add(depth, name, examined.as_ref())?;
+        let mut entry = draft.files.add(depth, name, examined.as_ref())?;
+        entry.executable = metadata.as_ref().is_some_and(is_executable);
+        entry.modified = metadata.and_then(|file| file.modified().ok()).map(Timestamp::of);
         overview_builder.add(&entry, path);
         draft.plan.push(&PlannedEntry { entry, on_disk, chunks }).map_err(sender_fault)
     }

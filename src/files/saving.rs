@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use super::disk::{receiver_fault, sync_folder};
+use super::disk::{arrival_time, receiver_fault, sync_folder};
+use super::encoding::TransferRecord;
 use super::local_names::{Renamed, numbered, safe};
 use super::overview::shown;
 use super::tool_configuration::inert;
@@ -28,6 +29,16 @@ pub struct SavedFiles {
     pub renamed: Vec<Renamed>,
     pub renamed_count: usize,
     pub renames_file: Option<String>,
+    /// How many files were executable on the sender's computer.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub executable_count: usize,
+    /// For a folder, the file that lists them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executables_file: Option<String>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 #[derive(Serialize)]
@@ -45,8 +56,8 @@ pub fn received_since(home: &Home, peer: &Name, named_at: Timestamp) -> Option<P
     let folder = received_from(home, peer);
     let is_new = |entry: io::Result<fs::DirEntry>| {
         entry
-            .and_then(|entry| entry.metadata()?.modified())
-            .is_ok_and(|modified| Timestamp::of(modified) >= named_at)
+            .and_then(|entry| arrival_time(&entry.metadata()?))
+            .is_ok_and(|arrived| arrived >= named_at)
     };
     fs::read_dir(&folder).ok()?.all(is_new).then_some(folder)
 }
@@ -56,6 +67,11 @@ fn received_from(home: &Home, peer: &Name) -> PathBuf {
 }
 
 impl Assembled {
+    /// Once it is saved, a later transfer of the same name can reuse its content.
+    pub fn with_record(self, record: Option<TransferRecord>) -> Self {
+        Self { record, ..self }
+    }
+
     /// A single file that was asked for by name keeps that name, even if tools would load it as
     /// configuration.
     pub fn save(
@@ -68,7 +84,12 @@ impl Assembled {
             (name, false) if is_as_asked => name,
             (name, is_folder) => inert(name, is_folder),
         };
-        self.move_into(&received_from(home, peer), &name).map_err(receiver_fault)
+        let saved = self.move_into(&received_from(home, peer), &name).map_err(receiver_fault)?;
+        if let Some(record) = &self.record {
+            // Without it, the next transfer is only slower.
+            record.keep(&self.workspace, &saved.path).ok();
+        }
+        Ok(saved)
     }
 
     fn move_into(&self, folder: &Path, wanted: &str) -> io::Result<SavedFiles> {
@@ -76,16 +97,22 @@ impl Assembled {
         let (name, path) = unused_path(folder, wanted)?;
         let own = (name != self.root.name)
             .then(|| Renamed { from: shown(&self.root.name), to: name.clone() });
-        let renames_file = (self.renamed_count > self.renamed.len()).then(|| {
-            let (_, path) = unused_path(folder, &format!("{name}.renames.txt"))?;
-            move_file(self.workspace.renames(), &path).map(|()| text(&path))
-        });
+        let put_beside = |list: PathBuf, ending: &str| {
+            let (_, path) = unused_path(folder, &format!("{name}.{ending}.txt"))?;
+            move_file(list, &path).map(|()| text(&path))
+        };
+        let renames_file = (self.renamed_count > self.renamed.len())
+            .then(|| put_beside(self.workspace.renames(), "renames"));
+        let executables_file = (self.executable_count > 0 && self.root.is_folder())
+            .then(|| put_beside(self.workspace.executables(), "executables"));
         let saved = SavedFiles {
             path: text(&path),
             sha256: self.root.sha256,
             renamed_count: self.renamed_count + own.iter().len(),
             renamed: own.into_iter().chain(self.renamed.iter().cloned()).collect(),
             renames_file: renames_file.transpose()?,
+            executable_count: self.executable_count,
+            executables_file: executables_file.transpose()?,
         };
         let mut note = File::create(self.workspace.landing())?;
         note.write_all(&serde_json::to_vec(&saved)?)?;
@@ -120,7 +147,7 @@ pub fn list_received(home: &Home) -> Vec<ReceivedFile> {
                 peer: peer.into_string().ok()?,
                 path: text(&entry.path()),
                 size: (!metadata.is_dir()).then_some(metadata.len()),
-                received: Timestamp::of(metadata.modified().ok()?).to_string(),
+                received: arrival_time(&metadata).ok()?.to_string(),
             })
         })
         .collect();

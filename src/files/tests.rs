@@ -15,20 +15,20 @@ use super::verified_list::VerifiedListWriter;
 use super::*;
 
 /// One shared folder, `work`, and a home that plays both ends.
-struct Disk {
-    root: PathBuf,
-    home: Home,
+pub struct Disk {
+    pub root: PathBuf,
+    pub home: Home,
     shares: SharedFolders,
     _folder: tempfile::TempDir,
 }
 
-struct Offer {
-    prepared: Prepared,
+pub struct Offer {
+    pub prepared: Prepared,
     workspace: Workspace,
 }
 
 impl Disk {
-    fn with(files: &[(&str, &[u8])]) -> Self {
+    pub fn with(files: &[(&str, &[u8])]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = dunce::canonicalize(folder.path()).unwrap();
         fs::create_dir(root.join("work")).unwrap();
@@ -43,7 +43,7 @@ impl Disk {
         Self { home: Home::at(&root.join("home")).unwrap(), root, shares, _folder: folder }
     }
 
-    fn offer(&self, asked: &str) -> Offer {
+    pub fn offer(&self, asked: &str) -> Offer {
         let workspace = Workspace::of(&self.home, RequestId::random());
         let preparation = Preparation {
             source: self.shares.locate(asked).unwrap(),
@@ -57,7 +57,7 @@ impl Disk {
     }
 
     /// The receiver's workspace, with the names in it.
-    fn accept(&self, offer: &Offer) -> Workspace {
+    pub fn accept(&self, offer: &Offer) -> Workspace {
         let workspace = Workspace::of(&self.home, RequestId::random());
         let mut manifest_download =
             ManifestDownload::for_saving(&workspace, offer.prepared.screened.summary()).unwrap();
@@ -76,7 +76,7 @@ impl Disk {
 }
 
 impl Offer {
-    fn plan(&self) -> Result<ApprovedEntries, TransferFault> {
+    pub fn plan(&self) -> Result<ApprovedEntries, TransferFault> {
         ApprovedEntries::open(&self.workspace, self.prepared.plan)
     }
 
@@ -93,7 +93,7 @@ impl Offer {
         }
     }
 
-    fn resume(&self, workspace: &Workspace) -> Assembly {
+    pub fn resume(&self, workspace: &Workspace) -> Assembly {
         let resumed = Assembly::resume(workspace, self.prepared.screened.summary(), &|| false);
         resumed.unwrap().unwrap()
     }
@@ -301,8 +301,13 @@ fn a_transfer_that_no_longer_fits_does_not_go_on() {
     let disk = Disk::with(&[]);
     let workspace = Workspace::of(&disk.home, RequestId::random());
     workspace.create().unwrap();
-    let entry =
-        ManifestEntry { depth: 0, name: "a".into(), size: 1 << 60, sha256: Some(Digest::of(b"")) };
+    let entry = ManifestEntry {
+        depth: 0,
+        name: "a".into(),
+        size: 1 << 60,
+        sha256: Some(Digest::of(b"")),
+        ..Default::default()
+    };
     let (mut checker, mut names) =
         (ManifestChecker::default(), VerifiedListWriter::create(&workspace.entries()).unwrap());
     checker.add(&entry).unwrap();

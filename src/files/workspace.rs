@@ -53,6 +53,10 @@ impl Workspace {
         self.0.join("renames.txt")
     }
 
+    pub(super) fn executables(&self) -> PathBuf {
+        self.0.join("executables.txt")
+    }
+
     /// The file that records where the partial is about to be moved.
     pub(super) fn landing(&self) -> PathBuf {
         self.0.join("landing.json")

@@ -4,17 +4,22 @@ use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_DEPTH, MAX_ENTRIES, MAX_FILE_NAME_BYTES, MAX_PATHS_BYTES};
-use super::{Digest, TransferFault};
+use super::{Digest, Timestamp, TransferFault};
 
 /// A file or a folder. Entries come in tree order: each folder, then all that is in it. A name is
 /// never a path, whatever it holds.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ManifestEntry {
     pub depth: usize,
     pub name: String,
     pub size: u64,
     /// `None` for a folder.
     pub sha256: Option<Digest>,
+    /// When a file was last changed, by the sender's clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub executable: bool,
 }
 
 /// A hash and the totals of all the entries in an offer.
@@ -51,7 +56,8 @@ impl ManifestSummary {
     /// Whether it sums up one file, with this name and this hash.
     pub fn is_of_file(self, name: String, sha256: Digest) -> bool {
         let mut checker = ManifestChecker::default();
-        let entry = ManifestEntry { depth: 0, name, size: self.bytes, sha256: Some(sha256) };
+        let entry =
+            ManifestEntry { name, size: self.bytes, sha256: Some(sha256), ..Default::default() };
         checker.add(&entry).is_ok() && checker.summary() == self
     }
 }
@@ -139,8 +145,13 @@ mod tests {
         let mut checker = ManifestChecker::default();
         let add = |&(depth, name, size): &(usize, &str, Option<u64>)| {
             let sha256 = size.map(|_| Digest::of(b""));
-            let entry =
-                ManifestEntry { depth, name: name.to_owned(), size: size.unwrap_or(0), sha256 };
+            let entry = ManifestEntry {
+                depth,
+                name: name.to_owned(),
+                size: size.unwrap_or(0),
+                sha256,
+                ..Default::default()
+            };
             checker.add(&entry).map(str::to_owned)
         };
         entries.iter().map(add).collect()

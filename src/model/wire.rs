@@ -68,12 +68,25 @@ pub enum Intent {
     Link,
     /// `proof` shows that the dialer holds an invite, and is good for this handshake only.
     Join { proof: Digest, name: Name },
-    /// A paired computer fetches what it was offered: the entries, or the content `from` a byte on.
-    Fetch { id: RequestId, from: Option<u64> },
+    /// A paired computer fetches what it was offered.
+    Fetch(Fetch),
     /// Answers [`Frame::CallBack`]. The listener now says hello, as if it had dialed.
     CallBack,
     #[serde(other)]
     Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Fetch {
+    pub id: RequestId,
+    /// The byte of the content to start at, or `None` for the entries.
+    pub from: Option<u64>,
+    /// The receiver reads compressed records.
+    #[serde(default)]
+    pub zstd: bool,
+    /// The receiver has an earlier version from this sender, and can list what it may reuse.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_earlier: bool,
 }
 
 /// The answer to a [`Hello`]. `Waiting` is followed by another; a refusal ends the pipe.
@@ -83,6 +96,8 @@ pub enum Admission {
     Welcome(Presence),
     /// What was asked for with [`Intent::Fetch`] follows.
     Serving,
+    /// The same, once the receiver has listed what it may reuse.
+    Comparing,
     Waiting,
     NotPaired,
     Declined,
@@ -93,11 +108,12 @@ pub enum Admission {
     Unsupported,
 }
 
-/// All that the receiver says on a transfer's pipe. Both count bytes from the start of the content.
+/// How the receiver controls the flow on a transfer's pipe.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Credit {
+    /// How much of the content is on the receiver's disk.
     pub written: u64,
-    /// The sender goes no further.
+    /// The pipe's first offset, plus the bytes that the sender may put in plain and compressed records.
     pub until: u64,
 }
 

@@ -3,6 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
+use drawbridge_files::encoding::{
+    Inventory, MAX_INVENTORY_BYTES, ReceivedInventory, RecordKind, compress_frame, decompress_frame,
+};
+use drawbridge_model::ManifestEntry;
+use drawbridge_model::limits::MAX_FRAME_BYTES;
 use drawbridge_model::wire::{Admission, Credit, Hello};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -23,7 +28,7 @@ pub struct PipeReader {
     record: Vec<u8>,
 }
 
-/// Outside this crate it sends only greetings and numbers. Text leaves through a
+/// Outside this crate it sends only greetings, numbers and an [`Inventory`]. Text leaves through a
 /// [`crate::ControlWriter`] and files through a [`crate::FileWriter`], which both take a clearance.
 ///
 /// ```no_run
@@ -41,7 +46,7 @@ pub struct PipeReader {
 ///
 /// ```compile_fail,E0624
 /// async fn leak(mut writer: drawbridge_net::PipeWriter) {
-///     writer.send_content(b"any bytes").await.ok();
+///     writer.send_content(Default::default(), b"any bytes").await.ok();
 /// }
 /// ```
 pub struct PipeWriter {
@@ -55,6 +60,7 @@ pub struct PipeWriter {
 /// One record of a file's content.
 #[derive(Default)]
 pub struct Content {
+    pub kind: RecordKind,
     plain: Vec<u8>,
     end: usize,
 }
@@ -93,11 +99,11 @@ pub(super) const TAG_BYTES: usize = 16;
 const MAX_CHUNK_BYTES: usize = u16::MAX as usize - TAG_BYTES - 1;
 const RECORDS_PER_WRITE: usize = 4;
 
-// The first byte of each record's plaintext.
+// The first byte of each record's plaintext, unless that is a `RecordKind`.
 const MORE: u8 = 0;
 const LAST: u8 = 1;
 const END: u8 = 2;
-const CONTENT: u8 = 3;
+const COMPRESSED_FRAME: u8 = 7;
 
 impl Pipe {
     pub(super) fn new(
@@ -134,6 +140,25 @@ impl PipeReader {
     /// Not cancel-safe: drop the pipe with the future. A stream that stops without the encrypted
     /// end marker is [`PipeError::Cut`], never [`PipeError::Ended`].
     pub async fn receive<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, PipeError> {
+        parse(&self.receive_bytes(limit, false).await?)
+    }
+
+    /// One frame of a transfer's entries. No other frame may be compressed, so that a stranger never
+    /// reaches the decompressor.
+    pub async fn receive_entries(&mut self) -> Result<Vec<ManifestEntry>, PipeError> {
+        parse(&self.receive_bytes(MAX_FRAME_BYTES, true).await?)
+    }
+
+    pub async fn receive_inventory(&mut self) -> Result<ReceivedInventory, PipeError> {
+        let bytes = self.receive_bytes(MAX_INVENTORY_BYTES, false).await?;
+        ReceivedInventory::parse(&bytes).ok_or(PipeError::Malformed)
+    }
+
+    async fn receive_bytes(
+        &mut self,
+        limit: usize,
+        may_be_compressed: bool,
+    ) -> Result<Vec<u8>, PipeError> {
         let mut frame = Vec::new();
         loop {
             let record = read_record(&mut self.stream, limit - frame.len() + 1 + TAG_BYTES).await;
@@ -145,7 +170,10 @@ impl PipeReader {
                 [MORE, chunk @ ..] if !chunk.is_empty() => frame.extend(chunk),
                 [LAST, chunk @ ..] => {
                     frame.extend(chunk);
-                    return serde_json::from_slice(&frame).map_err(|_| PipeError::Malformed);
+                    return Ok(frame);
+                }
+                [COMPRESSED_FRAME, compressed @ ..] if may_be_compressed && frame.is_empty() => {
+                    return decompress_frame(compressed, limit).map_err(|_| PipeError::Malformed);
                 }
                 [END] if frame.is_empty() => return Err(PipeError::Ended),
                 _ => return Err(PipeError::Malformed),
@@ -160,12 +188,17 @@ impl PipeReader {
         content.plain.resize(u16::MAX.into(), 0);
         content.end = self.keys.read_message(self.nonce, &self.record, &mut content.plain)?;
         self.nonce += 1;
-        match content.plain[..content.end] {
-            [CONTENT, _, ..] => Ok(()),
-            [END] => Err(PipeError::Ended),
-            _ => Err(PipeError::Malformed),
-        }
+        content.kind = match content.plain[..content.end] {
+            [kind, _, ..] => RecordKind::from_byte(kind).ok_or(PipeError::Malformed)?,
+            [END] => return Err(PipeError::Ended),
+            _ => return Err(PipeError::Malformed),
+        };
+        Ok(())
     }
+}
+
+fn parse<T: DeserializeOwned>(frame: &[u8]) -> Result<T, PipeError> {
+    serde_json::from_slice(frame).map_err(|_| PipeError::Malformed)
 }
 
 impl Content {
@@ -178,7 +211,7 @@ impl From<Vec<u8>> for Content {
     fn from(mut bytes: Vec<u8>) -> Self {
         // A record starts with its type.
         bytes.insert(0, 0);
-        Self { end: bytes.len(), plain: bytes }
+        Self { kind: RecordKind::Plain, end: bytes.len(), plain: bytes }
     }
 }
 
@@ -195,6 +228,10 @@ impl PipeWriter {
         self.send(&credit).await
     }
 
+    pub async fn send_inventory(&mut self, inventory: &Inventory) -> Result<(), PipeError> {
+        self.send_bytes(inventory.as_bytes()).await
+    }
+
     /// For tests that play a peer which breaks the protocol.
     #[cfg(feature = "scripted-peer")]
     pub async fn send_any_frame(&mut self, frame: &impl Serialize) -> Result<(), PipeError> {
@@ -202,12 +239,32 @@ impl PipeWriter {
     }
 
     #[cfg(feature = "scripted-peer")]
-    pub async fn send_any_content(&mut self, content: &[u8]) -> Result<(), PipeError> {
-        self.send_content(content).await
+    pub async fn send_any_content(
+        &mut self,
+        kind: RecordKind,
+        content: &[u8],
+    ) -> Result<(), PipeError> {
+        self.send_content(kind, content).await
     }
 
     pub(crate) async fn send(&mut self, value: &impl Serialize) -> Result<(), PipeError> {
+        self.send_bytes(&serde_json::to_vec(value).map_err(|_| PipeError::Malformed)?).await
+    }
+
+    pub(crate) async fn send_compressed(
+        &mut self,
+        value: &impl Serialize,
+    ) -> Result<(), PipeError> {
         let frame = serde_json::to_vec(value).map_err(|_| PipeError::Malformed)?;
+        match compress_frame(&frame)? {
+            compressed if compressed.len() <= MAX_CHUNK_BYTES => {
+                self.send_record(COMPRESSED_FRAME, &compressed).await
+            }
+            _ => self.send_bytes(&frame).await,
+        }
+    }
+
+    async fn send_bytes(&mut self, frame: &[u8]) -> Result<(), PipeError> {
         let mut chunks = frame.chunks(MAX_CHUNK_BYTES).peekable();
         while let Some(chunk) = chunks.next() {
             self.send_record(if chunks.peek().is_some() { MORE } else { LAST }, chunk).await?;
@@ -215,13 +272,17 @@ impl PipeWriter {
         Ok(())
     }
 
-    pub(crate) async fn send_content(&mut self, content: &[u8]) -> Result<(), PipeError> {
+    pub(crate) async fn send_content(
+        &mut self,
+        kind: RecordKind,
+        content: &[u8],
+    ) -> Result<(), PipeError> {
         self.records.resize(RECORDS_PER_WRITE * (2 + usize::from(u16::MAX)), 0);
         for part in content.chunks(RECORDS_PER_WRITE * MAX_CHUNK_BYTES) {
             let mut filled = 0;
             for chunk in part.chunks(MAX_CHUNK_BYTES) {
                 self.plain.clear();
-                self.plain.push(CONTENT);
+                self.plain.push(kind as u8);
                 self.plain.extend_from_slice(chunk);
                 let (prefix, record) = self.records[filled..].split_at_mut(2);
                 let length = self.keys.write_message(self.nonce, &self.plain, record)?;

@@ -63,6 +63,11 @@ impl Home {
         self.private().join("transfers")
     }
 
+    /// What each peer has sent before, so that only the differences are fetched next time.
+    pub fn earlier_transfers(&self) -> PathBuf {
+        self.private().join("earlier")
+    }
+
     pub fn dht_nodes(&self) -> PathBuf {
         self.private().join("dht-nodes.json")
     }
@@ -176,7 +181,9 @@ impl Home {
                     fs::remove_dir_all(entry.path())?
                 }
                 "settings.json" | "profile.json" | "audit.jsonl" => fs::remove_file(entry.path())?,
-                name if name.starts_with("audit-broken-") => fs::remove_file(entry.path())?,
+                name if name.starts_with("audit-") && name.ends_with(".jsonl") => {
+                    fs::remove_file(entry.path())?
+                }
                 _ => {}
             }
         }

@@ -1,6 +1,7 @@
 //! A paired computer that lies about files, or tries to fetch what it was not given.
 
-use drawbridge_model::wire::{Admission, Credit, Intent};
+use drawbridge_files::encoding::RecordKind;
+use drawbridge_model::wire::{Admission, Credit, Fetch, Intent};
 use drawbridge_model::{Digest, ManifestChecker, ManifestEntry, ManifestSummary, RequestId};
 use serde_json::{Value, json};
 
@@ -8,11 +9,11 @@ use crate::support::*;
 
 fn file(depth: usize, name: &str, content: &[u8]) -> ManifestEntry {
     let (size, sha256) = (content.len() as u64, Some(Digest::of(content)));
-    ManifestEntry { depth, name: name.to_owned(), size, sha256 }
+    ManifestEntry { depth, name: name.to_owned(), size, sha256, ..Default::default() }
 }
 
 fn folder(depth: usize, name: &str) -> ManifestEntry {
-    ManifestEntry { depth, name: name.to_owned(), size: 0, sha256: None }
+    ManifestEntry { depth, name: name.to_owned(), ..Default::default() }
 }
 
 fn summary_of(entries: &[ManifestEntry]) -> ManifestSummary {
@@ -108,6 +109,29 @@ fn an_endless_stream_of_content_or_names_is_cut() {
     line.send(&entries);
     (0..1000).for_each(|_| line.send(&&entries[1..]));
     alice.assert_refused(&mut link, &id, "damaged", "nothing was kept");
+}
+
+#[test]
+fn compressed_or_reused_content_cannot_be_more_than_was_offered() {
+    let (mut alice, mallory) = alice_and_mallory();
+    let (mut link, entries) = (mallory.link(), [file(0, "report", &[0; 100_000])]);
+    let gigabyte = zstd::bulk::compress(&vec![0; 1 << 20], 1).unwrap().repeat(1000);
+    let mut greedy = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    greedy.window_log(27).unwrap();
+    std::io::Write::write_all(&mut greedy, &[0; 100_000]).unwrap();
+    for (kind, record) in [
+        (RecordKind::Compressed, gigabyte),
+        (RecordKind::Compressed, greedy.finish().unwrap()),
+        (RecordKind::Compressed, noise(100)),
+        (RecordKind::Unchanged, 100_000u64.to_be_bytes().to_vec()),
+        (RecordKind::Blocks, vec![0, 0, 0, 0, 0, 0, 0, 1]),
+    ] {
+        let id = alice.promised(&mut link, summary_of(&entries));
+        serve_names(&mallory, &entries);
+        let (mut line, _) = mallory.serve();
+        line.send_record(kind, &record);
+        alice.assert_refused(&mut link, &id, "damaged", "nothing was kept");
+    }
 }
 
 #[test]
@@ -219,7 +243,8 @@ fn only_the_peer_that_was_given_files_can_fetch_them_and_only_until_it_is_over()
     alice.share(&["~/notes"]);
     let (mut link, id) = (mallory.link(), RequestId::random());
     link.tell(json!({ "kind": "file_request", "id": id, "path": "own.txt" }));
-    let fetch = |from| move |_: &Digest| Intent::Fetch { id, from };
+    let fetch =
+        |from| move |_: &Digest| Intent::Fetch(Fetch { id, from, zstd: false, has_earlier: false });
     let assert_declined = |peer: &ScriptedPeer| {
         for from in [None, Some(0)] {
             let (mut line, admission) = peer.greet(fetch(from));

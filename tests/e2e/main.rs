@@ -25,6 +25,7 @@ mod relay;
 mod restarts;
 mod screens;
 mod scripts;
+mod second_fetches;
 mod sharing;
 #[cfg(target_os = "linux")]
 mod snapshots;

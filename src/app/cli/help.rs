@@ -6,10 +6,8 @@ use clap::Command;
 
 const GROUPS: &[(&str, &[&str])] = &[
     ("Set up", &["start", "demo", "guide", "invite", "join", "team", "service", "uninstall"]),
-    (
-        "Ask and answer",
-        &["ask", "task", "get", "send", "wait", "inbox", "reply", "apply", "receipt", "brain"],
-    ),
+    ("Ask and answer", &["ask", "task", "get", "send", "wait", "inbox", "reply", "brain"]),
+    ("Use what has arrived", &["apply", "receipt", "make-executable"]),
     (
         "See what waits, and what is wrong",
         &["status", "pending", "deny", "ui", "id", "doctor", "audit"],

@@ -11,6 +11,7 @@ mod hook;
 mod inert;
 mod inspect;
 mod launch;
+mod make_executable;
 mod manual;
 mod network;
 mod nudge;
@@ -132,6 +133,8 @@ enum Command {
     Guard(guard::Command),
     /// Apply the patch of a task that you gave to the current repository
     Apply(apply::Options),
+    /// Make received files executable, if they were on the sender's computer
+    MakeExecutable(make_executable::Options),
     /// Verify or print the signed receipt of a task
     #[command(subcommand)]
     Receipt(receipt::Command),
@@ -234,6 +237,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Hook(_) | Command::Nudge(_) => unreachable!("`main` has run it"),
         Command::Guard(command) => return guard::run(&home()?, command).await,
         Command::Apply(options) => return apply::run(home()?, options).await,
+        Command::MakeExecutable(options) => make_executable::run(home()?, options).await?,
         Command::Receipt(command) => return receipt::run(home, command).await,
         Command::Mcp { run: Some(socket) } => crate::mcp::serve(Client::in_run(socket)).await?,
         Command::Mcp { run: None } => crate::mcp::serve(Client::new(home()?)).await?,

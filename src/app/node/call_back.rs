@@ -13,7 +13,6 @@ use tokio::time::timeout;
 
 use super::Node;
 use super::pipes::{GREETING_TIME, log_pipe_end, receive_hello};
-use super::serve::Fetch;
 
 /// The transfers that wait for a peer to call back, oldest first.
 pub struct CallBackWaiters<T = ConnectedPipe>(Mutex<Vec<(PublicKey, oneshot::Sender<T>)>>);
@@ -49,8 +48,8 @@ impl Node {
             anyhow::Ok((receive_hello(&mut connected).await?.intent, connected))
         };
         let served = match epoch.clone().unless_over(greeting).await {
-            Some(Ok((Intent::Fetch { id, from }, connected))) => {
-                self.serve_files(connected, Fetch { id, from }, epoch, permit).await
+            Some(Ok((Intent::Fetch(fetch), connected))) => {
+                self.serve_files(connected, fetch, epoch, permit).await
             }
             other => other.transpose().map(drop),
         };

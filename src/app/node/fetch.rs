@@ -1,11 +1,12 @@
 //! The receiver's end of a transfer: first the manifest, and once they are cleared, the content.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use drawbridge_checkpoint::{Cleared, ToAgent};
 use drawbridge_exchange::requests::files::TransferJobResult;
+use drawbridge_files::encoding::{ContentDecoder, EarlierCopy, TransferRecord};
 use drawbridge_files::{Assembly, ManifestDownload, OfferedFiles, SavedFiles};
-use drawbridge_model::limits::MAX_FRAME_BYTES;
 use drawbridge_model::network::Transport;
 use drawbridge_model::wire::{Credit, Message};
 use drawbridge_model::{ManifestEntry, TransferFault};
@@ -23,12 +24,19 @@ use super::transfer_dialer::{
     OpenPipe, Source, TransferDialer, TransferError, interrupted, within,
 };
 
-/// Content on its way to the disk.
+/// The records of one pipe, on their way to the disk.
 struct Download {
-    writer: DiskWriter<Content, Assembly>,
-    /// Handed to the writer, and so where the next pipe starts.
-    received: u64,
-    total: u64,
+    writer: DiskWriter<Content, ContentDecoder>,
+    progress: watch::Receiver<Progress>,
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
+    /// How much of the content is on disk.
+    written: u64,
+    /// How many bytes of this pipe's data that took. Credit counts these, since they are what a crash
+    /// would make the sender repeat.
+    taken: u64,
 }
 
 /// Records of 64 KiB that may wait for the disk.
@@ -42,6 +50,8 @@ const MIN_WINDOW: u64 = 256 * 1024;
 /// A long path holds this much, and more while a lost packet is sent again.
 const MIN_LONG_PATH_WINDOW: u64 = 4 * 1024 * 1024;
 const MAX_WINDOW: u64 = 16 * 1024 * 1024;
+/// If the earlier copy has been changed, the second attempt may still find a file that the first began.
+const ATTEMPTS_WITH_EARLIER_COPY: usize = 3;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
 impl Node {
@@ -66,7 +76,7 @@ impl Node {
             blocking(move || Assembly::resume(&workspace, summary, &|| stop.is_cancelled()))
         };
         let mut dialer = TransferDialer::new(self.clone(), peer, id, stop.clone());
-        let assembly = match resume().await? {
+        let mut assembly = match resume().await? {
             Some(assembly) => assembly,
             None => {
                 let workspace = workspace.clone();
@@ -76,21 +86,31 @@ impl Node {
                 resume().await?.ok_or(TransferFault::Unwritable)?
             }
         };
+        self.record_progress(id, assembly.written(), None);
 
-        let received = assembly.written();
-        self.record_progress(id, received, None);
-        let (progress, written) = watch::channel(received);
-        let writer =
-            DiskWriter::spawn(QUEUED_RECORDS, assembly, move |assembly, content: &Content| {
-                assembly.write(content.bytes())?;
-                progress.send_replace(assembly.written());
-                Ok(())
-            });
-        let mut download = Download { writer, received, total: summary.bytes };
-        let fetched = dialer.fetch_content(&mut download, written).await;
-        let assembly = download.writer.close().await?;
-        fetched?;
-        Ok(TransferJobResult::Assembled(blocking(|| assembly.finish()).await?))
+        let (node, folder, searching) = (self.clone(), workspace.clone(), stop.clone());
+        let (record, earlier) = blocking(move || {
+            let record =
+                TransferRecord::new(&node.0.home, &node.0.identity, peer, &folder, summary);
+            let find = |record| EarlierCopy::find(record, &folder, &|| searching.is_cancelled());
+            let earlier = record.as_ref().and_then(find);
+            (record, earlier)
+        })
+        .await;
+        let mut attempts_left = if earlier.is_some() { ATTEMPTS_WITH_EARLIER_COPY } else { 1 };
+        dialer.earlier = earlier.map(Arc::new);
+        let assembly = loop {
+            attempts_left -= 1;
+            match dialer.fetch_content(assembly, summary.bytes).await {
+                Err(TransferError::Failed(TransferFault::Damaged)) if attempts_left > 0 => {
+                    dialer.earlier = None;
+                    assembly = resume().await?.ok_or(TransferFault::Unwritable)?;
+                }
+                fetched => break fetched?,
+            }
+        };
+        let assembled = blocking(|| assembly.finish()).await?;
+        Ok(TransferJobResult::Assembled(assembled.with_record(record)))
     }
 }
 
@@ -118,58 +138,78 @@ impl TransferDialer {
 
     async fn fetch_content(
         &mut self,
-        download: &mut Download,
-        mut written: watch::Receiver<u64>,
-    ) -> Result<(), TransferError> {
-        while download.received < download.total {
-            let (from, total) = (download.received, download.total);
-            let mut open_pipe = match self.connect(Some(from), total - from >= LARGE_BYTES).await? {
-                Source::Pipe(open_pipe) => open_pipe,
+        mut assembly: Assembly,
+        total: u64,
+    ) -> Result<Assembly, TransferError> {
+        while assembly.written() < total {
+            let from = assembly.written();
+            let source = self.connect(Some(from), total - from >= LARGE_BYTES).await?;
+            let mut download = Download::start(assembly, self.earlier.clone(), self.stop.clone());
+            let (transport, ended) = match source {
+                Source::Pipe(pipe) => {
+                    (pipe.transport, self.fetch_from_pipe(pipe, &mut download, total).await)
+                }
                 Source::Mail(parcel) => {
-                    match self.interruptible(self.fetch_from_mail(parcel, download)).await {
-                        Err(TransferError::Interrupted) => {
-                            self.recover(Transport::Quic, download.received > from).await?;
-                        }
-                        ended => ended?,
-                    }
-                    continue;
+                    let fetching = self.fetch_from_mail(parcel, &download, from, total);
+                    (
+                        Transport::Quic,
+                        self.interruptible(fetching).await.map(|()| PipeEnd::Complete),
+                    )
                 }
             };
-            let OpenPipe { pipe: Pipe { reader, writer }, transport, can_switch, .. } =
-                &mut open_pipe;
-            let (transport, can_switch) = (*transport, *can_switch);
-            tracing::debug!("Fetching {} from byte {from} over {transport}", self.id);
-            let mut stall_timeout = self.stall_timeout;
-            let reading = self.interruptible(download.read_from(reader, &mut stall_timeout));
-            let pipe = CreditWriter { writer, transport, can_switch, from, total };
-            let ended = tokio::select! {
-                biased;
-                ended = reading => ended,
-                ended = self.grant_credit(pipe, &mut written) => ended,
+            assembly = match download.writer.close().await {
+                Err(_) if self.stop.is_cancelled() => return Err(TransferError::Stopped),
+                closed => closed?.into_assembly(),
             };
-            drop(open_pipe);
-            self.stall_timeout = stall_timeout;
             match ended {
-                Err(TransferError::Interrupted) => {
-                    self.recover(transport, download.received > from).await?
+                Ok(PipeEnd::Complete) if assembly.written() < total => {
+                    return Err(TransferFault::Damaged.into());
                 }
-                ended => ended?,
+                Ok(PipeEnd::Complete | PipeEnd::SwitchTransport) => {}
+                Err(TransferError::Interrupted) => {
+                    self.recover(transport, assembly.written() > from).await?
+                }
+                Err(error) => return Err(error),
             }
         }
-        Ok(())
+        Ok(assembly)
+    }
+
+    async fn fetch_from_pipe(
+        &mut self,
+        mut open_pipe: OpenPipe,
+        download: &mut Download,
+        total: u64,
+    ) -> Result<PipeEnd, TransferError> {
+        let OpenPipe { pipe: Pipe { reader, writer }, transport, can_switch, .. } = &mut open_pipe;
+        let (transport, can_switch) = (*transport, *can_switch);
+        let progress = download.progress.clone();
+        let from = progress.borrow().written;
+        tracing::debug!("Fetching {} from byte {from} over {transport}", self.id);
+        let mut stall_timeout = self.stall_timeout;
+        let reading = self.interruptible(download.read_from(reader, &mut stall_timeout));
+        let pipe = CreditWriter { writer, transport, can_switch, from, total };
+        let ended = tokio::select! {
+            biased;
+            ended = reading => ended.map(|()| PipeEnd::Complete),
+            ended = self.grant_credit(pipe, progress) => ended.map(|()| PipeEnd::SwitchTransport),
+        };
+        self.stall_timeout = stall_timeout;
+        ended
     }
 
     async fn fetch_from_mail(
         &self,
         mut parcel: Parcel,
-        download: &mut Download,
+        download: &Download,
+        mut received: u64,
+        total: u64,
     ) -> Result<(), TransferError> {
-        while download.received < download.total {
-            let piece = parcel.content_from(download.received).await?;
-            let length = piece.len() as u64;
+        while received < total {
+            let piece = parcel.content_from(received).await?;
+            received += piece.len() as u64;
             download.writer.send(piece.into()).await?;
-            download.received += length;
-            self.node.record_progress(self.id, download.received, None);
+            self.node.record_progress(self.id, received, None);
         }
         Ok(())
     }
@@ -179,7 +219,7 @@ impl TransferDialer {
     async fn grant_credit(
         &mut self,
         CreditWriter { writer, transport, can_switch, from, total }: CreditWriter<'_>,
-        written: &mut watch::Receiver<u64>,
+        mut progress: watch::Receiver<Progress>,
     ) -> Result<(), TransferError> {
         let min_window =
             if self.round_trip < LONG_PATH { MIN_WINDOW } else { MIN_LONG_PATH_WINDOW };
@@ -187,33 +227,38 @@ impl TransferDialer {
         let (began, mut credit) = (Instant::now(), Credit::default());
         let (mut last_moved, mut next_report) = (began, began);
         loop {
-            let (now, on_disk) = (Instant::now(), *written.borrow());
-            let moved = on_disk.saturating_sub(from);
-            if std::mem::replace(&mut credit.written, on_disk) != on_disk {
+            let (now, Progress { written, taken }) = (Instant::now(), *progress.borrow());
+            if std::mem::replace(&mut credit.written, written) != written {
                 last_moved = now;
             } else if now - last_moved > TRANSFER_IDLE_TIME {
                 return Err(interrupted(PipeError::TimedOut));
             }
             if now >= next_report {
                 next_report = now + REPORT_EVERY;
-                self.node.record_progress(self.id, on_disk, Some(transport));
+                self.node.record_progress(self.id, written, Some(transport));
             }
             // The window grows with what has arrived, so that a slow pipe is soon drained.
-            let window = max_window.min(MIN_WINDOW + moved);
+            let window = max_window.min(MIN_WINDOW + taken);
             if !can_switch || self.chooser.transport() == transport {
-                credit.until = on_disk + window;
-                self.chooser.observe(moved, now - began, total.saturating_sub(on_disk));
-            } else if on_disk >= credit.until {
+                credit.until = from + taken + window;
+                self.chooser.observe(written - from, now - began, total - written);
+            } else if from + taken >= credit.until {
                 return Ok(());
             }
             // The reader tells an interruption from a sender that has sent everything and hung up.
             within(TRANSFER_IDLE_TIME, writer.send_credit(credit)).await.ok();
-            let progressed = written.wait_for(|&bytes| bytes >= on_disk + window / 4);
+            let progressed = progress.wait_for(|progress| progress.taken >= taken + window / 4);
             if let Ok(Err(_disk_failed)) = timeout(REPORT_EVERY, progressed).await {
                 return Err(TransferError::Stopped);
             }
         }
     }
+}
+
+enum PipeEnd {
+    /// The sender says that it has sent everything.
+    Complete,
+    SwitchTransport,
 }
 
 /// The receiver's half of a pipe that was opened `from` a byte on.
@@ -226,6 +271,31 @@ struct CreditWriter<'a> {
 }
 
 impl Download {
+    fn start(
+        assembly: Assembly,
+        earlier: Option<Arc<EarlierCopy>>,
+        stop: CancellationToken,
+    ) -> Self {
+        let (report, progress) = watch::channel(Progress { written: assembly.written(), taken: 0 });
+        let decoder = ContentDecoder::new(assembly, earlier);
+        let writer =
+            DiskWriter::spawn(QUEUED_RECORDS, decoder, move |decoder, record: &Content| {
+                decoder.write(record.kind, record.bytes(), &mut |written| {
+                    // Only a change of `taken` is worth waking the reader for.
+                    report.send_if_modified(|progress| {
+                        progress.written = written;
+                        false
+                    });
+                    !stop.is_cancelled()
+                })?;
+                if record.kind.is_data() {
+                    report.send_modify(|progress| progress.taken += record.bytes().len() as u64);
+                }
+                Ok(())
+            });
+        Self { writer, progress }
+    }
+
     /// The writer refuses a byte too many, so this reads on until the sender says that it is done.
     async fn read_from(
         &mut self,
@@ -241,12 +311,10 @@ impl Download {
                     *stall_timeout = TRANSFER_IDLE_TIME.min(2 * *stall_timeout);
                     return Err(interrupted(error));
                 }
-                Err(PipeError::Ended) if self.received == self.total => return Ok(()),
+                Err(PipeError::Ended) => return Ok(()),
                 Err(error) => return Err(classify(error)),
             }
-            let length = content.bytes().len() as u64;
             self.writer.send(content).await?;
-            self.received += length;
         }
     }
 }
@@ -257,7 +325,7 @@ async fn read_manifest(
 ) -> Result<(), TransferError> {
     match source {
         Source::Pipe(mut open_pipe) => loop {
-            match within(TRANSFER_IDLE_TIME, open_pipe.pipe.reader.receive(MAX_FRAME_BYTES)).await {
+            match within(TRANSFER_IDLE_TIME, open_pipe.pipe.reader.receive_entries()).await {
                 Ok(entries) => writer.send(entries).await?,
                 Err(PipeError::Ended) => return Ok(()),
                 Err(error) => return Err(classify(error)),
@@ -275,9 +343,7 @@ async fn read_manifest(
 /// Only the sender can produce what decrypts, so that is its fault and not the network's.
 fn classify(error: PipeError) -> TransferError {
     match error {
-        PipeError::Ended | PipeError::Malformed | PipeError::Oversized(_) => {
-            TransferFault::Damaged.into()
-        }
+        PipeError::Malformed | PipeError::Oversized(_) => TransferFault::Damaged.into(),
         error => interrupted(error),
     }
 }

@@ -16,7 +16,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::Node;
 use super::engine::{Dials, PipeEffects};
-use super::serve::Fetch;
 
 pub type Effects = UnboundedReceiver<Effect>;
 
@@ -105,8 +104,8 @@ impl Node {
         let Some(greeted) = greeted.flatten() else { return Ok(()) };
         let (Hello { presence, intent }, mut connected, permit) = greeted?;
         match (&intent, connected.route.path() == PathKind::Relay, connected.transport) {
-            (&Intent::Fetch { id, from }, ..) => {
-                return self.serve_files(connected, Fetch { id, from }, era, permit).await;
+            (&Intent::Fetch(fetch), ..) => {
+                return self.serve_files(connected, fetch, era, permit).await;
             }
             (Intent::CallBack, true, _) => {
                 self.0.waiters.deliver(connected.link.key, connected);

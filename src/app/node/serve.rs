@@ -4,7 +4,7 @@ use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_exchange::requests::files::TransferJobResult;
 use drawbridge_model::RequestId;
 use drawbridge_model::network::Transport;
-use drawbridge_model::wire::{Admission, Credit};
+use drawbridge_model::wire::{Admission, Credit, Fetch};
 use drawbridge_net::{
     Authenticated, ConnectedPipe, FileWriter, Pipe, PipeError, PipeReader, RelayEpoch,
     TRANSFER_IDLE_TIME,
@@ -14,13 +14,6 @@ use tokio::time::{Duration, Instant};
 
 use super::Node;
 use super::transfer_dialer::{TransferError, interrupted, within};
-
-/// What a computer asks for: the manifest, or the content `from` a byte on.
-#[derive(Clone, Copy)]
-pub struct Fetch {
-    pub id: RequestId,
-    pub from: Option<u64>,
-}
 
 const MAX_CREDIT_BYTES: usize = 256;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
@@ -54,12 +47,13 @@ impl Node {
 
     async fn send_files(
         &self,
-        Authenticated { pipe: Pipe { mut reader, writer }, key, .. }: Authenticated,
+        Authenticated { pipe: Pipe { mut reader, writer }, key, round_trip, .. }: Authenticated,
         fetch: Fetch,
         transport: Transport,
         cleared: Cleared<ToPeer>,
     ) -> Result<(), TransferError> {
-        let writer = FileWriter::open(writer, key, cleared, self.workspace(fetch.id)).await?;
+        let writer =
+            FileWriter::open(writer, key, cleared, self.workspace(fetch.id), fetch).await?;
         let Some(from) = fetch.from else {
             writer.send_manifest().await?;
             return within(TRANSFER_IDLE_TIME, read_credit(&mut reader))
@@ -67,9 +61,14 @@ impl Node {
                 .map(drop)
                 .map_err(interrupted);
         };
+        let inventory = match fetch.has_earlier {
+            true => Some(within(TRANSFER_IDLE_TIME, reader.receive_inventory()).await),
+            false => None,
+        };
+        let inventory = inventory.transpose().map_err(interrupted)?;
         let (limit, allowed) = watch::channel(from);
         let writing = async {
-            writer.send_content(from, allowed).await?;
+            writer.send_content(inventory, round_trip, allowed).await?;
             std::future::pending().await
         };
         // The receiver hangs up when it has everything.

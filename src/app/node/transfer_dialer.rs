@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use drawbridge_exchange::requests::files::TransferJobResult;
 use drawbridge_exchange::{Exchange, Route};
+use drawbridge_files::encoding::EarlierCopy;
 use drawbridge_model::mail::MailError;
 use drawbridge_model::network::{PathKind, PipeRoute, Transport};
-use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
+use drawbridge_model::wire::{Admission, Fetch, Hello, Intent, Presence};
 use drawbridge_model::{Problem, PublicKey, RendezvousContext, RequestId, TransferFault};
 use drawbridge_net::{
-    ConnectedPipe, Parcel, Pipe, PipeError, QuicConnection, RelayEpoch, SendError, TransportChooser,
+    ConnectedPipe, Parcel, Pipe, PipeError, QuicConnection, RelayEpoch, SendError,
+    TRANSFER_IDLE_TIME, TransportChooser,
 };
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -26,8 +28,10 @@ pub struct TransferDialer {
     pub stall_timeout: Duration,
     /// The shortest that was measured on the link and on this transfer's pipes.
     pub round_trip: Duration,
+    /// What each pipe offers to reuse.
+    pub earlier: Option<Arc<EarlierCopy>>,
     peer: PublicKey,
-    stop: CancellationToken,
+    pub stop: CancellationToken,
     route: Option<Route>,
     era: RelayEpoch,
     back_off: Duration,
@@ -66,7 +70,20 @@ impl TransferDialer {
         let round_trip = Duration::ZERO;
         let (chooser, route, back_off) = (TransportChooser::new(round_trip), None, FIRST_BACK_OFF);
         let (era, stall_timeout) = (node.0.network.relay_epoch(), FIRST_STALL_TIMEOUT);
-        Self { era, node, id, chooser, stall_timeout, round_trip, peer, stop, route, back_off }
+        let earlier = None;
+        Self {
+            era,
+            node,
+            id,
+            chooser,
+            stall_timeout,
+            round_trip,
+            earlier,
+            peer,
+            stop,
+            route,
+            back_off,
+        }
     }
 
     /// Waits for the peer to be online and to serve, or for the files to be in a mailbox. What is not
@@ -183,11 +200,19 @@ impl TransferDialer {
         };
         let mut connected = dialed.map_err(interrupted)?;
         connected.quic.iter().for_each(QuicConnection::enlarge_receive_window);
-        let intent = Intent::Fetch { id: self.id, from };
+        let inventory = self.earlier.as_ref().zip(from).map(|(copy, from)| copy.inventory(from));
+        let has_earlier = inventory.is_some();
+        let intent = Intent::Fetch(Fetch { id: self.id, from, zstd: true, has_earlier });
         let hello = Hello { presence: Presence::bare(self.node.0.boot), intent };
         let admission =
             exchange_greetings(&mut connected.link.pipe, &hello).await.map_err(interrupted)?;
-        Ok((admission == Admission::Serving).then_some(connected))
+        if let (Admission::Comparing, Some(inventory)) = (&admission, inventory) {
+            let sending = connected.link.pipe.writer.send_inventory(&inventory);
+            within(TRANSFER_IDLE_TIME, sending).await.map_err(interrupted)?;
+        } else if admission != Admission::Serving {
+            return Ok(None);
+        }
+        Ok(Some(connected))
     }
 }
 

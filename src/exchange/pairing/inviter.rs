@@ -34,7 +34,7 @@ pub(crate) fn classify_dialer(
             let invite = invites::proved_by(tx, proof, handshake);
             use_invite(tx, key, invite, name)?
         }
-        Intent::Fetch { .. } | Intent::CallBack | Intent::Unknown => {
+        Intent::Fetch(_) | Intent::CallBack | Intent::Unknown => {
             return Ok(DialerStatus::Refused(Admission::Unsupported));
         }
     };

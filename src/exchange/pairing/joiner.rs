@@ -72,7 +72,9 @@ pub(crate) fn hear_from_inviter(
         Admission::InviteExpired => lifecycle::end(tx, id, INVITE_EXPIRED),
         Admission::InviteUsed => lifecycle::end(tx, id, INVITE_USED),
         Admission::InviteUnknown => lifecycle::end(tx, id, INVITE_UNKNOWN),
-        Admission::Serving | Admission::Unsupported => lifecycle::end(tx, id, Ending::Unsupported),
+        Admission::Serving | Admission::Comparing | Admission::Unsupported => {
+            lifecycle::end(tx, id, Ending::Unsupported)
+        }
     }
 }
 

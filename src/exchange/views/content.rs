@@ -3,6 +3,8 @@
 //! Every way to add to it takes a [`Cleared`] message, and reads the text from that message. The
 //! functions that pick a part of the message are plain `fn`s, which cannot capture other text.
 
+use std::num::NonZeroUsize;
+
 use drawbridge_checkpoint::{Cleared, ToAgent};
 use drawbridge_files::SavedFiles;
 use drawbridge_model::wire::Message;
@@ -66,6 +68,11 @@ struct SavedLocation {
     /// A file that lists every rename, when there are too many for the result.
     #[serde(skip_serializing_if = "Option::is_none")]
     renames_file: Option<String>,
+    /// How many files were executable on the sender's computer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    executables: Option<NonZeroUsize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    executables_file: Option<String>,
 }
 
 pub(super) struct FinishedContent {
@@ -201,8 +208,11 @@ impl AgentContent {
         else {
             return;
         };
-        let SavedFiles { path, sha256, renamed, renames_file, .. } = saved.clone();
-        self.text.saved = Some(SavedLocation { path, sha256, renames_file });
+        let SavedFiles { path, sha256, renamed, renames_file, executables_file, .. } =
+            saved.clone();
+        let executables = NonZeroUsize::new(saved.executable_count);
+        self.text.saved =
+            Some(SavedLocation { path, sha256, renames_file, executables, executables_file });
         self.budget.spend_on(&(&self.text.saved, note));
         let (renamed, next_offset) = self.budget.take_page(renamed, self.offset);
         self.next_offset = next_offset;

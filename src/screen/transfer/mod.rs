@@ -51,7 +51,8 @@ impl OutgoingFiles {
         file: Option<&ExaminedFile>,
     ) -> Result<ManifestEntry, TransferFault> {
         let size = file.map_or(0, |file| file.size);
-        let entry = ManifestEntry { depth, name, size, sha256: file.map(|file| file.sha256) };
+        let sha256 = file.map(|file| file.sha256);
+        let entry = ManifestEntry { depth, name, size, sha256, ..ManifestEntry::default() };
         self.manifest.add(&entry)?;
         if self.first_flag.is_none() {
             self.first_flag = file.and_then(ExaminedFile::flag);

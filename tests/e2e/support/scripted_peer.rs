@@ -1,6 +1,7 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use drawbridge_files::encoding::RecordKind;
 use drawbridge_model::wire::{Admission, Hello, Intent, Presence};
 use drawbridge_model::{Bytes, Congestion, Digest, Identity, Invite};
 use drawbridge_net::{
@@ -144,8 +145,12 @@ impl<'a> Line<'a> {
 
     /// Says whether the pipe is still open.
     pub fn send_content(&mut self, content: &[u8]) -> bool {
+        self.send_record(RecordKind::Plain, content)
+    }
+
+    pub fn send_record(&mut self, kind: RecordKind, content: &[u8]) -> bool {
         let mut writer = self.writer.blocking_lock();
-        self.runtime.block_on(writer.as_mut().unwrap().send_any_content(content)).is_ok()
+        self.runtime.block_on(writer.as_mut().unwrap().send_any_content(kind, content)).is_ok()
     }
 
     pub fn receive_content(&mut self) -> Result<Vec<u8>, PipeError> {

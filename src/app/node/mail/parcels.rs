@@ -12,7 +12,7 @@ use super::{Listed, Round, RoundError};
 use crate::node::Node;
 
 /// About what one entry of a manifest takes as JSON.
-const ENTRY_BYTES: u64 = 160;
+const ENTRY_BYTES: u64 = 190;
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(15 * 60);
 

@@ -232,6 +232,13 @@ fn arrival_sentence(transfer_request: TransferRequest) -> String {
     if let Some(count @ 1..) = transfer.saved.as_ref().map(|saved| saved.renamed_count) {
         sentence += &format!(" Renamed, to be safe and distinct: {count}, listed in History.");
     }
+    if let Some(count @ 1..) = transfer.saved.as_ref().map(|saved| saved.executable_count) {
+        sentence += &format!(
+            " Files that were executable there, and are not here: {count}. If you trust them, \
+             `drawbridge make-executable {}` restores that.",
+            request.id
+        );
+    }
     let Some(
         Message::Files { left_out: count @ 1.., left_out_why: why, .. }
         | Message::Offer { left_out: count @ 1.., left_out_why: why, .. },
