@@ -2,7 +2,7 @@
 //! describes the format.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -44,17 +44,10 @@ pub fn write(vault: &Vault, home: &Home, mut output: impl Write) -> anyhow::Resu
     let staged = StagingHome::inside(home)?;
     vault.store.copy_to(&staged.home.vault())?;
     let copy = Vault::open_with(&staged.home, vault.data_key())?;
-    let (lines, key) = (copy.head.chain.lines, copy.wrapped_key()?);
+    let (end, key) = (copy.head.chain.clone(), copy.wrapped_key()?);
     drop(copy);
     // The log is written before the vault, so it has at least the copy's lines.
-    let mut log = match fs::read(home.audit_log()) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        log => log?,
-    };
-    log.truncate(
-        log.split_inclusive(|&byte| byte == b'\n').take(lines as usize).map(<[u8]>::len).sum(),
-    );
-    fs::write(staged.home.audit_log(), log)?;
+    vault.audit.copy_to(&end, &staged.home.audit_log())?;
     home.settings()?;
     fs::copy(home.settings_file(), staged.home.settings_file())?;
 

@@ -53,6 +53,36 @@ fn only_the_passphrase_opens_the_vault() {
 }
 
 #[test]
+fn a_rotated_log_stays_small_and_any_missing_part_is_noticed() {
+    let (fixture, mut vault) = Fixture::new();
+    (vault.audit.rotation.full_bytes, vault.audit.rotation.kept_lines) = (500, 10);
+    let check = |vault: &Vault| vault.audit_check().unwrap().run(false).unwrap();
+    for number in 0..40 {
+        put(&mut vault, "notes", "a", "kept");
+        assert!(check(&vault).intact, "{number}");
+    }
+    assert!((10..20).contains(&check(&vault).entries));
+    let names = fs::read_dir(fixture.home.path()).unwrap().map(|entry| entry.unwrap().path());
+    let logs = Vec::from_iter(names.filter(|path| path.extension() == Some("jsonl".as_ref())));
+    let aside = fixture.home.path().join("aside");
+    let unnoticed = logs.iter().filter(|log| {
+        fs::rename(log, &aside).unwrap();
+        let is_intact = check(&vault).intact;
+        fs::rename(&aside, log).unwrap();
+        is_intact
+    });
+    assert!(unnoticed.count() <= 1 && logs.len() <= 6, "only a dropped file may go: {logs:?}");
+
+    fs::write(fixture.home.audit_log(), fixture.log() + "{\"n\":41,").unwrap();
+    assert!(vault.recover().unwrap().intact && check(&vault).intact);
+    let file = fixture.home.path().join("backup");
+    backup::write(&vault, &fixture.home, fs::File::create(&file).unwrap()).unwrap();
+    let staged =
+        backup::Backup::open(&file).unwrap().unpack(&vault.data_key(), &fixture.home).unwrap();
+    assert_eq!(check(&Vault::open_with(&staged.home, vault.data_key()).unwrap()), check(&vault));
+}
+
+#[test]
 fn no_key_is_on_disk_in_clear() {
     let (fixture, mut vault) = Fixture::new();
     put(&mut vault, "notes", "a", "kept");

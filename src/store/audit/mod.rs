@@ -1,5 +1,7 @@
 //! `audit.jsonl`: one line per event, each chained to the previous one by a keyed MAC.
 
+mod rotation;
+
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -10,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use self::rotation::{ChainStart, Rotation};
 use super::VaultError;
 
 /// What happened. The log is readable without the passphrase, so this never holds message text.
@@ -36,15 +39,18 @@ pub struct AuditReport {
 /// was cut off.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChainEnd {
-    pub(super) lines: u64,
+    lines: u64,
     commits: u64,
     mac: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    start: Option<ChainStart>,
 }
 
 #[derive(Clone)]
 pub struct AuditLog {
     path: PathBuf,
     key: Zeroizing<Bytes<32>>,
+    pub(super) rotation: Rotation,
 }
 
 /// A check of the log as it was at one moment. Reading a long log takes a while, and does not block
@@ -53,6 +59,8 @@ pub struct AuditCheck {
     log: AuditLog,
     end: ChainEnd,
     lines: Box<dyn BufRead + Send>,
+    /// How many of the bytes come before the current file.
+    rotated_bytes: u64,
 }
 
 /// Lines that are removed from the log on drop, unless their commit succeeds.
@@ -91,6 +99,12 @@ const MAC_FIELD: &str = ",\"mac\":\"";
 const MAC_DIGITS: usize = 64;
 const LINE_END: &str = "\"}\n";
 
+impl ChainEnd {
+    fn dropped_lines(&self) -> u64 {
+        self.start.map_or(0, |start| start.dropped_lines)
+    }
+}
+
 impl AuditEvent {
     pub fn new(event: &'static str) -> Self {
         Self { event, peer: None, id: None, detail: None }
@@ -111,7 +125,7 @@ impl AuditEvent {
 
 impl AuditLog {
     pub fn new(path: PathBuf, key: Zeroizing<Bytes<32>>) -> Self {
-        Self { path, key }
+        Self { path, key, rotation: Rotation::default() }
     }
 
     /// Syncs the events to disk and moves `end` past them.
@@ -123,6 +137,9 @@ impl AuditLog {
     ) -> io::Result<Option<Uncommitted>> {
         if events.is_empty() {
             return Ok(None);
+        }
+        if let Err(error) = self.rotation.rotate_if_full(&self.path, end) {
+            tracing::warn!("The audit log cannot be rotated, and goes on growing: {error}");
         }
         end.commits += 1;
         let mut text = String::new();
@@ -152,21 +169,43 @@ impl AuditLog {
     }
 
     pub fn check(&self, end: &ChainEnd) -> io::Result<AuditCheck> {
-        let lines: Box<dyn BufRead + Send> = match File::open(&self.path) {
+        let (mut lines, mut rotated_bytes): (Box<dyn Read + Send>, _) = (Box::new(io::empty()), 0);
+        for (_, path) in rotation::files(&self.path, end.dropped_lines())? {
+            let file = File::open(path)?;
+            rotated_bytes += file.metadata()?.len();
+            lines = Box::new(lines.chain(file));
+        }
+        match File::open(&self.path) {
             Ok(file) => {
-                Box::new(BufReader::new(file.metadata().map(|metadata| file.take(metadata.len()))?))
+                let length = file.metadata()?.len();
+                lines = Box::new(lines.chain(file.take(length)));
             }
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Box::new(io::empty()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => return Err(error),
-        };
-        Ok(AuditCheck { log: self.clone(), end: end.clone(), lines })
+        }
+        let lines = Box::new(BufReader::new(lines));
+        Ok(AuditCheck { log: self.clone(), end: end.clone(), lines, rotated_bytes })
+    }
+
+    /// Writes the lines up to `end` as one file. The log may have grown since.
+    pub fn copy_to(&self, end: &ChainEnd, destination: &Path) -> io::Result<()> {
+        let (mut lines, mut line) = (self.check(end)?.lines, Vec::new());
+        let mut copy = io::BufWriter::new(File::create(destination)?);
+        for _ in end.dropped_lines()..end.lines {
+            line.clear();
+            lines.read_until(b'\n', &mut line)?;
+            copy.write_all(&line)?;
+        }
+        copy.flush()
     }
 
     pub fn recover(&self, end: &ChainEnd) -> Result<AuditReport, VaultError> {
-        match self.check(end)?.read()? {
+        let mut check = self.check(end)?;
+        match check.read()? {
             LogState::AheadOfVault => Err(VaultError::BehindAuditLog),
             LogState::Unfinished { from } => {
-                File::options().write(true).open(&self.path)?.set_len(from)?;
+                let file = File::options().write(true).open(&self.path)?;
+                file.set_len(from.saturating_sub(check.rotated_bytes))?;
                 Ok(LogState::Intact.report(end))
             }
             finding => Ok(finding.report(end)),
@@ -184,10 +223,10 @@ impl AuditLog {
         struct Numbered {
             commit: u64,
         }
-        let (rest, digits) =
-            line.strip_suffix(LINE_END.as_bytes())?.split_last_chunk::<MAC_DIGITS>()?;
+        let (rest, digits) = split_mac(line)?;
         let mac = self.mac(seen.mac, rest.strip_suffix(MAC_FIELD.as_bytes())?);
-        let mut next = ChainEnd { lines: seen.lines + 1, commits: 0, mac: Some(mac) };
+        let mut next =
+            ChainEnd { lines: seen.lines + 1, commits: 0, mac: Some(mac), start: last.start };
         if next.lines >= last.lines {
             next.commits = serde_json::from_slice::<Numbered>(line).ok()?.commit;
         }
@@ -206,8 +245,9 @@ impl AuditCheck {
     }
 
     fn read(&mut self) -> io::Result<LogState> {
-        let Self { log, end, lines: reader } = self;
-        let mut seen = ChainEnd::default();
+        let Self { log, end, lines: reader, .. } = self;
+        let mac = end.start.map(|start| start.mac);
+        let mut seen = ChainEnd { lines: end.dropped_lines(), mac, ..ChainEnd::default() };
         let mut line = Vec::new();
         let mut committed_bytes = 0;
         let mut beyond_end = false;
@@ -241,8 +281,17 @@ impl AuditCheck {
     }
 }
 
+/// A line without its MAC's digits and what follows them, and those digits.
+fn split_mac(line: &[u8]) -> Option<(&[u8], &[u8; MAC_DIGITS])> {
+    line.strip_suffix(LINE_END.as_bytes())?.split_last_chunk()
+}
+
 pub(super) fn set_aside(log: &Path, now: Timestamp) -> io::Result<()> {
-    match std::fs::rename(log, log.with_file_name(format!("audit-broken-{}.jsonl", now.millis()))) {
+    let name = format!("audit-broken-{}", now.millis());
+    for (last_line, path) in rotation::files(log, 0)? {
+        std::fs::rename(path, log.with_file_name(format!("{name}-{last_line}.jsonl")))?;
+    }
+    match std::fs::rename(log, log.with_file_name(format!("{name}.jsonl"))) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         renamed => renamed,
     }
@@ -253,8 +302,12 @@ impl LogState {
         let total = end.lines;
         let (entries, fault) = match self {
             Self::Intact => {
-                let message = format!("The audit log is intact: {total} entries.");
-                return AuditReport { intact: true, entries: total, message };
+                let entries = total - end.dropped_lines();
+                let mut message = format!("The audit log is intact: {entries} entries.");
+                if let dropped @ 1.. = end.dropped_lines() {
+                    message += &format!(" The {dropped} before them were dropped as it grew.");
+                }
+                return AuditReport { intact: true, entries, message };
             }
             Self::Unfinished { .. } | Self::AheadOfVault => {
                 (total, format!("it goes on past line {total}, where the vault says that it ends"))
@@ -270,7 +323,7 @@ impl LogState {
             "The audit log is not intact: {fault}. Check your computers, rules and History on the \
              page, and find out what changed audit.jsonl. Then start a new log on the page."
         );
-        AuditReport { intact: false, entries, message }
+        AuditReport { intact: false, entries: entries - end.dropped_lines(), message }
     }
 }
 
