@@ -4,20 +4,20 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
+use crate::long_link::{ROUND_TRIP_MS, distant_host, use_for_tcp};
 use crate::report::{heading, shrunk, take_turns, verdict};
-use crate::rig::{Host, Internet, LongLine, Namespace, Program, start_both};
+use crate::rig::{Host, Internet, start_both};
 use crate::support::noise;
 use crate::transfer::Transfer;
 
 const MEGABITS: usize = 100;
-const ROUND_TRIP_MS: usize = 50;
 const LOSS: f64 = 0.005;
 /// Cubic would take many minutes over the whole file.
 const LONGEST_STREAM: Duration = Duration::from_secs(20);
 
 pub fn measure(internet: &Internet) {
     let input = noise(shrunk(200_000_000));
-    let (distant, _provider, _line) = distant_host(internet);
+    let (distant, _provider, _line) = distant_host(internet, MEGABITS, LOSS);
     let hosts = [distant, internet.server()];
     // Cubic is Linux's usual default, and the worse on this link.
     hosts.iter().for_each(|host| use_for_tcp(host, "cubic"));
@@ -42,31 +42,6 @@ pub fn measure(internet: &Internet) {
         let target = if has_target { verdict("≥ 0.5", share >= 0.5) } else { String::new() };
         println!("| {name} | {megabits:.1} Mbit/s | {share:.2} | {target} |");
     }
-}
-
-/// The slow link starts at the host's provider, since TCP adapts to a queue on its own computer.
-fn distant_host(internet: &Internet) -> (Host, Namespace, Program) {
-    let (backbone, provider) = (&internet.backbone, Namespace::forwarding());
-    let delay = Duration::from_millis(ROUND_TRIP_MS as u64 / 2);
-    let line = backbone.connect_distant("near", &provider, "far", LongLine { delay, loss: LOSS });
-    // The queue holds what the link carries in one round trip.
-    let shape =
-        format!("tbf rate {MEGABITS}mbit burst 32k limit {}", MEGABITS * 125 * ROUND_TRIP_MS);
-    for (side, device, beyond) in
-        [(backbone, "near", "198.18.250.0/24"), (&provider, "far", "default")]
-    {
-        side.ip(&format!("route add {beyond} dev {device}"));
-        side.tc(&format!("qdisc add dev {device} root {shape}"));
-    }
-    (Host::public(&provider, "customer", "198.18.250"), provider, line)
-}
-
-/// Sets the algorithm on the route, because a namespace's default can only be one that the host
-/// allows for everyone.
-fn use_for_tcp(host: &Host, congestion: &str) {
-    let route = host.namespace.ip("route show default");
-    let gateway = route.split_whitespace().nth(2).unwrap();
-    host.namespace.ip(&format!("route replace default via {gateway} congctl {congestion}"));
 }
 
 /// Seconds for all of `input`, at the rate that it reached in `LONGEST_STREAM` at most.

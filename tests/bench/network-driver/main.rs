@@ -4,6 +4,8 @@
 #[cfg(target_os = "linux")]
 mod idle;
 #[cfg(target_os = "linux")]
+mod long_link;
+#[cfg(target_os = "linux")]
 mod lossy;
 #[cfg(target_os = "linux")]
 mod relayed;
@@ -14,11 +16,17 @@ mod report;
 #[path = "../../e2e/lab/rig/mod.rs"]
 mod rig;
 #[cfg(target_os = "linux")]
+mod slow;
+#[cfg(target_os = "linux")]
+mod ssh;
+#[cfg(target_os = "linux")]
 #[allow(dead_code, unused_imports)]
 #[path = "../../e2e/support/mod.rs"]
 mod support;
 #[cfg(target_os = "linux")]
 mod transfer;
+#[cfg(target_os = "linux")]
+mod workloads;
 
 /// Only `cargo bench` passes `--bench`, so under `cargo test --all-targets` this does nothing.
 fn main() {
@@ -28,6 +36,7 @@ fn main() {
             "relay" => relayed::measure,
             "idle" => idle::measure,
             "lossy" => lossy::measure,
+            "slow" => slow::measure,
             _ => continue,
         };
         if std::env::args().any(|argument| argument == "--bench") {

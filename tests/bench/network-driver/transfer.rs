@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::json;
@@ -14,7 +15,7 @@ const LARGEST_FILE: u64 = 2_000_000_000;
 const TIMEOUT_SECONDS: u64 = 900;
 
 pub struct Transfer<'a> {
-    sender: Node,
+    pub sender: Node,
     receiver: Node,
     input: &'a [u8],
     path: &'static str,
@@ -32,10 +33,17 @@ impl<'a> Transfer<'a> {
         Self { sender, receiver, input, path, carriers: BTreeSet::new() }
     }
 
-    /// Seconds from the approval's last request until `get_file` says done.
     pub fn time(&mut self) -> f64 {
+        let (seconds, copy) = self.fetch("data.bin");
+        assert!(std::fs::read(&copy).unwrap() == self.input, "the copy differs");
+        std::fs::remove_file(copy).unwrap();
+        seconds
+    }
+
+    /// Seconds from the approval's last request until `get_file` says done, and the copy.
+    pub fn fetch(&mut self, name: &str) -> (f64, PathBuf) {
         assert_eq!(shared_path(&mut self.sender, &mut self.receiver), self.path);
-        let id = self.receiver.visit().request_file("data.bin");
+        let id = self.receiver.visit().request_file(name);
         let page = &mut self.sender.visit().page;
         let card = within(TIMEOUT_SECONDS, "the card", || {
             page.cards().into_iter().find(|card| card["id"] == id)
@@ -58,10 +66,7 @@ impl<'a> Transfer<'a> {
                 "{file}"
             );
         };
-        let seconds = began.elapsed().as_secs_f64();
-        assert!(std::fs::read(path_in(&done)).unwrap() == self.input, "the copy differs");
-        std::fs::remove_file(path_in(&done)).unwrap();
-        seconds
+        (began.elapsed().as_secs_f64(), path_in(&done))
     }
 
     /// The transports that `get_file` named.
