@@ -82,7 +82,7 @@ impl StoredDecision {
         Digest::of(&shown.expect("a decision serialises"))
     }
 
-    /// What it takes for this decision to reach the peer, apart from the peer's Brain rule.
+    /// What this decision needs in order to reach the peer, not counting the peer's Brain rule.
     fn rule_for(&self, peer: &Peer) -> Rule {
         match self.sharing {
             _ if self.holds_secret => Rule::Never,
@@ -209,7 +209,7 @@ impl Checkpoint {
         Ok(id)
     }
 
-    /// It only restricts, so it needs no touch. Nor does deleting.
+    /// Like deleting, this only restricts access, so it needs no touch.
     pub fn unshare_decision(&mut self, id: DecisionId) -> Result<(), Problem> {
         let entry = self.decision(id).ok_or(Problem::DecisionChanged)?.clone();
         self.log(AuditEvent::new("decision_unshared").id(id));

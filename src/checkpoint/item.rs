@@ -21,9 +21,9 @@ pub struct ToPeer {
     message: Message,
     from_disk: Option<Box<FromDisk>>,
     in_approved_task: bool,
-    /// It answers a question whose touch covers the answer too.
+    /// Whether the touch that approved the question also approved this answer.
     is_approved_answer: bool,
-    /// On what the message stands for, such as the content of its files.
+    /// Flags on what the message refers to, such as the content of its files.
     extra_flags: Vec<Flag>,
 }
 
@@ -32,7 +32,7 @@ pub struct ToAgent {
     peer: PublicKey,
     message: Message,
     in_approved_task: bool,
-    /// For files: their names, which are not in the message, have been screened.
+    /// Whether the names of the offered files have been screened. They are not in the message.
     has_screened_names: bool,
     is_task_patch: bool,
     choices: CardChoices,
@@ -61,9 +61,9 @@ pub struct FileOrigin {
     pub chosen_by: ChosenBy,
     /// The peer's request, if there is one.
     pub request: Option<Message>,
-    /// The person has changed on the card what a folder includes.
+    /// Whether the person has changed, on the card, which of a folder's files are included.
     pub is_revised: bool,
-    /// It is ignored by git, or it cannot be sent and would have been flagged.
+    /// Whether the source is ignored by git, or cannot be sent and would have been flagged.
     pub is_sensitive: bool,
 }
 
@@ -139,8 +139,8 @@ impl ToPeer {
         }
     }
 
-    /// A message that offers files. Unless `screened` is the evidence for exactly the files that the
-    /// message sums up, it is flagged.
+    /// A message that offers files. The item is flagged unless `screened` covers exactly the files
+    /// in the message's manifest.
     pub fn files(
         peer: PublicKey,
         message: Message,
@@ -183,7 +183,7 @@ impl ToPeer {
         Self::from_disk(peer, message, from_disk)
     }
 
-    /// Marks it as part of a task, if `approval` is for that very task.
+    /// Marks the item as part of a task, if `approval` is for that same task.
     pub fn in_task(self, approval: Option<TaskApproval>) -> Self {
         Self { in_approved_task: approval.is_some_and(|approval| approval.covers(&self)), ..self }
     }
@@ -206,8 +206,8 @@ impl ToPeer {
         !self.flags().is_empty()
     }
 
-    /// Marks it as approved with its question, if it answers that very question and the person
-    /// chose this on the question's card.
+    /// Marks the item as already approved, if it answers `question` and the person chose on that
+    /// question's card to send the answer too.
     pub fn as_answer_to(self, question: Option<&StoredClearance<ToAgent>>) -> Self {
         let is_approved_answer = question.is_some_and(|clearance| {
             let ToAgent { peer, message, choices, .. } = clearance.item();
@@ -220,7 +220,7 @@ impl ToPeer {
         Self { is_approved_answer, ..self }
     }
 
-    /// Marks it as the patch of a task, if it is the one in the receipt and `approval` covers that.
+    /// Marks the item as a task's patch, if `receipt` names this patch and `approval` covers it.
     pub fn as_task_patch(mut self, approval: Option<TaskApproval>, receipt: &TaskReceipt) -> Self {
         if approval.is_some_and(|approval| approval.covers_patch_in(&self, receipt))
             && let Some(origin) = &mut self.from_disk
@@ -258,13 +258,14 @@ impl ToAgent {
         }
     }
 
-    /// A message that offers files. Without this evidence for exactly those files, it is flagged.
+    /// A message that offers files. The item is flagged unless `screened` covers exactly those
+    /// files.
     pub fn with_screened_names(self, screened: &ScreenedNames) -> Self {
         let has_screened_names = self.message.manifest() == Some(screened.summary());
         Self { has_screened_names, ..self }.with_flags(screened.flags().to_vec())
     }
 
-    /// Marks it as part of a task, if `approval` is for that very task.
+    /// Marks the item as part of a task, if `approval` is for that same task.
     pub fn in_task(self, approval: Option<TaskApproval>) -> Self {
         Self { in_approved_task: approval.is_some_and(|approval| approval.covers(&self)), ..self }
     }
@@ -287,7 +288,8 @@ impl ToAgent {
         !self.flags().is_empty()
     }
 
-    /// Marks it as the patch of this computer's own task, if it is the one that `result` names.
+    /// Marks the item as the patch of this computer's own task, if it is the one that `result`
+    /// names.
     pub fn as_task_patch(self, result: &StoredClearance<ToAgent>) -> Self {
         let is_named = matches!(
             result.item().message(),
@@ -296,7 +298,7 @@ impl ToAgent {
         Self { is_task_patch: is_named && result.item().peer == self.peer, ..self }
     }
 
-    /// What the person chose on its card. Only a touch sets this.
+    /// What the person chose on the item's card. Only a touch sets this.
     pub fn choices(&self) -> &CardChoices {
         &self.choices
     }
@@ -305,7 +307,8 @@ impl ToAgent {
         Self { choices, ..self }
     }
 
-    /// For a task. An asker that reads only the first format of receipt does not expect a patch.
+    /// Whether this task's patch is sent to the asker. An asker that reads only the first receipt
+    /// format does not expect a patch.
     pub(crate) fn sends_patch(&self) -> bool {
         let expects_patch = matches!(
             self.message,
@@ -314,7 +317,8 @@ impl ToAgent {
         expects_patch && !self.choices.keep_patch
     }
 
-    /// For a card's item. Its flags are on the card, which the person has seen.
+    /// Rebuilds the item that a card shows. Its names count as screened, because the person has
+    /// seen the flags on the card.
     pub(crate) fn from_card(peer: PublicKey, message: Message) -> Self {
         Self { has_screened_names: true, ..Self::new(peer, message) }
     }
@@ -378,8 +382,8 @@ impl CheckedItem for ToPeer {
         self.from_disk.as_deref()
     }
 
-    /// One card shows both a peer's request and what would answer it. Its marks point into the
-    /// request, so the flags on the answer lose theirs.
+    /// One card shows both a peer's request and what would answer it. The card highlights spans of
+    /// the request, so the flags on the answer lose their spans.
     fn flags(&self) -> Vec<Flag> {
         let mut flags = screen_message(&self.message, &[Screen::HoldsSecret]);
         if let Some(request) = self.disk_origin().and_then(|origin| origin.asked.as_ref()) {
@@ -466,7 +470,7 @@ impl CheckedItem for ToAgent {
         ToAgentRecord { peer, message, is_task_patch, keep_patch, send_answer }
     }
 
-    /// It was cleared, so its evidence was checked then.
+    /// A stored item has been cleared, and its evidence was checked at that time.
     fn from_record(
         ToAgentRecord { peer, message, is_task_patch, keep_patch, send_answer }: ToAgentRecord,
     ) -> Self {

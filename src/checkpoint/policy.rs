@@ -164,7 +164,7 @@ pub(crate) fn for_outgoing(message: &Message, from_disk: Option<&FromDisk>) -> P
             condition: touch_if(origin.needs_touch),
             ..policy
         },
-        // No rule governs a notice because it has no text. One with text takes a touch.
+        // No rule governs a notice because it has no text. One with text needs a touch.
         Some(_) | None if policy.topics.is_empty() && policy.condition == Condition::None => {
             Policy { condition: touch_if(!message.texts().is_empty()), ..policy }
         }

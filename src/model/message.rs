@@ -325,7 +325,7 @@ impl Message {
     }
 
     pub fn is_within_limits(&self) -> bool {
-        let fits = |text: Option<&Text>, bytes| text.is_none_or(|it| it.is_plain_within(bytes));
+        let fits = |text: Option<&Text>, bytes| text.is_none_or(|text| text.is_plain_within(bytes));
         let sound = |all: &[RecordedDecision]| all.iter().all(|one| one.content.check().is_ok());
         match self {
             Self::Question { text, details, .. } => {
@@ -422,7 +422,7 @@ impl Message {
                 note.iter().collect()
             }
             Self::ListRequest { path, pattern, .. } => path.iter().chain(pattern).collect(),
-            Self::Listing { listing, .. } => listing.entries.iter().map(|it| &it.path).collect(),
+            Self::Listing { listing, .. } => listing.entries.iter().map(|entry| &entry.path).collect(),
             Self::BrainWithdrawn { .. }
             | Self::Cancel { .. }
             | Self::Ended { .. }

@@ -14,7 +14,8 @@ pub struct RelayChoice {
 }
 
 impl RelayChoice {
-    /// The relay that `choice` hides this computer behind, if it does.
+    /// The relay that hides this computer's address, or `None` if there is no relay or only a
+    /// fallback.
     pub fn hiding(choice: Option<&Self>) -> Option<&RelayAddress> {
         choice.filter(|choice| !choice.fallback).map(|choice| &choice.address)
     }

@@ -1,4 +1,4 @@
-//! What the runner does for a client that is preparing a run.
+//! The services that the runner provides to an agent client's adapter while it prepares a run.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -92,7 +92,8 @@ impl PreparedRun {
         servers.entries.insert(name.to_owned(), server);
     }
 
-    /// Everything in the data folder, except what the run is given and the folders above that.
+    /// Everything in the data folder, except what the run is given and the parent folders of those
+    /// paths.
     fn private_data(&self) -> Vec<PathBuf> {
         let Confinement { state, scope, .. } = &self.confinement;
         let given = state.folders.all().into_iter().chain(&scope.readable).map(PathBuf::as_path);

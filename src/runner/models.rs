@@ -14,16 +14,16 @@ use serde_json::{Value, json};
 
 use super::ModelQuery;
 
-/// The critic for the person's own agent, if they have chosen one. Settings that cannot be read
-/// give none, and the guard holds edits until they are fixed.
+/// The critic for the person's own agent, if they have chosen one. If the settings cannot be read,
+/// there is no critic, and the guard holds edits until the settings are fixed.
 pub fn own_critic(folder: &GuardFolder, caller: Option<&'static AgentClient>) -> Option<Critic> {
     let settings = folder.critic().ok()??;
     let ask = own_model_asker(folder.data_folder().to_owned(), caller);
     Some(Critic { settings, ask, cache: folder.critic_cache(), reviews_all: false })
 }
 
-/// The result blocks its thread, which must not be one of an async runtime. `agent` is called only
-/// if the model is the person's agent.
+/// Returns a function that asks the model. The function blocks, so do not call it on an async
+/// runtime's thread. `agent` is called only if the model is the person's agent.
 pub fn model_asker(
     data_folder: PathBuf,
     agent: impl Fn() -> Result<WakeAgent, String> + Send + Sync + 'static,

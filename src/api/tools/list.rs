@@ -1,5 +1,6 @@
-//! Every MCP tool: its arguments, its result and its description. The comments on the arguments become
-//! the tool's schema, so agents read them. Every conversation pays for their length.
+//! Every MCP tool: its arguments, its result and its description. The comments on the arguments
+//! become the tool's schema, so agents read them. Keep them short, because they use tokens in every
+//! conversation.
 
 use drawbridge_exchange::requests::task::Completion;
 use drawbridge_exchange::views::Inbox;

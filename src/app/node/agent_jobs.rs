@@ -1,4 +1,4 @@
-//! Carries out the exchange's orders about agents and their folders.
+//! Carries out the exchange's jobs that involve agents and their folders.
 
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,6 @@
-//! More pipes for a link that came in through this computer's relay. The peer may have no relay at
-//! which to be dialed, so it is asked to dial, and the two then change roles.
+//! Opens more pipes for a link that came in through this computer's relay. The peer may have no
+//! relay at which it can be dialed, so this node asks the peer to dial. The two then swap roles,
+//! and the peer serves the files.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -64,7 +65,7 @@ impl<T> Default for CallBackWaiters<T> {
 }
 
 impl<T> CallBackWaiters<T> {
-    /// The pipe is dropped unless a transfer waits for that very key.
+    /// Gives the pipe to the oldest transfer that waits for `caller`, or drops it if there is none.
     pub fn deliver(&self, caller: PublicKey, pipe: T) {
         let mut waiters = self.still_waiting();
         if let Some(index) = waiters.iter().position(|(peer, _)| *peer == caller) {

@@ -87,8 +87,9 @@ pub(super) fn remove_trial(home: &Home) {
 }
 
 impl Node {
-    /// This takes no touch. So a project that is not saved as it is runs offline, and the output,
-    /// which could show any file in the folder, is shown only if that folder is already a project's.
+    /// This needs no touch. So a project that is not saved as it is runs offline, and the output,
+    /// which could show any file in the folder, is shown only if that folder is already a
+    /// project's.
     pub async fn try_test_command(&self, typed: Project) -> Result<TestTrial, Problem> {
         let project = self.resolve_project(typed).await?;
         let Some(command) = project.test_command.clone() else {

@@ -1,4 +1,4 @@
-//! Carries out the exchange's orders about files, away from its thread and from the sockets.
+//! Carries out the exchange's file jobs, away from the exchange's thread and from the sockets.
 
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
@@ -90,7 +90,7 @@ impl Node {
         let fetched = match job {
             TransferJob::List { folders, path, pattern, offset } => {
                 return blocking(move || {
-                    let [path, pattern] = [&path, &pattern].map(|it| it.as_ref().map(Text::as_str));
+                    let [path, pattern] = [&path, &pattern].map(|text| text.as_ref().map(Text::as_str));
                     let query = ListingQuery { path, pattern, offset, include_ignored: false };
                     let (listing, flags) = list(&folders, &query);
                     TransferJobResult::Listed(listing, flags, folders)

@@ -1,4 +1,4 @@
-//! The page's API. A sign-in lets the page look and deny. Whatever allows something takes a touch.
+//! The page's API. Signing in is enough to view and deny. Allowing anything needs a touch.
 
 use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
 use axum::http::header;

@@ -1,4 +1,4 @@
-//! The routes that help to fill in a project. Saving one takes a touch.
+//! The routes that help to fill in a project. Saving one needs a touch.
 
 use axum::extract::State;
 use axum::routing::{get, post};

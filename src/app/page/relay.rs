@@ -1,4 +1,4 @@
-//! The routes of the Relay section in Settings. Changing the relay takes a touch on its card.
+//! The routes of the Relay section in Settings. Changing the relay needs a touch on its card.
 
 use axum::extract::State;
 use axum::routing::post;
@@ -19,7 +19,7 @@ async fn propose(State(node): State<Node>, Body(body): Body<UseRelay>) -> Reply<
     Ok(Json(Confirmation { message: "Nothing changes until you approve this card.".to_owned() }))
 }
 
-/// Only the relay in use is tested, because contacting any other takes a touch.
+/// Only the relay in use is tested, because contacting any other needs a touch.
 async fn test(State(node): State<Node>) -> Reply<Confirmation> {
     Ok(Json(Confirmation { message: node.test_relay().await }))
 }

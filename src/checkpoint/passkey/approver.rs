@@ -46,8 +46,8 @@ pub struct TouchTerms<'a> {
     pub action: &'a str,
 }
 
-/// The challenges that one approver has yet to answer. They are apart from this computer's own, so
-/// that neither page can finish or crowd out the other's.
+/// The challenges that one approver has yet to answer. They are kept separate from this computer's
+/// own, so that neither page can finish or crowd out the other's.
 pub struct ApproverCeremonies<A>(VecDeque<OpenCeremony<A>>);
 
 struct OpenCeremony<A> {

@@ -1,4 +1,5 @@
-//! The code that, with the passphrase, replaces lost passkeys: 160 random bits in Crockford's Base32.
+//! The recovery code, which is 160 random bits in Crockford's Base32. Together with the passphrase,
+//! it lets the person replace lost passkeys.
 
 use std::str::FromStr;
 
@@ -19,7 +20,7 @@ impl RecoveryCode {
     }
 }
 
-/// In either case, with any separators, and with the letters that people write for 0 and 1.
+/// Accepts upper or lower case, any separators, and the letters that people mistake for 0 and 1.
 impl FromStr for RecoveryCode {
     type Err = Problem;
 

@@ -1,5 +1,5 @@
 //! Signing in with a passkey. A locked node must hand out its challenge before it can read the
-//! enrolled passkeys, so these challenges are kept apart from those of touches.
+//! enrolled passkeys, so these challenges are kept separate from those of touches.
 
 use std::collections::VecDeque;
 

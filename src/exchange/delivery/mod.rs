@@ -1,4 +1,4 @@
-//! Messages between peers, apart from whatever carries them: taking one in from an authenticated
+//! Messages between peers, independent of the transport: taking one in from an authenticated
 //! sender, and keeping one until its recipient has acknowledged it.
 
 mod outbox;
@@ -155,8 +155,8 @@ pub(crate) fn give_up_on_old_peer(tx: &mut Transaction, number: u64) {
     }
 }
 
-/// Ends the requests whose message has waited too long. Notices never expire, or the peer would wait
-/// for ever. Nor do pages of a brain, or the copy would miss them.
+/// Ends the requests whose message has waited too long. Notices never expire, or the peer would
+/// wait for ever. Pages of a brain never expire either, or the peer's copy would miss them.
 pub(crate) fn expire(tx: &mut Transaction) {
     let overdue = tx.outbox.items.keys_where(|item| {
         !item.message().is_notice() && !item.is_brain_page() && tx.is_overdue(item.queued)

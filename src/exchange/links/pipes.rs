@@ -314,7 +314,7 @@ impl Pipes {
         }
     }
 
-    /// Returns whether the item was in flight on this very pipe.
+    /// Returns whether the item was in flight on this same pipe.
     pub fn acknowledge(
         &mut self,
         pipe: PipeId,

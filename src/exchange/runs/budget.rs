@@ -1,5 +1,5 @@
 //! Two limits that keep rules from setting agents to work without end: on how often a question is
-//! forwarded, and on a peer's runs in a day. Past either one, a request takes a touch.
+//! forwarded, and on a peer's runs in a day. Past either one, a request needs a touch.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What runs have printed. It is stored apart from their requests, and is dropped sooner.
+//! The output of runs. It is stored separately from their requests, and is deleted sooner.
 
 use drawbridge_model::limits::{MAX_TRANSCRIPTS, MAX_TRANSCRIPTS_BYTES};
 use drawbridge_model::{RequestId, RunId, Transcript};

@@ -1,4 +1,5 @@
-//! The sentences about a failed run. What the client printed is only for the page, so they do not quote it.
+//! The sentences about a failed run. They do not quote the agent client's output, which is shown
+//! only on the page.
 
 use drawbridge_model::RunFault;
 

@@ -69,7 +69,7 @@ fn assert_holds(shown: &Value, expected: &Value, path: &str) {
             .for_each(|(key, it)| assert_holds(&shown[key], it, &format!("{path}.{key}"))),
         Value::Array(items) => {
             assert_eq!(shown.as_array().map(Vec::len), Some(items.len()), "{path}");
-            items.iter().enumerate().for_each(|(at, it)| assert_holds(&shown[at], it, path));
+            items.iter().enumerate().for_each(|(at, item)| assert_holds(&shown[at], item, path));
         }
         _ => assert_eq!(shown, expected, "{path}"),
     }

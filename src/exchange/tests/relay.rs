@@ -81,7 +81,7 @@ fn hiding_ends_the_direct_link_tells_the_peer_and_admits_no_direct_pipe() {
     let code =
         world[ALICE].transact(|tx| pairing::create_invite(tx, addresses, None)).unwrap().code;
     let invite = Invite::find(&code).unwrap();
-    assert_eq!((invite.addresses, invite.relay), (vec![], relay(false).map(|it| it.address)));
+    assert_eq!((invite.addresses, invite.relay), (vec![], relay(false).map(|relay| relay.address)));
 
     choose(&mut world, ALICE, None);
     assert_eq!(paths(&world), [Some(PathKind::Lan); 2]);
@@ -178,7 +178,7 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
         world[ALICE].for_agent().peers().remove(0).problem.unwrap().code
     };
     let failed =
-        |error| move |it: &mut NetworkConditions| it.relay = Some(RelayState::Failed(error));
+        |error| move |network: &mut NetworkConditions| network.relay = Some(RelayState::Failed(error));
     let (both, world) = (DhtLookupState::BothRandomise, &mut world);
     assert_eq!(cause(world, DhtLookupState::NotSeen, None, &|_| {}), "not_seen");
     assert_eq!(cause(world, both, None, &|it| it.no_network = true), "no_network");

@@ -422,7 +422,7 @@ fn a_request_cannot_take_the_id_of_a_folder_that_is_still_kept() {
     std::fs::create_dir_all(world[BOB].home.runs().join(id.to_string())).unwrap();
     world.restart(BOB, "");
     world.reconnect();
-    let question = world.sent.iter().find(|it| matches!(it, Message::Question { .. })).unwrap();
+    let question = world.sent.iter().find(|sent| matches!(sent, Message::Question { .. })).unwrap();
     let json =
         serde_json::to_string(question).unwrap().replace(&first.to_string(), &id.to_string());
     let receipt = world.forge(ALICE, BOB, serde_json::from_str(&json).unwrap());

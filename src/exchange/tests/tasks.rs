@@ -124,12 +124,12 @@ fn lost_acknowledgements_repeat_nothing() {
     flaky(&mut world);
     world[BOB].complete_task(OWN_AGENT, id, Completion::NeedsInput, text("Which?")).unwrap();
     flaky(&mut world);
-    assert_eq!([ALICE, BOB].map(|it| world[it].state_of(id)), [RequestState::NeedsInput; 2]);
+    assert_eq!([ALICE, BOB].map(|node| world[node].state_of(id)), [RequestState::NeedsInput; 2]);
     world[ALICE].reply_to_task(id, text("Main.")).unwrap();
     flaky(&mut world);
     world[BOB].complete_task(OWN_AGENT, id, Completion::Failed, text("No luck.")).unwrap();
     flaky(&mut world);
-    assert_eq!([ALICE, BOB].map(|it| world[it].state_of(id)), [RequestState::Failed; 2]);
+    assert_eq!([ALICE, BOB].map(|node| world[node].state_of(id)), [RequestState::Failed; 2]);
     let result = world[ALICE].result(id);
     assert_eq!(result[TEXT], json!({ "notes": ["Started."], "summary": "No luck." }));
     assert_eq!(result["receipt"]["status"], "failed");
@@ -199,7 +199,7 @@ fn notes_cannot_flood_the_page_or_outlive_their_task() {
     let other = world[ALICE].question("Why?");
     let imposter = Message::TaskNote { id, note: other, text: text(TAKEOVER) };
     assert_eq!(world.forge(BOB, ALICE, imposter), AckStatus::Refused);
-    let note = world[ALICE].cards().iter().find(|it| it.kind == CardKind::TaskNote).unwrap().id;
+    let note = world[ALICE].cards().iter().find(|card| card.kind == CardKind::TaskNote).unwrap().id;
     assert_eq!(world.forge(BOB, ALICE, Message::question(note, text("Why?"))), AckStatus::Refused);
     world.disconnect();
     let sent =

@@ -21,7 +21,7 @@ use crate::views::history::Summary;
 use crate::views::{RESULT_BUDGET, ResultBudget};
 use crate::{Check, ConnectionProblem, Exchange, RelayStatus, State, projects};
 
-/// More than any request's fields take, apart from the peer's text.
+/// An upper bound on the size of a request's fields, not counting the peer's text.
 const VIEW_OVERHEAD: usize = 1_100;
 const REQUESTS_PER_PAGE: usize = RESULT_BUDGET / VIEW_OVERHEAD;
 

@@ -155,7 +155,7 @@ impl Prefilter {
 
     fn passes(&self, json: &[u8]) -> bool {
         let text = LazyCell::new(|| folded(&String::from_utf8_lossy(json)));
-        // The names in a folder are stored apart from its request, so a folder always passes.
+        // The names in a folder are stored separately from its request, so a folder always passes.
         self.0.iter().all(|word| text.contains(word)) || text.contains(r#""is_folder":true"#)
     }
 }

@@ -17,7 +17,7 @@ use super::snapshot::SnapshotIndex;
 const GENERATED_FOLDERS: [&str; 3] = ["node_modules", "__pycache__", "*.egg-info"];
 /// Cargo, pytest, mypy and Ruff mark their folders with the first. The others mark environments.
 const GENERATED_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
-/// These are quickly made again, and a stale one could stand in for the task's code.
+/// These are quick to rebuild, and a stale one could be used instead of the task's code.
 const CACHES: [&str; 2] = ["__pycache__", "*_cache"];
 
 /// These count only if they are ignored.
@@ -145,7 +145,7 @@ fn copy_file(original: &Dir, copy: &Dir, path: &TreePath) -> io::Result<()> {
     file.set_modified(metadata.modified()?)
 }
 
-/// A pattern is the end of a path: whole names, or with a leading `*` any ending.
+/// A pattern matches whole names at the end of a path. With a leading `*`, it matches any suffix.
 fn is_one_of(patterns: &[&str], path: &TreePath) -> bool {
     patterns.iter().any(|pattern| match pattern.strip_prefix('*') {
         Some(ending) => path.0.ends_with(ending.as_bytes()),

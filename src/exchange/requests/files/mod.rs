@@ -95,7 +95,7 @@ pub(crate) struct Transfer {
     selection: Option<Selection>,
     /// Allows the peer to fetch the content.
     clearance: Option<StoredClearance<ToPeer>>,
-    /// The peer's request takes a touch whatever is found. Until then the peer is told only that it
+    /// The peer's request needs a touch whatever is found. Until then the peer is told only that it
     /// waits, because how long the reading takes would reveal the size.
     awaits_touch: bool,
 
@@ -229,7 +229,7 @@ impl<'a> TransferRequest<'a> {
         )
     }
 
-    /// It is a peer's request that names nothing that can be sent, and has no reply yet.
+    /// Whether this is a peer's unanswered request whose path matches nothing that can be sent.
     fn awaits_pick(self) -> bool {
         let is_unanswered = matches!(
             self.request.stage,

@@ -101,7 +101,7 @@ pub fn offer_from_run(
     offer(tx, speaker, asker, NewOffer { source, note, answers })
 }
 
-/// The person offers a task's patch from the page. It then takes a touch.
+/// The person offers a task's patch from the page. It then needs a touch.
 pub fn offer_from_person(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -164,7 +164,7 @@ pub(crate) fn attach(
     Ok(record_prepared(tx, id, peer, &transfer, prepared))
 }
 
-/// The person chooses a file for a request that named none. It then takes a touch.
+/// The person chooses a file for a request that named none. It then needs a touch.
 pub fn pick(tx: &mut Transaction, id: RequestId, source: FileSource) -> Result<(), Problem> {
     answer_with(
         tx,
@@ -173,7 +173,7 @@ pub fn pick(tx: &mut Transaction, id: RequestId, source: FileSource) -> Result<(
     )
 }
 
-/// Replaces a folder's card by one with more or less in it, which takes a touch.
+/// Replaces a folder's card with one that includes more or fewer files. The new card needs a touch.
 pub fn revise(tx: &mut Transaction, id: RequestId, choices: FolderChoices) -> Result<(), Problem> {
     let revisable =
         TransferRequest::in_memory(tx, id).filter(|transfer_request| transfer_request.can_revise());
@@ -184,7 +184,7 @@ pub fn revise(tx: &mut Transaction, id: RequestId, choices: FolderChoices) -> Re
     Ok(())
 }
 
-/// Replaces a card after findings on it were marked as harmless. The new card takes a touch even
+/// Replaces a card after findings on it were marked as harmless. The new card needs a touch even
 /// under an Automatic rule, because marking a finding does not approve the files.
 pub(crate) fn screen_again(tx: &mut Transaction, id: RequestId) {
     let shown = TransferRequest::in_memory(tx, id).filter(|shown| shown.can_prepare_again());

@@ -12,7 +12,7 @@ use crate::worktree::path::{TreePath, os_name};
 
 pub struct CommitFiles {
     pub files: BTreeMap<TreePath, Entry>,
-    /// Each with the commit that it is at.
+    /// The commit id of each submodule.
     pub submodules: BTreeMap<TreePath, String>,
     objects: Objects,
 }
@@ -23,7 +23,7 @@ pub struct Entry {
 }
 
 impl CommitFiles {
-    /// Lists what is inside `folder`, with paths that start there.
+    /// Lists what is inside `folder`, with paths relative to that folder.
     pub fn list(repository: &Repository, commit: &str, folder: &TreePath) -> io::Result<Self> {
         let mut command = repository.git(&["ls-tree", "-r", "-z", "--full-tree", commit, "--"]);
         if !folder.0.is_empty() {

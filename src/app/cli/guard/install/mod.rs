@@ -193,7 +193,7 @@ fn remember_project(home: &Home, project: &Path) -> anyhow::Result<()> {
 /// Null if the JSON or TOML file is missing or not valid.
 fn read_settings(path: &Path) -> Value {
     let text = read_config(path).unwrap_or_default();
-    match path.extension().is_some_and(|ending| ending == "toml") {
+    match path.extension().is_some_and(|extension| extension == "toml") {
         true => toml_edit::de::from_str(&text).unwrap_or_default(),
         false => json5::from_str(&text).unwrap_or_default(),
     }
