@@ -16,8 +16,8 @@ pub struct Enrolled {
     pub recovered: bool,
 }
 
-/// For a locked node, whose vault a passkey's secret has just opened. The secret is the same at every
-/// touch, so only the signature shows that the person is there now. This changes nothing.
+/// Verifies the passkey whose secret has just opened a locked node's vault. The secret is the same
+/// at every touch, so only the signature shows that the person is there now. This changes nothing.
 pub fn verify_unlock(
     vault: &Vault,
     origins: &[&Url],
@@ -60,7 +60,8 @@ impl Checkpoint {
         self.authority().passkeys.is_recovery_code_unconfirmed()
     }
 
-    /// It only ends a reminder, so it needs no touch. The code shows that the person saw this one.
+    /// This only ends a reminder, so it needs no touch. Passing `code` proves that the person saw
+    /// the current recovery code.
     pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
         self.authority_mut().passkeys.confirm_recovery_code(code)
     }
@@ -131,7 +132,7 @@ impl Checkpoint {
 
     pub(super) fn remove_passkey(&mut self, id: PasskeyId, now: Timestamp) -> Approved {
         self.change_passkeys("passkey_removed", "Removed a passkey", now).remove(id);
-        // It may have approved adding another.
+        // The removed passkey may have approved adding another one.
         self.ceremonies.forget_all();
         Approved::Done("Removed the passkey. It approves nothing from now on.")
     }

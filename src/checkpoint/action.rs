@@ -203,17 +203,18 @@ pub enum Approved {
     Many(Vec<Approved>),
     /// A question or a task, and then its attachments.
     WithAttachments(Box<Approved>, Vec<Approved>),
-    /// With the approvals of the card that the grant was made from, and of those that it took in.
+    /// Holds the approvals of the card that the grant was made from, and of the waiting cards that
+    /// were approved with it.
     Granted(Box<Approved>),
     /// The denial as the peer would get it, with its note.
     Denied(RequestId, Cleared<ToPeer>),
     Join(RequestId, Name),
-    /// With what adding it to a team has done, if its invite was for one.
+    /// The new peer, and the effects of adding it to a team if its invite was for one.
     Paired(PublicKey, TeamEffects),
     Team(TeamEffects),
     Rules(PublicKey),
     Project {
-        /// Those that had or have access to it.
+        /// The peers that had or have access to the project.
         peers: Vec<PublicKey>,
         is_removed: bool,
     },

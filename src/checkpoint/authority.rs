@@ -223,7 +223,7 @@ impl Checkpoint {
         confirmed.cloned().unwrap_or_else(|| Name::unconfirmed(&key))
     }
 
-    /// It only restricts, so it needs no touch when it is the peer that has unpaired.
+    /// This only restricts access, so it needs no touch when it is the peer that has unpaired.
     pub fn remove_peer(&mut self, key: PublicKey, now: Timestamp) -> Option<Peer> {
         let peer = self.peer(key)?.clone();
         self.forget_peer(key);

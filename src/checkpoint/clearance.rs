@@ -77,7 +77,7 @@ impl<T> Cleared<T> {
 }
 
 impl<T> StoredClearance<T> {
-    /// For bookkeeping, and for submitting the item again. It gives no permission to pass.
+    /// Returns the item for bookkeeping, or to be submitted again. This does not clear the item.
     pub fn item(&self) -> &T {
         &self.item
     }
@@ -99,19 +99,20 @@ impl<T: CheckedItem> StoredClearance<T> {
 }
 
 impl TaskApproval {
-    /// For a task that this computer sends. `None` if a rule cleared it, or if it is no task.
+    /// The approval of a task that this computer sends. `None` if a rule cleared the item, or if
+    /// the item is not a task.
     pub fn of_sent(cleared: &Cleared<ToPeer>) -> Option<Self> {
         Self::of(&cleared.item, cleared.basis)
     }
 
-    /// For a task that this computer was given.
+    /// The approval of a task that this computer was given.
     pub fn of_received(clearance: &StoredClearance<ToAgent>) -> Option<Self> {
         let item = &clearance.item;
         Self::of(item, clearance.basis)
             .map(|approval| Self { covers_patch: item.sends_patch(), ..approval })
     }
 
-    /// For a task whose record in the vault says that it was sent with a touch.
+    /// The approval of a task whose record in the vault says that it was sent with a touch.
     pub fn from_record(peer: PublicKey, task: RequestId, _: &FromVault) -> Self {
         Self { peer, task, covers_patch: false }
     }

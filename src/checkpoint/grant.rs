@@ -45,9 +45,9 @@ pub enum Asker {
 /// How a grant applies to a message.
 #[derive(Clone, Copy)]
 pub(crate) enum GrantUse {
-    /// It uses up one of the grant's questions.
+    /// The message uses up one of the grant's questions.
     Question(Asker),
-    /// It answers a question that the grant has cleared.
+    /// The message answers a question that the grant has cleared.
     Answer,
 }
 
@@ -122,7 +122,8 @@ impl Card {
 }
 
 impl Checkpoint {
-    /// It only restricts, so it needs no touch. Returns the peer, whose items must be checked again.
+    /// This only restricts access, so it needs no touch. Returns the peer, whose items must be
+    /// checked again.
     pub fn revoke_grant(&mut self, id: GrantId) -> Result<PublicKey, Problem> {
         self.end_grants("revoked", |grant| grant.id == id).pop().ok_or(Problem::UnknownGrant)
     }

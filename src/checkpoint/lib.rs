@@ -57,7 +57,7 @@ use crate::passkey::Ceremonies;
 
 pub struct Checkpoint {
     own_key: PublicKey,
-    /// It signs rosters.
+    /// The key with which team rosters are signed.
     identity: Identity,
     authority: Table<Authority>,
     cards: Table<Card>,

@@ -24,7 +24,7 @@ impl Checkpoint {
         self.pause().is_some()
     }
 
-    /// It only restricts, so it needs no touch.
+    /// This only restricts access, so it needs no touch.
     pub fn start_pause(&mut self, since: Timestamp) {
         if self.authority().paused.is_none() {
             self.authority_mut().paused = Some(Pause { since, restored: false });
@@ -32,7 +32,8 @@ impl Checkpoint {
         }
     }
 
-    /// For when nothing can be stored, as on a full disk: what was cleared would otherwise still get through.
+    /// Pauses when nothing can be stored, as on a full disk. What was cleared would otherwise still
+    /// get through.
     pub fn pause_in_memory(&mut self, since: Timestamp) {
         self.unstored_pause.get_or_insert(Pause { since, restored: false });
     }

@@ -123,10 +123,10 @@ pub(crate) fn for_incoming(kind: MessageKind) -> Policy {
         }
         BrainResults => reply(CardKind::BrainResults),
 
-        // It says only what may be asked for, so it is shown with the peer's name.
+        // A list of projects says only what may be asked for, so it is shown with the peer's name.
         Projects => reply(CardKind::Listing).with_screens(Screen::FOR_TASK),
 
-        // Its only text is the note on a denial.
+        // A progress message's only text is the note on a denial.
         Progress => reply(CardKind::Question).with_screens(Screen::FOR_TASK),
         Cancel | Ended | Limit | Roster | RosterDigest | Unknown => {
             request(&[Topic::Questions], NeedsTouch, CardKind::Question)

@@ -94,7 +94,7 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// With `new` as `None`, the project is removed.
+    /// Replaces the project, or removes it if `new` is `None`.
     pub(super) fn replace_project(
         &mut self,
         id: ProjectId,

@@ -18,7 +18,7 @@ use crate::{
 #[must_use]
 pub enum Submitted<T> {
     Cleared(Cleared<T>),
-    /// It now waits as a card, with these flags.
+    /// The item now waits as a card, with these flags.
     Card(Vec<Flag>),
     /// A rule would clear it after the second check. See [`Checkpoint::submit_after_second_check`].
     NeedsSecondCheck,
@@ -73,7 +73,8 @@ impl Checkpoint {
         self.rule_for(item).is_none_or(|rule| rule == Rule::Never)
     }
 
-    /// For an item that is dropped rather than made a card. The error holds its flags, if it has any.
+    /// Clears an item if a rule allows it, and never creates a card. The error holds the item's
+    /// flags, if it has any.
     pub fn clear_by_rule<T: CheckedItem>(&self, item: T) -> Result<Cleared<T>, Vec<Flag>> {
         let flags = item.flags();
         let needs_more = item.policy().condition == Condition::NeedsSecondCheck;

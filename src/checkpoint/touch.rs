@@ -1,4 +1,5 @@
-//! The action is fixed before the touch, checked again after it, and only then carried out.
+//! Approving an action with a passkey touch. The action is fixed before the touch, checked again
+//! after the touch, and only then carried out.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -30,7 +31,8 @@ impl Checkpoint {
     ) -> Result<TouchChallenge, Problem> {
         self.check(&action)?;
         let mut passkeys = self.authority().passkeys.clone();
-        // One that stays must confirm, which shows that the person is not locking themselves out.
+        // A different passkey must confirm the removal, which shows that the person is not locking
+        // themselves out.
         if let Action::RemovePasskey { id } = action {
             passkeys.remove(id);
         }
@@ -155,7 +157,8 @@ impl Checkpoint {
         let project = choices.project.map(|id| self.project(id).ok_or(Problem::ProjectGone));
         let project = project.transpose()?;
         let cause = match &card.subject {
-            // What a grant must not cover, this must not either.
+            // Approving an answer in advance is allowed only for a question that a grant could
+            // cover.
             _ if choices.send_answer && card.grant_for() != Some(Asker::Theirs) => {
                 "Only a question with no flag and no attachment can be approved with its answer."
             }
@@ -439,7 +442,7 @@ impl Checkpoint {
         Ok(card)
     }
 
-    /// A touch does not outrank Never.
+    /// Clears an item that a touch has approved. A Never rule still refuses it.
     fn clear<T: CheckedItem>(&self, item: T) -> Result<Cleared<T>, Problem> {
         match self.rule_for(&item) {
             Some(Rule::Automatic | Rule::Ask) => Ok(Cleared::new(item, Basis::Touch)),

@@ -117,7 +117,7 @@ impl Exchange {
         self.store.take_changed()
     }
 
-    /// For a change outside the exchange that the page shows.
+    /// Records that something which the page shows has changed outside the exchange.
     pub fn note_change(&mut self) {
         self.store.note_change();
     }

@@ -16,7 +16,7 @@ use crate::{State, Transaction};
 const MAX_PER_CONVERSATION: usize = 4;
 const MAX_OF_OWN_AGENTS: usize = 20;
 
-/// By the id of their card.
+/// The held actions, by the id of their card.
 #[derive(Default)]
 pub(crate) struct Holds(HashMap<RequestId, Hold>);
 
@@ -48,7 +48,7 @@ impl Holds {
         Ok(true)
     }
 
-    /// With the exceptions that the person chose to add.
+    /// Returns the hold's outcome, with the exceptions that the person chose to add.
     pub fn take_outcome(
         &mut self,
         state: &State,

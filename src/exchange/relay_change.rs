@@ -112,7 +112,8 @@ fn sentence_for(ending: Option<Ending>) -> &'static str {
 
 impl Row for RelayChange {
     type Key = RequestId;
-    /// It is stored among the requests, in their format, because History lists both in one order.
+    /// A relay change is stored among the requests, in their format, because History lists both in
+    /// one order.
     const TABLE: &str = Request::TABLE;
 
     fn key(&self) -> RequestId {

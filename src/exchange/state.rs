@@ -94,7 +94,7 @@ pub(crate) struct StateStore {
 }
 
 impl Setup {
-    /// For an exchange whose page is never served.
+    /// Use this for an exchange whose page is never served.
     pub fn unserved(home: Home, name: Name) -> Self {
         Self {
             home,
@@ -260,7 +260,7 @@ impl StateStore {
         self.has_changed = true;
     }
 
-    /// For when nothing can be stored, as on a full disk.
+    /// Pauses when nothing can be stored, as on a full disk.
     pub fn pause_in_memory(&mut self) {
         self.has_changed |= !self.state.is_paused();
         self.state.checkpoint.pause_in_memory(self.state.now);

@@ -25,7 +25,7 @@ pub struct Endpoint {
 const COMPLETIONS: &str = "/chat/completions";
 
 impl Auditor {
-    /// For the audit log.
+    /// The name of this kind of model in the audit log.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Agent {} => "agent",

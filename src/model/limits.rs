@@ -75,7 +75,7 @@ pub const MAX_DEPTH: usize = 64;
 pub const MAX_PATHS_BYTES: usize = 32 * 1024 * 1024;
 /// 255 characters of any script.
 pub const MAX_FILE_NAME_BYTES: usize = 1024;
-/// With the longest names, escaped, these fit one frame.
+/// This many entries fit in one frame, even with the longest names after escaping.
 pub const ENTRIES_PER_FRAME: usize = 256;
 /// The files and folders that are attached to one question or task.
 pub const MAX_ATTACHMENTS: usize = 10;

@@ -197,7 +197,7 @@ impl Message {
         Self::Task { id, text, receipt_format: ReceiptFormat::CURRENT, details: details.into() }
     }
 
-    /// For a question or a task.
+    /// Returns `None` unless the message is a question or a task.
     pub fn details(&self) -> Option<&RequestDetails> {
         match self {
             Self::Question { details, .. } | Self::Task { details, .. } => Some(details),
@@ -310,7 +310,8 @@ impl Message {
         )
     }
 
-    /// It only reports or takes something back, so it passes while a computer is paused.
+    /// Whether the message only reports or withdraws something, and so passes while a computer is
+    /// paused.
     pub fn passes_while_paused(&self) -> bool {
         (self.is_notice() || matches!(self, Self::BrainPage(_))) && self.texts().is_empty()
     }
@@ -422,7 +423,9 @@ impl Message {
                 note.iter().collect()
             }
             Self::ListRequest { path, pattern, .. } => path.iter().chain(pattern).collect(),
-            Self::Listing { listing, .. } => listing.entries.iter().map(|entry| &entry.path).collect(),
+            Self::Listing { listing, .. } => {
+                listing.entries.iter().map(|entry| &entry.path).collect()
+            }
             Self::BrainWithdrawn { .. }
             | Self::Cancel { .. }
             | Self::Ended { .. }

@@ -99,7 +99,7 @@ pub struct DiscoveredAddresses {
 pub enum DhtLookupState {
     #[default]
     Searching,
-    /// It has not answered this computer's record.
+    /// The peer has not answered this computer's DHT record.
     NotSeen,
     BothRandomise,
     PunchFailed,

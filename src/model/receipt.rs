@@ -26,7 +26,7 @@ pub struct ReceiptFormat(u32);
 
 impl ReceiptFormat {
     pub const FIRST: Self = Self(1);
-    /// It adds the base, the tests and the commands' exit statuses.
+    /// This format adds the base, the tests and the commands' exit statuses.
     pub const CURRENT: Self = Self(2);
 
     pub fn is_first(&self) -> bool {

@@ -7,11 +7,11 @@ use super::{Digest, Identity, InviteSecret, PublicKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum RendezvousContext {
-    /// With a computer whose key is known.
+    /// A rendezvous with a computer whose key is known.
     Pair(PublicKey),
-    /// With the computer that made this invite.
+    /// A rendezvous with the computer that made this invite.
     Joining(PublicKey, InviteSecret),
-    /// With whoever holds this invite.
+    /// A rendezvous with whoever holds this invite.
     Inviting(InviteSecret),
 }
 

@@ -188,13 +188,13 @@ impl Transcript {
         }
     }
 
-    /// For a command that ran, not one that was only asked for.
+    /// Records a command that ran. Do not call this for one that was only asked for.
     pub fn record_command(&mut self, command: &str, exit_status: Option<i32>) {
         let command = Text::try_from(shortened(command, MAX_COMMAND_BYTES)).ok();
         self.commands.get_or_insert_default().extend(command.map(|command| (command, exit_status)));
     }
 
-    /// For a command that was recorded when it started.
+    /// Adds the exit status to a command that was recorded when it started.
     pub fn record_exit_status(&mut self, command: &str, exit_status: i32) {
         let command = shortened(command, MAX_COMMAND_BYTES);
         let Commands { listed, exit_statuses, .. } = self.commands.get_or_insert_default();

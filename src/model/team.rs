@@ -12,7 +12,8 @@ use super::limits::{MAX_ADDRESSES, MAX_ROSTER_ENTRIES, MAX_TEAM_MEMBERS};
 use super::wire::RelayUse;
 use super::{Bytes, Digest, Identity, Name, PublicKey, RelayAddress, Signature};
 
-/// It is derived from the first entry, so nobody else can found a team with the same id.
+/// A team's id is derived from its roster's first entry, so nobody else can found a team with the
+/// same id.
 pub type TeamId = Bytes<16>;
 
 /// A domain separator, which keeps an entry's signature from being valid for anything else.
@@ -192,7 +193,7 @@ impl Roster {
         })
     }
 
-    /// For one from a peer, which must have every name that was signed, and no other.
+    /// Checks a roster from a peer, which must have every name that was signed, and no other.
     pub fn is_within_limits(&self, locations: &[MemberLocation]) -> bool {
         self.entries.len() <= MAX_ROSTER_ENTRIES + MAX_TEAM_MEMBERS
             && self
@@ -261,7 +262,7 @@ impl Label {
 }
 
 impl Standing {
-    /// Of an addition and a removal with the same number, the removal counts.
+    /// If an addition and a removal have the same number, the removal wins.
     fn is_member(self) -> bool {
         self.added > self.removed
     }

@@ -51,7 +51,7 @@ pub(super) fn is_commit_id(id: &str) -> bool {
 }
 
 impl Text {
-    /// For a text whose limits the caller checks.
+    /// The caller must check the text's limits.
     pub fn from_unchecked(text: String) -> Self {
         Self(text.into())
     }

@@ -233,7 +233,7 @@ pub enum AckStatus {
 }
 
 impl Presence {
-    /// For a pipe that is not a link.
+    /// The presence to send on a pipe that is not a link.
     pub fn bare(boot: BootId) -> Self {
         let (addresses, relaying) = Default::default();
         Self {

@@ -20,7 +20,7 @@ pub struct ModelQuestion {
 enum Failure {
     /// The endpoint does not accept the request.
     Rejected(String),
-    /// With the pause that the endpoint asks for.
+    /// A temporary failure, with the delay that the endpoint asks for before a retry.
     Passing(String, Option<Duration>),
     Lasting(String),
 }

@@ -26,8 +26,8 @@ pub fn project_instructions(subfolder: &Path, read: impl Fn(&Path) -> Option<Vec
     instructions
 }
 
-/// For a run that works in the project's folder itself. A link is followed only to another document
-/// in that folder.
+/// Reads the instructions for a run that works in the project's folder itself. A link is followed
+/// only to another document in that folder.
 pub fn instructions_in(folder: &Path) -> String {
     let Ok(top) = Dir::open_ambient_dir(folder, cap_std::ambient_authority()) else {
         return String::new();

@@ -60,7 +60,7 @@ pub struct Run {
     pub socket: PathBuf,
     /// The session id from an earlier turn's transcript, to continue that conversation.
     pub resume: Option<String>,
-    /// The project's own, from [`project_instructions`].
+    /// The project's instructions to agents, from [`project_instructions`].
     pub instructions: String,
     pub prompt: String,
 }

@@ -122,7 +122,7 @@ pub async fn locked_page(home: &Home) -> Option<Url> {
     page::forwarded_address(&client.call(ApprovalPage).await.ok()?).ok()
 }
 
-/// For a node that is stopped or locked.
+/// The message that a command prints if the node is stopped or locked.
 pub async fn stopped_or_locked_message(home: &Home) -> String {
     match locked_page(home).await {
         Some(page) => format!("Drawbridge is locked. To unlock it, sign in at {page}"),

@@ -22,7 +22,8 @@ use super::guard::HookSettings;
 struct ClientConfig {
     client: &'static AgentClient,
     format: &'static dyn McpRegistration,
-    /// Its settings folder, which exists once the client has run, wherever its program is.
+    /// The client's settings folder. It exists once the client has run, wherever the program is
+    /// installed.
     folder: PathBuf,
     file: PathBuf,
 }

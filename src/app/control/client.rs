@@ -57,7 +57,7 @@ impl Client {
         Ok(self.send(None, C::NAME, call, C::TIMEOUT).await?.0)
     }
 
-    /// For a call on behalf of a conversation, or of a command that makes a request.
+    /// Makes a call on behalf of a conversation, or of a command that makes a request.
     pub async fn call_in_session<C: Call<Output: DeserializeOwned>>(
         &self,
         call: C,
@@ -65,7 +65,7 @@ impl Client {
         Ok(self.send(self.session().await?, C::NAME, call, C::TIMEOUT).await?.0)
     }
 
-    /// For a caller that passes the tool's result on as JSON.
+    /// Calls a tool by name, and returns its result as JSON for the caller to pass on.
     pub async fn call_tool(&self, name: &str, arguments: &Value) -> Result<Value, ProblemReport> {
         Ok(self.send(self.session().await?, name, arguments, GetReply::TIMEOUT).await?.0)
     }

@@ -72,7 +72,7 @@ impl Advisor {
             client: drawbridge_clients::custom::PLAIN_FORM.id(),
             entry: LedgerEntry::of(&call, &judgement),
         };
-        // It lets nothing through, so the answer stands without its record.
+        // This answer permits no action, so it is returned even if it cannot be recorded.
         let id = Ledger::id_of(&format!("guard mcp {}", self.cwd.display()));
         self.folder.ledger().append(id, &line).ok();
         Ok(answer)

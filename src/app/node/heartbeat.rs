@@ -19,7 +19,7 @@ enum Reader {
     #[default]
     Waiting,
     MidFrame,
-    /// It does not read meanwhile, so silence means nothing.
+    /// Nothing is read while a frame is being handled, so silence does not mean a dead link.
     Handling,
 }
 

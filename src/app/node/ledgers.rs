@@ -16,7 +16,7 @@ const ENTRIES_PER_PAGE: usize = 200;
 
 enum Listed {
     Woken(Conversation),
-    /// Its file is read only if it is on the page that was asked for.
+    /// The ledger's file is read only if the conversation is on the page that was asked for.
     Own(LedgerId),
 }
 

@@ -24,7 +24,7 @@ pub struct ActiveTransfers(Mutex<Vec<Weak<PublicKey>>>);
 const TICK: Duration = Duration::from_secs(1);
 /// How long a closing side waits for its last frames to pass the relay.
 const LINGER: Duration = Duration::from_secs(1);
-/// As many as the peer can have transfers that wait for a pipe.
+/// This equals the number of the peer's transfers that can be waiting for a pipe.
 const CALL_BACKS_AT_ONCE: usize = 8;
 
 impl Node {

@@ -17,7 +17,7 @@ use super::Node;
 
 /// What comes within this time of the first makes one notification.
 const GROUPING_TIME: Duration = Duration::from_secs(3);
-/// So that a busy node does not check again for every message.
+/// This interval keeps a busy node from checking again for every message.
 const MIN_INTERVAL: Duration = Duration::from_millis(200);
 /// A lease can run out with no other change.
 const MAX_INTERVAL: Duration = Duration::from_secs(30);

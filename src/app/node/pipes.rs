@@ -100,7 +100,7 @@ impl Node {
             let (mut connected, permit) = connection.answer(&self.0.identity).await?;
             anyhow::Ok((receive_hello(&mut connected).await?, connected, permit))
         };
-        let greeted = era.clone().unless_over(evicted.run_until_cancelled(greeting)).await;
+        let greeted = epoch.clone().unless_over(evicted.run_until_cancelled(greeting)).await;
         let Some(greeted) = greeted.flatten() else { return Ok(()) };
         let (Hello { presence, intent }, mut connected, permit) = greeted?;
         match (&intent, connected.route.path() == PathKind::Relay, connected.transport) {

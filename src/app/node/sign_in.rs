@@ -80,8 +80,8 @@ impl Node {
         self.accept_passkey(answer, secret).await
     }
 
-    /// For the passphrase or the passkey that has just opened the vault, after so many passphrases
-    /// that did not.
+    /// Signs in with the passphrase or the passkey that has just opened the vault. `wrong` is the
+    /// number of wrong passphrases that were tried first.
     pub(super) async fn sign_in_after_unlocking(
         &self,
         passkey: Option<SignInAnswer>,
@@ -134,7 +134,8 @@ impl Node {
         .await
     }
 
-    /// With a full disk the person must still get in to see what is wrong.
+    /// Errors are ignored, because with a full disk the person must still be able to sign in and
+    /// see what is wrong.
     async fn record_sign_in(&self, outcome: &'static str) {
         self.transact(move |tx| account::record_sign_in(tx, outcome)).await.ok();
     }

@@ -90,7 +90,8 @@ impl Node {
         let fetched = match job {
             TransferJob::List { folders, path, pattern, offset } => {
                 return blocking(move || {
-                    let [path, pattern] = [&path, &pattern].map(|text| text.as_ref().map(Text::as_str));
+                    let [path, pattern] =
+                        [&path, &pattern].map(|text| text.as_ref().map(Text::as_str));
                     let query = ListingQuery { path, pattern, offset, include_ignored: false };
                     let (listing, flags) = list(&folders, &query);
                     TransferJobResult::Listed(listing, flags, folders)

@@ -119,7 +119,7 @@ impl<'a> Scan<'a> {
         let external_gate =
             judge.iter().flat_map(|judge| LinterSetup::for_own_agent(&folder, judge).engines());
         let mut external_gate = gate.clone().only(|_| false).with(external_gate).only(is_wanted);
-        // It sends whole files to a model, so it runs only when it is named.
+        // The critic sends whole files to a model, so it runs only when it is named.
         if options.only.contains(&EngineName::Critic) {
             folder.critic().map_err(anyhow::Error::msg)?;
             let critic = drawbridge_runner::own_critic(&folder, None).ok_or_else(|| {

@@ -60,9 +60,9 @@ struct Approver {
 
 /// What is kept only in memory.
 pub(crate) struct Pending {
-    /// Those of this computer's page.
+    /// The ports of this computer's page.
     ports: Vec<u16>,
-    /// The last that each peer has made. One grants nothing.
+    /// The latest offer from each peer. An offer grants nothing by itself.
     offers: HashMap<PublicKey, Offer>,
     ceremonies: HashMap<PublicKey, ApproverCeremonies<Action>>,
 }
@@ -123,7 +123,7 @@ impl Checkpoint {
         has_lost_approver || has_lost_consent
     }
 
-    /// It only restricts, so it needs no touch.
+    /// This only restricts access, so it needs no touch.
     pub fn end_approving(&mut self, key: PublicKey, now: Timestamp) {
         self.remove_approver(key, now);
         self.withdraw_offer(key, now);
@@ -136,7 +136,8 @@ impl Checkpoint {
         message: &ApproverMessage,
     ) -> Option<Cleared<ToOwnComputer>> {
         let is_allowed = match message {
-            // It passes during a pause, because it is how the other computer hears of an end.
+            // A status passes during a pause, because it is how the other computer learns that
+            // approving has ended.
             ApproverMessage::Status(status) => *status == self.status_for(peer),
             _ if self.is_paused() => false,
             ApproverMessage::Call { .. } | ApproverMessage::Next { .. } => {

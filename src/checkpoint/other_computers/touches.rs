@@ -23,7 +23,7 @@ impl CardKind {
     }
 }
 
-/// On the computer whose cards they are.
+/// These methods run on the computer that owns the cards.
 impl Checkpoint {
     /// `action` is what `json` says. The id that this returns is the random part of the challenge.
     pub fn start_approver_touch(
@@ -62,7 +62,7 @@ impl Checkpoint {
     }
 }
 
-/// On the approver.
+/// These methods run on the approver.
 impl Checkpoint {
     /// What the browser must sign for the ceremony that `owner` has started for the action `json`.
     pub fn challenge_for_other_computer(

@@ -60,7 +60,7 @@ pub struct Challenge<Options> {
 /// What the browser sends for a challenge.
 pub struct PasskeyResponse<'a, Credential> {
     pub credential: &'a Credential,
-    /// It counts only if the credential is verified.
+    /// The secret is trusted only if the credential is verified.
     pub secret: Option<&'a PasskeySecret>,
 }
 
@@ -111,7 +111,8 @@ impl<A> Ceremonies<A> {
             .webauthn
             .start_passkey_registration(user, &label, &label, excluded)
             .map_err(rejected)?;
-        // With the library's "discouraged", Android offers no password manager to store it in.
+        // With the library's "discouraged", Android offers no password manager to store the passkey
+        // in.
         if let Some(selection) = &mut options.public_key.authenticator_selection {
             selection.resident_key = Some(ResidentKeyRequirement::Preferred);
         }

@@ -54,7 +54,7 @@ pub struct TeamTies {
 #[derive(Default)]
 #[must_use]
 pub struct TeamEffects {
-    /// Its roster has new entries, or there are new members to compare it with.
+    /// The team whose roster has new entries, or has new members to be compared with.
     pub team: Option<TeamId>,
     /// The approved members must get the roster itself, and not only its digest.
     pub is_urgent: bool,

@@ -22,7 +22,8 @@ pub struct TeamGrant {
 }
 
 impl Checkpoint {
-    /// It only restricts, so it needs no touch. Returns the peers whose items must be checked again.
+    /// This only restricts access, so it needs no touch. Returns the peers whose items must be
+    /// checked again.
     pub fn revoke_team_grant(
         &mut self,
         id: TeamId,

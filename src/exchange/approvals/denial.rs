@@ -53,7 +53,8 @@ pub(super) fn deny_with_note(tx: &mut Transaction, id: RequestId, denial: Cleare
     lifecycle::update(tx, id, |request| request.denial_note = note.clone());
     lifecycle::end(tx, id, Ending::DeniedHere);
     if note_reader(tx, id) == Some(NoteReader::Peer) {
-        // It replaces the plain notice that ending the request has queued.
+        // The denial with its note replaces the plain notice that was queued when the request
+        // ended.
         tx.outbox.remove_about(id);
         tx.outbox.push(denial, tx.now);
     }

@@ -67,7 +67,8 @@ pub(crate) fn start_over(tx: &mut Transaction, key: PublicKey) {
     });
 }
 
-/// For a new peer or new rules. A peer that would get no decision hears nothing.
+/// Offers a copy of the brain to a peer that is new or has new rules. Nothing is sent if the copy
+/// would be empty.
 pub(crate) fn offer_copy(tx: &mut Transaction, key: PublicKey) {
     if let Some(peer) = tx.checkpoint.peer(key)
         && mirror_of(tx, key).is_none()

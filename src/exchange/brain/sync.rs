@@ -193,7 +193,8 @@ fn next_page(tx: &mut Transaction, mirror: &mut Mirror, link: PipeId) -> BrainPa
     page
 }
 
-/// As many as fill a page: first those that have changed, and then the next of the first pass.
+/// Returns enough decisions to fill a page: first those that have changed, and then the next ones
+/// that the first pass has not sent yet.
 fn next_decisions(state: &State, mirror: &mut Mirror) -> Vec<DecisionId> {
     let size =
         |id| state.checkpoint.decision(id).map_or(0, |stored| stored.recorded.content.bytes());

@@ -19,7 +19,7 @@ pub(crate) fn relying_on(state: &State, peer: PublicKey) -> Vec<RequestId> {
     state.requests.keys_where(|request| request.peer == peer && relies_on_peer(request))
 }
 
-/// Those of the peer's open requests that this computer has forgotten.
+/// Returns the peer's open requests that this computer has forgotten.
 pub(crate) fn lost_among(
     state: &State,
     peer: PublicKey,

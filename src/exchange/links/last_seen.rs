@@ -52,7 +52,7 @@ pub(crate) fn location_of(state: &State, key: PublicKey) -> Option<MemberLocatio
     Some(MemberLocation { key, addresses, relay_use })
 }
 
-/// For a member of a team that has never linked, from what another member says.
+/// Records the location of a team member that has never linked, as another member reports it.
 pub(crate) fn note_location(
     tx: &mut Transaction,
     MemberLocation { key, addresses, relay_use }: MemberLocation,

@@ -159,7 +159,8 @@ impl Links {
         intent: Intent,
         handshake: &Digest,
     ) -> Result<(), Problem> {
-        // Its handshake had begun before the person chose to hide behind the relay.
+        // A direct pipe's handshake may have begun before the person chose to hide behind the
+        // relay.
         let is_ruled_out = store.is_hiding() && greeting.route.path() != PathKind::Relay;
         // Telling an inviter that it is not paired would make it undo its own pairing.
         let is_paused_join =

@@ -267,7 +267,7 @@ impl Pipes {
         }
     }
 
-    /// For a pipe that is about to close, so no acknowledgement is awaited.
+    /// Sends on a pipe that is about to close, so no acknowledgement is awaited.
     pub fn send_once(&mut self, pipe: PipeId, cleared: Cleared<ToPeer>) {
         self.effects.push(Effect::Send(pipe, u64::MAX, cleared));
     }

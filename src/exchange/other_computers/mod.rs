@@ -51,8 +51,8 @@ struct Session {
     as_approver: approver::Showing,
 }
 
-/// Stops deciding that computer's cards, and stops it from deciding this one's. It only restricts,
-/// so it needs no touch.
+/// Stops deciding that computer's cards, and stops it from deciding this one's. This only restricts
+/// access, so it needs no touch.
 pub fn end(tx: &mut Transaction, key: PublicKey) -> Result<String, Problem> {
     let name = tx.checkpoint.peer(key).ok_or(Problem::NotPaired)?.name.clone();
     tx.checkpoint.end_approving(key, tx.now);

@@ -22,7 +22,7 @@ use crate::{Exchange, PipeId, State, approvals};
 const PART_BYTES: usize = 512 * 1024;
 /// How long the rest of a result is kept for an approver that does not ask for it.
 const RESULT_KEPT: Duration = Duration::from_secs(60);
-/// As large as a body that the page's own API takes.
+/// The same limit as for a request body in the page's own API.
 const MAX_ACTION_BYTES: usize = 64 * 1024;
 
 /// The call that a result belongs to.
@@ -232,7 +232,8 @@ impl Exchange {
         Ok(Answer::Now(result))
     }
 
-    /// Of the settings, it has only what the card needs to say what approving it does.
+    /// Returns the card, with only those settings that are needed to explain what approving it
+    /// does.
     fn card_with_settings(&self, card: &Card) -> Value {
         let checkpoint = &self.state().checkpoint;
         let peer = checkpoint.peer(card.peer);

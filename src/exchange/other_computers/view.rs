@@ -45,7 +45,7 @@ pub struct OfferView {
 }
 
 impl OtherComputerView {
-    /// It leaves out the peers that have no role and have made no offer.
+    /// Leaves out the peers that have no role and have made no offer.
     pub(crate) fn all(exchange: &Exchange) -> Vec<Self> {
         let peers = exchange.state().checkpoint.peers().iter();
         peers.filter_map(|peer| Self::of(exchange, peer)).collect()

@@ -13,7 +13,7 @@ use crate::{State, Transaction};
 /// How a computer that has dialed this one, and has proved its key, is to be treated.
 pub(crate) enum DialerStatus {
     Paired,
-    /// It used an invite, and this card waits for the person.
+    /// The dialer used an invite, and this card waits for the person.
     Waiting(RequestId),
     Refused(Admission),
 }
@@ -63,7 +63,8 @@ fn use_invite(
             let team = invite.team;
             tx.invites.insert(invite.used_by(key, id));
             if tx.checkpoint.peer(key).is_some() {
-                // It joins afresh, so it has unpaired this computer and no longer updates the copy.
+                // The peer is joining again, so it must have unpaired this computer, and no longer
+                // updates the copy of its brain.
                 tx.copies.withdraw(key);
             } else if tx.checkpoint.card(id).is_none() {
                 lifecycle::create(tx, id, Direction::Incoming, key, Body::Pairing(Pairing));

@@ -125,7 +125,8 @@ pub fn invite_state(state: &State, code: &str) -> Result<InviteState, Problem> {
     })
 }
 
-/// It only restricts, so it needs no touch. Whoever has the invite is told that it has expired.
+/// This only restricts access, so it needs no touch. Whoever has the invite is told that it has
+/// expired.
 pub fn withdraw_invite(tx: &mut Transaction, id: InviteId) -> Result<String, Problem> {
     let invite =
         tx.invites.get(id).filter(|invite| invite.is_open(tx.now)).ok_or(Problem::UnknownInvite)?;

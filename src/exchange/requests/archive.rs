@@ -16,9 +16,9 @@ use crate::requests::{Direction, thread};
 use crate::{State, Transaction};
 
 const HISTORY: &str = "history";
-/// For requests of which nothing reached the peer or the agent. An agent or a peer can make any
-/// number of these without an approval, so they have a small allowance of their own and cannot push
-/// the others out.
+/// The table for requests of which nothing reached the peer or the agent. An agent or a peer can
+/// make any number of these without an approval, so they have a small allowance of their own and
+/// cannot push the others out.
 const UNAPPROVED: &str = "uncrossed";
 /// Adding up History's size takes a pass over it, which only a record this large is worth.
 const LARGE_RECORD_BYTES: usize = 8 * 1024;

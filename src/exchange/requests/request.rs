@@ -93,7 +93,7 @@ impl Request {
         self.ending().is_none()
     }
 
-    /// It ended before its reply reached the asker.
+    /// Whether the request ended before its reply reached the asker.
     pub fn was_stopped(&self) -> bool {
         let completions = [Ending::Done, self.body().ending_after_reply()];
         self.ending().is_some_and(|ending| !completions.contains(&ending))
@@ -108,7 +108,7 @@ impl Request {
         self.body().has_reply()
     }
 
-    /// It is a card, or may become one at any moment.
+    /// Whether the request is a card, or may become one at any moment.
     pub fn is_before_first_approval(&self) -> bool {
         matches!(
             self.stage,

@@ -30,7 +30,7 @@ impl<'a> Situation<'a> {
         Self { state, links: Some(links) }
     }
 
-    /// For a request that has ended, whose sentence does not depend on the link.
+    /// Use this for a request that has ended, whose sentence does not depend on the link.
     pub fn without_links(state: &'a State) -> Self {
         Self { state, links: None }
     }
@@ -99,7 +99,7 @@ impl<'a> Situation<'a> {
         format!("{sentence} You removed a secret from {edited}.")
     }
 
-    /// For a request whose `noun` is in the outbox.
+    /// The sentence for a request whose `noun` is in the outbox.
     pub fn queued_sentence(self, request: &Request, noun: &str) -> String {
         let peer = &request.peer_name;
         if !self.is_online(request.peer) {

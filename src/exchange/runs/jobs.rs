@@ -60,7 +60,7 @@ pub struct TestJob {
 #[expect(clippy::large_enum_variant, reason = "a result is handled at once, and never kept")]
 pub enum AgentJobResult {
     Checked(Result<String, RunFailure>),
-    /// With the agent's last words.
+    /// Holds the agent's final message.
     Ran(Result<String, RunFailure>, Transcript),
     Inspected(Result<TaskChanges, String>),
     Applied(Result<(), String>),

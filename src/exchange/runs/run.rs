@@ -38,9 +38,9 @@ pub(crate) struct Run {
 
 /// Why a run is stopped.
 pub(super) enum StopReason {
-    /// Its request has moved on, or a later run will take over.
+    /// The run's request has moved on, or a later run will take over.
     NotNeededNow,
-    /// Its request fails with this.
+    /// The run's request ends with this failure.
     Failure(RunFailure),
 }
 

@@ -177,8 +177,9 @@ fn the_cause_that_is_named_is_the_one_that_stands_in_the_way() {
         world[ALICE].set_conditions(conditions);
         world[ALICE].for_agent().peers().remove(0).problem.unwrap().code
     };
-    let failed =
-        |error| move |network: &mut NetworkConditions| network.relay = Some(RelayState::Failed(error));
+    let failed = |error| {
+        move |network: &mut NetworkConditions| network.relay = Some(RelayState::Failed(error))
+    };
     let (both, world) = (DhtLookupState::BothRandomise, &mut world);
     assert_eq!(cause(world, DhtLookupState::NotSeen, None, &|_| {}), "not_seen");
     assert_eq!(cause(world, both, None, &|it| it.no_network = true), "no_network");

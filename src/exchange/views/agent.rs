@@ -293,7 +293,7 @@ impl<'a> AgentView<'a> {
         &self.exchange.store
     }
 
-    /// With a full disk the outcomes stay unread, which is better than not showing them.
+    /// If the disk is full, the outcomes stay unread, which is better than not showing them.
     pub(super) fn mark_read(&mut self, ids: &[RequestId]) {
         let marked = self.exchange.store.change(|tx| {
             for id in tx.requests.keys_where(|request| {

@@ -137,7 +137,7 @@ impl Summary {
 }
 
 impl Prefilter {
-    /// It uses only the words that JSON writes as they are.
+    /// Keeps only the words that need no escaping in JSON.
     fn new(words: &str, peer: &str) -> Self {
         let is_escaped = |character: char| matches!(character, '"' | '\\' | ..' ');
         let words = words.split_whitespace().chain([peer.trim()]);

@@ -157,7 +157,8 @@ fn copy_folder(
                 return Err(ErrorKind::StorageFull.into());
             }
             fs::copy(entry.path(), &copy)?;
-            // With a new time, an old build product would pass for one of the task's sources.
+            // With a new modification time, an old build product would seem to have been built from
+            // the task's sources.
             fs::File::options()
                 .read(true)
                 .write(cfg!(windows))

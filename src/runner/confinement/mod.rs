@@ -21,7 +21,7 @@ use super::view::{FilesystemView, Permission, Source};
 
 pub struct Confinement {
     pub host: Host,
-    /// With links resolved, and without the folders that no longer exist.
+    /// The scope, with links resolved and without the folders that no longer exist.
     pub scope: RunScope,
     pub state: ConversationState,
     pub view: FilesystemView,

@@ -23,7 +23,8 @@ pub struct Toolchains {
 struct ToolFolder {
     /// The variable with which the person may have moved it.
     variable: &'static str,
-    /// Its usual places, from the home folder. The lists here have spaces between their entries.
+    /// The folder's usual locations, relative to the home folder. The lists here have spaces
+    /// between their entries.
     places: &'static str,
     readable: &'static str,
     programs: &'static str,
@@ -204,7 +205,7 @@ impl Toolchains {
     }
 }
 
-/// Those that exist. A no-break space in the list stands for a space in a name.
+/// Returns the listed paths that exist. A no-break space in the list stands for a space in a name.
 fn paths_in(folder: &Path, list: &str) -> impl Iterator<Item = PathBuf> {
     let paths = list.split_ascii_whitespace().map(|name| folder.join(name.replace('\u{a0}', " ")));
     paths.map(|path| path.components().collect::<PathBuf>()).filter(|path| path.exists())

@@ -84,7 +84,7 @@ fn hosts_for(host: &Host, folder: &Path) -> Vec<String> {
     hosts.into_iter().take(MAX_ALLOWED_HOSTS).collect()
 }
 
-/// It runs in the home folder, so that nothing in the project can choose what runs.
+/// The command runs in the home folder, so that nothing in the project can choose what runs.
 fn output_of(host: &Host, command: &[&str], project: &Path) -> Option<String> {
     let (name, arguments) = command.split_first()?;
     let program = host.find(Path::new(name)).filter(|program| !program.starts_with(project))?;

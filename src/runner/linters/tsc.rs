@@ -1,4 +1,5 @@
-//! The TypeScript compiler, with the project's options, on the changed files and what they import.
+//! Runs the TypeScript compiler, with the project's options, on the changed files and what they
+//! import.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,13 +18,15 @@ use crate::{Tool, text, words};
 pub struct Tsc;
 
 const CONFIGURATION: &str = "tsconfig.json";
-/// A value of the wrong type, a wrong call, a possible null, or a name that a module does not export.
-/// Other errors may come of a package that is not installed, or of a declaration in a file not read.
+/// The error codes that certainly mean a bug: a value of the wrong type, a wrong call, a possible
+/// null, or a name that a module does not export. Other errors may be caused by a package that is
+/// not installed, or by a declaration in a file that tsc did not read.
 const CERTAIN: [u32; 22] = [
     2305, 2322, 2345, 2349, 2353, 2355, 2362, 2363, 2366, 2416, 2420, 2531, 2532, 2554, 2555, 2588,
     2724, 2739, 2740, 2741, 18047, 18048,
 ];
-/// A package's types are not installed, or something is not used yet.
+/// The error codes that mean only that a package's types are not installed, or that something is
+/// not used yet.
 const HARMLESS: [u32; 15] =
     [2580, 2581, 2582, 2584, 2591, 2592, 2593, 2875, 6133, 6138, 6192, 6196, 6198, 7016, 7026];
 /// The codes of syntax errors. After one of these in any file, tsc checks no types.
@@ -78,7 +81,7 @@ impl LinterKind for Tsc {
                 remediation: None,
             })
         });
-        // With a fault in its configuration, it checks nothing or checks by the wrong options.
+        // If its configuration has an error, tsc checks nothing or uses the wrong options.
         let is_misconfigured =
             printed.lines().any(|line| line.starts_with("error TS") || line.contains(".json("));
         let diagnostics: Vec<_> = diagnostics.collect();
@@ -87,11 +90,11 @@ impl LinterKind for Tsc {
     }
 }
 
-/// Writes a `tsconfig` for the job's files alone, since all of a project may take minutes.
+/// Writes a `tsconfig` for the job's files alone, since checking a whole project may take minutes.
 pub fn configure(job: &LinterJob, with_javascript: bool) -> io::Result<PathBuf> {
-    let own = job.find(CONFIGURATION);
-    let folder = own.as_deref().and_then(Path::parent).unwrap_or(&job.root);
-    let mut options = match own {
+    let project_config = job.find(CONFIGURATION);
+    let folder = project_config.as_deref().and_then(Path::parent).unwrap_or(&job.root);
+    let mut options = match project_config {
         Some(_) => json!({}),
         None => json!({
             "target": "esnext", "module": "preserve", "moduleResolution": "bundler",
@@ -118,22 +121,23 @@ pub fn configure(job: &LinterJob, with_javascript: bool) -> io::Result<PathBuf> 
     let mut configuration = json!({
         "compilerOptions": options, "files": job.files, "include": declarations,
     });
-    if let Some(own) = &own {
-        configuration["extends"] = text(referenced_config(job, own).unwrap_or(own.clone())).into();
+    if let Some(project_config) = &project_config {
+        configuration["extends"] =
+            text(referenced_config(job, project_config).unwrap_or(project_config.clone())).into();
     }
     job.mirror.add(folder, "tsconfig.drawbridge.json", &configuration.to_string())
 }
 
-/// A `tsconfig.json` may only list other configurations. Returns the one that includes the job's
-/// first file.
-fn referenced_config(job: &LinterJob, listing: &Path) -> Option<PathBuf> {
-    let settings = job.mirror.settings_in(listing)?;
+/// Some `tsconfig.json` files contain only references to other configurations. Returns the one that
+/// includes the job's first file.
+fn referenced_config(job: &LinterJob, root_config: &Path) -> Option<PathBuf> {
+    let settings = job.mirror.settings_in(root_config)?;
     let first = Path::new(job.files.first()?);
     let references =
         settings["references"].as_array().filter(|_| settings["files"] == json!([]))?;
     let paths = references
         .iter()
-        .filter_map(|reference| Some(listing.with_file_name(reference["path"].as_str()?)));
+        .filter_map(|reference| Some(root_config.with_file_name(reference["path"].as_str()?)));
     paths.map(|path| drawbridge_platform::links::tidied(&path)).find(|path| {
         let included = job.mirror.settings_in(path).unwrap_or_default()["include"].take();
         let patterns = included.as_array().into_iter().flatten().filter_map(Value::as_str);

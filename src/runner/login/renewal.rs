@@ -46,7 +46,8 @@ impl Renewal {
             .insert("PATH".to_owned(), prepared.confinement.host.path_outside_projects(&program));
         variables.extend(renewal.variables);
         let command = [prepared.command.clone(), renewal.arguments].concat();
-        // Not the conversation's own folder, because that may be removed before the renewal ends.
+        // The conversation's own folder is not used, because it may be removed before the renewal
+        // ends.
         let folder = prepared.confinement.scope.data_folder.clone();
         Self { command, variables, folder, input: renewal.input }
     }

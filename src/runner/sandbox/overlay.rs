@@ -15,13 +15,14 @@ use super::bubblewrap;
 use crate::view::{FilesystemView, Source};
 use crate::worktree::remove;
 
-/// Inside a layer's folder, where the overlay is mounted.
+/// The name of the overlay's mount point, inside a layer's folder.
 pub const MERGED: &str = "merged";
 const MOUNT_PATHS: [&str; 3] = ["/usr/bin/mount", "/bin/mount", "/run/current-system/sw/bin/mount"];
 
-/// Takes `mount`, then each folder with its layer, then `--` and a command. No path is part of
-/// the options, where a comma or colon would split it. A folder that has become a link is refused.
-/// Without `volatile`, the end of each run would flush the whole disk.
+/// The script's arguments are the path of `mount`, then each folder with its layer, then `--` and a
+/// command. No path is part of the options, where a comma or colon would split it. A folder that
+/// has become a link is refused. Without `volatile`, the end of each run would flush the whole
+/// disk.
 const SCRIPT: &str = r#"mount=$1; shift
 while [ "$1" != -- ]; do
   cd -P "$1" && [ "$PWD" = "$1" ] && exec 5<. && cd "$2" && "$mount" -n -i -t overlay \
@@ -67,7 +68,7 @@ pub fn arguments_before(bwrap: &Path, view: &FilesystemView) -> Vec<OsString> {
     if overlays.is_empty() {
         return Vec::new();
     }
-    // If this fails, so does the mount.
+    // An error can be ignored here, because the mount then fails too.
     overlays.iter().for_each(|(_, layer)| _ = reset(layer));
     [arguments(&overlays), vec![bwrap.into()]].concat()
 }

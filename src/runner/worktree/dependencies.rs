@@ -141,7 +141,7 @@ fn copy_file(original: &Dir, copy: &Dir, path: &TreePath) -> io::Result<()> {
     let permissions = disk::permissions(&disk::metadata(original, path)?) | 0o600;
     let mut file = disk::create_file(copy, path, permissions)?;
     io::copy(&mut source.take(MAX_COPY_BYTES), &mut file)?;
-    // It must look older than the sources, or a build tool would not make it again.
+    // The copy must look older than the sources, or a build tool would not rebuild it.
     file.set_modified(metadata.modified()?)
 }
 

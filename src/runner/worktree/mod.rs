@@ -73,7 +73,7 @@ pub struct Worktree {
     pub whole_repository: bool,
     /// A branch, tag or commit to start from, instead of `HEAD`.
     pub base: Option<String>,
-    /// It has no effect if `base` is another commit than `HEAD`.
+    /// This has no effect if `base` is a commit other than `HEAD`.
     pub include_uncommitted: bool,
 }
 

@@ -74,7 +74,8 @@ impl SnapshotWriter {
         self.add(path, blob.mode, blob.bytes.take(blob.bytes.len() as u64))
     }
 
-    /// The outer error is this file's. The inner one says why the source could not be opened.
+    /// The outer error means that adding to the snapshot failed. The inner one says why the source
+    /// could not be opened.
     pub fn add_from(
         &mut self,
         folder: &Dir,
@@ -145,8 +146,9 @@ impl<'a> Snapshot<'a> {
         Ok(Some(Blob { mode, bytes }))
     }
 
-    /// Writes the files for which `is_wanted` is true. Returns those whose place was taken, as by a
-    /// name that differs only in case, or whose name this system does not allow.
+    /// Writes the files for which `is_wanted` is true. Returns the files that were skipped, either
+    /// because this system does not allow the name or because the path was already taken, for
+    /// example by a name that differs only in case.
     pub fn write_to(
         &self,
         root: &Dir,

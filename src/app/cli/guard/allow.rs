@@ -1,4 +1,4 @@
-//! `guard allow`: excepts a rule, for the person's own agent in one project.
+//! `guard allow`: adds an exception to a rule, for the person's own agent in one project.
 
 use anyhow::{Context, ensure};
 use clap::Args;

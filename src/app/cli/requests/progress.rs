@@ -10,7 +10,7 @@ const BAR: &str =
 
 #[derive(Default)]
 pub struct ProgressDisplay {
-    /// It draws itself only on a terminal.
+    /// The bar is drawn only on a terminal.
     bar: Option<ProgressBar>,
     last_state: Value,
 }

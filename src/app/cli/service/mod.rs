@@ -76,7 +76,7 @@ pub fn remove(home: &Home) -> anyhow::Result<Option<&'static str>> {
             run_program("systemctl", &["--user", "daemon-reload"])?;
         }
         System::Launchd(file) => {
-            // It fails if the service is not loaded.
+            // `launchctl remove` fails if the service is not loaded.
             if run_program("launchctl", &["remove", &name]).is_ok() {
                 await_stop(home);
             }

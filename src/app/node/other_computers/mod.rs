@@ -18,7 +18,7 @@ use super::blocking::blocking;
 
 const MAX_MESSAGE_CHARS: usize = 1000;
 
-/// On the approver. All of these are only for the signed-in page.
+/// These methods run on the approver, and are only for the signed-in page.
 impl Node {
     /// Returns JSON. Its shape is up to the other computer, so the page must not trust it.
     pub async fn read_other_computer(
@@ -81,7 +81,7 @@ impl Node {
     }
 }
 
-/// On the computer whose cards they are.
+/// These methods run on the computer that owns the cards.
 impl Node {
     pub(super) async fn handle_approver_frame(
         &self,

@@ -196,7 +196,7 @@ fn first_paragraph(readme: &str) -> Option<String> {
     None
 }
 
-/// On one line, and short enough to be saved.
+/// Returns the first sentence on one line, and short enough to be saved.
 fn first_sentence(text: &str) -> String {
     let is_space = |character: char| character.is_whitespace() || character.is_control();
     let mut sentence = String::new();
@@ -214,7 +214,8 @@ fn first_sentence(text: &str) -> String {
 mod tests {
     use super::*;
 
-    /// For the folder `shop`, inside a repository. A path may start with `../` for its top.
+    /// The suggestions for a folder called `shop` inside a repository. A path that starts with
+    /// `../` is at the top of the repository.
     fn suggested(files: &[(&str, &str)]) -> [String; 3] {
         let top = tempfile::tempdir().unwrap();
         let folder = top.path().join("shop");

@@ -275,7 +275,7 @@ impl RequestKind for Transfer {
 
     fn opening_message(&self) -> Option<MessageKind> {
         Some(match self.kind {
-            // It is the reply to this computer's own task.
+            // An awaited patch is the reply to this computer's own task.
             _ if matches!(self.part_of, Some(PartOf::AwaitedPatch(_))) => MessageKind::Files,
             Kind::Offer => MessageKind::Offer,
             Kind::Listing => MessageKind::ListRequest,

@@ -49,7 +49,7 @@ pub(super) fn is_as_asked(transfer: &Transfer) -> bool {
 fn is_named_by(asked: &str, reply: &FilesOverview) -> bool {
     [asked, unquoted(asked)].into_iter().any(|path| {
         match path.rsplit(['/', '\\']).find(|name| !matches!(*name, "" | ".")) {
-            // It names the shared folder itself, or the parent of another.
+            // The path names the shared folder itself, or the parent of some folder.
             None | Some("..") => reply.is_folder,
             Some(name) => {
                 let is_file_name = has_extension(name) && !path.ends_with(['/', '\\']);

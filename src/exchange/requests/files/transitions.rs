@@ -45,7 +45,7 @@ pub(super) fn progress_for_peer(
     TransferRequest { request, transfer }: TransferRequest,
 ) -> Option<Progress> {
     match request.stage {
-        // Its card is a moment away.
+        // The offer is about to become a card.
         FETCHING_MANIFEST if transfer.kind == Kind::Offer => Some(Progress::Waiting),
         _ if transfer.is_reported_as_waiting(request) => Some(Progress::Waiting),
         Stage::Queued if transfer.given.is_some() => Some(Progress::Working),

@@ -93,7 +93,7 @@ pub(super) fn fault_sentence(
     )
 }
 
-/// For files that were read before there was a request.
+/// Explains why files cannot be sent, when they were read before any request was created.
 pub fn why_unsendable(state: &State, peer: PublicKey, fault: TransferFault) -> String {
     describe_fault(state, &state.checkpoint.name_of(peer), true, fault)
 }

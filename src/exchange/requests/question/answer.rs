@@ -99,7 +99,7 @@ pub(crate) fn typed_answer_to(request: &Request, text: Text) -> Option<Message> 
     is_due.then(|| Answer::without_sources(text).into_message(request.id))
 }
 
-/// For an answer that the person typed, which their touch has cleared already.
+/// Records an answer that the person typed, which their touch has cleared already.
 pub(crate) fn record_answer(tx: &mut Transaction, id: RequestId, message: &Message) {
     runs::note_reply(tx, id);
     Answer::in_message(message).iter().for_each(|answer| store_answer(tx, id, answer));

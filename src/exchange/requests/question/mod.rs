@@ -89,7 +89,8 @@ pub(crate) fn receive(
     details: RequestDetails,
 ) -> Result<AckStatus, Problem> {
     opening::receive(tx, peer, id, Body::Question(Question::default()), |tx| {
-        // It is about a task only if this peer gave that task and the person approved it.
+        // The question counts as being about a task only if this peer gave that task and the person
+        // approved it.
         let task = about.map(|task| archive::find(tx, task)).transpose()?.flatten();
         let task = task
             .filter(|task| task.is(Kind::Task, Direction::Incoming, peer) && task.reached_agent);

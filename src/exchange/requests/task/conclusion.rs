@@ -47,8 +47,9 @@ pub(crate) fn conclude(
     }
 }
 
-/// For a run that ended without calling `complete_task`. A preset client exits successfully whenever
-/// its model stops talking, so that proves nothing. A custom command's exit status is its report.
+/// Concludes a task whose run ended without calling `complete_task`. A preset client exits
+/// successfully whenever its model stops talking, so that proves nothing. A custom command's exit
+/// status is its report.
 pub(crate) fn conclude_with_last_words(tx: &mut Transaction, request: &Request, words: Text) {
     if request.runs.last().is_some_and(|run| run.client.is_custom()) {
         conclude(tx, request.id, TaskStatus::Done, None, Some(words));
@@ -57,7 +58,7 @@ pub(crate) fn conclude_with_last_words(tx: &mut Transaction, request: &Request, 
     }
 }
 
-/// A woken agent has worked on the task and will not again, but its changes have not been read.
+/// Whether a woken agent has finished working on the task, but its changes have not been read.
 pub(crate) fn needs_inspection(request: &Request) -> bool {
     matches!(request.stage, CONCLUDING | Stage::Ended(_))
         && !request.runs.is_empty()
@@ -162,7 +163,8 @@ fn sign_receipt(tx: &mut Transaction, id: RequestId, changes: Option<TaskChanges
     }
 }
 
-/// An older asker shows nothing but the summary, so that has to say why the rest is missing.
+/// An asker with an older version shows only the summary, so the summary has to say why the patch
+/// and the test result are missing.
 fn summary_for_asker(task: &Task) -> Option<Text> {
     const UPDATE: &str = "\n\n[From Drawbridge: the Drawbridge on your computer is too old to get the \
         patch and the test result with this. Your person should update it.]";
@@ -182,7 +184,8 @@ fn commands_without_secrets(mut commands: Commands) -> Commands {
     commands
 }
 
-/// It is cut only afterwards, since no screen would recognise half of a secret.
+/// Removes secrets from the output before truncating it, since no screen would recognise half of a
+/// secret.
 fn output_without_secrets(tests: TestRun) -> TestRun {
     let output = without_secrets(&tests.output);
     let start = output.ceil_char_boundary(output.len().saturating_sub(MAX_TEST_OUTPUT_BYTES));

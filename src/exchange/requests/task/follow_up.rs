@@ -10,7 +10,8 @@ use crate::requests::{Direction, archive};
 use crate::runs::RunPermissions;
 use crate::{State, Transaction};
 
-/// Makes the new task `id` go on where the thread of `earlier` stands. Returns whether it may.
+/// Makes the new task `id` continue from the latest task in the thread of `earlier`. Returns
+/// whether that is allowed.
 pub(crate) fn continue_from(tx: &mut Transaction, id: RequestId, earlier: &Request) -> bool {
     let Some(task) = task_in(earlier, Direction::Incoming) else { return false };
     // The person's own agent keeps no folder here, and is told what was said before.
@@ -38,7 +39,8 @@ pub(crate) fn continue_from(tx: &mut Transaction, id: RequestId, earlier: &Reque
     true
 }
 
-/// The follow-up `id` has been approved, so the thread's folder now lasts as long as that does.
+/// Records that the follow-up `id` has been approved. The thread's folder is now kept for as long
+/// as this follow-up needs it.
 pub(super) fn become_latest(tx: &mut Transaction, id: RequestId) {
     if let Some(first) =
         tx.requests.get(id).and_then(|request| request.body_as::<Task>()?.first_task)
@@ -85,8 +87,9 @@ pub(crate) fn folder_kept_until(state: &State, first: &Request) -> Option<Timest
     Some(latest.as_ref().unwrap_or(first).updated + TASK_KEPT)
 }
 
-/// A task's conversation and its folder hold more than is shared. So a question or a follow-up may join
-/// them only if the task's approval still stands, and the person has kept back nothing that was said.
+/// A task's conversation and its folder contain more than is shared with the peer. So a question or
+/// a follow-up may reuse them only if the task's approval is still valid, and the person has
+/// withheld none of the task's messages from the peer.
 pub(crate) fn may_continue(state: &State, request: &Request) -> bool {
     let Some(task) = task_in(request, Direction::Incoming) else { return false };
     let is_known_to_peer = |remark: &Remark| remark.sent || remark.kind == RemarkKind::Reply;
@@ -102,8 +105,8 @@ pub(crate) fn may_continue(state: &State, request: &Request) -> bool {
         && !request.secrets_removed
 }
 
-/// Whether the person has taken something away from the peer since the thread's first run, whose
-/// conversation may hold that.
+/// Whether the person has narrowed the peer's access since the thread's first run. If so, the
+/// conversation may contain something that the peer may no longer see.
 pub(crate) fn has_read_more(state: &State, request: &Request) -> bool {
     let narrowed_at = state.checkpoint.peer(request.peer).and_then(|peer| peer.narrowed_at);
     let began = request.body_as::<Task>().and_then(|task| task.began);

@@ -50,7 +50,8 @@ fn record_approval(tx: &mut Transaction, id: RequestId, cleared: &Cleared<ToAgen
     let approved = (cleared.to_stored(), tx.now);
     update_task(tx, id, |task| task.approved = Some(approved));
     if tx.requests.get(id).is_some_and(|request| request.context.details.follow_up.is_some()) {
-        // It stays where the earlier task was: in that one's copy, or with the person's own agent.
+        // A follow-up runs where the earlier task did: in that task's copy, or with the person's
+        // own agent.
         return follow_up::become_latest(tx, id);
     }
     context::settle_project(tx, id, cleared);

@@ -31,7 +31,7 @@ struct History<'a> {
     trees: HashMap<(TreePath, String), Option<String>>,
     /// The commits whose files are all in `packed`, each with its content and its filtered tree.
     commits: HashMap<String, (Vec<u8>, String)>,
-    /// For each commit at which the history does not end.
+    /// The parents of each commit, except the commits at which the history ends.
     parents: HashMap<String, Vec<String>>,
     new_ids: HashMap<String, String>,
     packed: HashSet<String>,
@@ -239,7 +239,7 @@ impl TreeEntry<'_> {
         matches!(self.mode, b"40000" | b"040000")
     }
 
-    /// Its commit is in another repository.
+    /// Whether this is a submodule, whose commit is in another repository.
     fn is_submodule(&self) -> bool {
         self.mode == b"160000"
     }
@@ -255,7 +255,7 @@ fn headers(commit: &[u8], name: &str) -> Vec<String> {
     values.map(|value| String::from_utf8_lossy(value).trim().to_owned()).collect()
 }
 
-/// With the empty line before it.
+/// The result includes the empty line before the message.
 fn message_without_secrets(commit: &[u8]) -> Vec<u8> {
     let message = &commit[header_lines(commit).map(<[u8]>::len).sum()..];
     let text = String::from_utf8_lossy(message);

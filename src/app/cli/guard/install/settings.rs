@@ -90,7 +90,7 @@ impl JsonSettings {
         let text = if text.trim().is_empty() { "{}\n" } else { &text };
         let document = CstRootNode::parse(text, &options)?;
         let root = document.object_value_or_create().context("it is not a JSON object")?;
-        // Of two equal keys the client uses the last, but an edit would change the first.
+        // If a key appears twice, the client uses the last one, but an edit would change the first.
         for object in root.object_value("hooks").iter().chain([&root]) {
             let mut seen = HashSet::new();
             for name in object.properties().iter().filter_map(|property| property.decoded_name()) {
