@@ -49,9 +49,9 @@ pub enum ChosenBy {
     Agent,
     /// A woken agent, and so in effect the peer.
     Run,
-    /// The person, on the page. Being signed in is not an approval, so this still takes a touch.
+    /// The person, on the page. Being signed in is not an approval, so this still needs a touch.
     Person,
-    /// The node, for a task's patch. It takes a touch unless the task's approval covers it.
+    /// The node, for a task's patch. It needs a touch unless the task's approval covers it.
     Task,
 }
 
@@ -72,7 +72,7 @@ pub struct FileOrigin {
 pub struct FromDisk {
     /// The peer's request, unless an agent on this computer chose what leaves.
     pub(crate) asked: Option<Message>,
-    /// The full paths that are read. Unless all are shared with the peer, it takes a touch.
+    /// The full paths that are read. Unless all are shared with the peer, it needs a touch.
     #[serde(rename = "reach")]
     pub(crate) paths: Vec<String>,
     /// The paths were shared when they were chosen, so unsharing one withdraws the item.

@@ -21,8 +21,8 @@ enum Failure {
     /// The endpoint does not accept the request.
     Rejected(String),
     /// A temporary failure, with the delay that the endpoint asks for before a retry.
-    Passing(String, Option<Duration>),
-    Lasting(String),
+    Temporary(String, Option<Duration>),
+    Permanent(String),
 }
 
 const RETRY_PAUSES: [Duration; 3] =
@@ -63,8 +63,8 @@ impl ModelQuestion {
                     formats = &formats[1..];
                     continue;
                 }
-                Err(Failure::Rejected(cause) | Failure::Lasting(cause)) => return Err(cause),
-                Err(Failure::Passing(cause, asked)) => {
+                Err(Failure::Rejected(cause) | Failure::Permanent(cause)) => return Err(cause),
+                Err(Failure::Temporary(cause, asked)) => {
                     (cause, pauses.next().map(|usual| asked.unwrap_or(usual)))
                 }
             };
@@ -83,7 +83,7 @@ impl ModelQuestion {
         let mut request = config.build().new_agent().post(endpoint.completions());
         if let Some(name) = &endpoint.key_variable {
             let key = std::env::var(name);
-            let key = key.map_err(|_| Failure::Lasting(format!("{name} is not set.")))?;
+            let key = key.map_err(|_| Failure::Permanent(format!("{name} is not set.")))?;
             request = request.header("authorization", format!("Bearer {}", key.trim()));
         }
         let mut body = json!({
@@ -94,7 +94,7 @@ impl ModelQuestion {
             ],
         });
         format.iter().for_each(|format| body["response_format"] = format.clone());
-        let failed = |error| Failure::Passing(format!("Its endpoint failed: {error}."), None);
+        let failed = |error| Failure::Temporary(format!("Its endpoint failed: {error}."), None);
         let mut response =
             request.content_type("application/json").send(body.to_string()).map_err(failed)?;
         let cause = format!("Its endpoint answered with status {}.", response.status().as_u16());
@@ -104,14 +104,14 @@ impl ModelQuestion {
             408 | 429 | 500.. => {
                 let asked = response.headers().get("retry-after");
                 let seconds = asked.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-                return Err(Failure::Passing(cause, seconds.map(Duration::from_secs)));
+                return Err(Failure::Temporary(cause, seconds.map(Duration::from_secs)));
             }
-            _ => return Err(Failure::Lasting(cause)),
+            _ => return Err(Failure::Permanent(cause)),
         }
         let reply = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
         let reply: Value = serde_json::from_slice(&reply.map_err(failed)?).unwrap_or_default();
         let content = reply["choices"][0]["message"]["content"].as_str().map(str::to_owned);
-        content.ok_or_else(|| Failure::Lasting("Its endpoint gave no completion.".to_owned()))
+        content.ok_or_else(|| Failure::Permanent("Its endpoint gave no completion.".to_owned()))
     }
 }
 

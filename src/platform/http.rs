@@ -30,7 +30,8 @@ pub fn is_loopback(url: &Url) -> bool {
 }
 
 /// Other systems have no variable that adds a root.
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests {
     use std::io::Write;
     use std::net::TcpListener;

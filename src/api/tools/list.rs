@@ -167,7 +167,7 @@ impl Tool for GetReply {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct CheckInbox {
-    /// To read on in one long item.
+    /// The id of a long item to continue.
     pub id: Option<String>,
     /// The last result's next_offset.
     pub offset: Option<u64>,
@@ -199,7 +199,7 @@ impl RunTool for CheckInbox {
 pub struct ReplyToPeer {
     pub id: String,
     pub answer: String,
-    /// What it rests on, such as src/auth.rs:40 or a URL.
+    /// What the answer is based on, such as src/auth.rs:40 or a URL.
     pub sources: Option<Vec<String>>,
 }
 
@@ -287,7 +287,7 @@ impl Tool for GetFile {
 pub struct OfferFile {
     /// Optional if there is only one.
     pub peer: Option<String>,
-    /// Best a full path.
+    /// Preferably a full path.
     pub path: String,
     /// What it is.
     pub note: Option<String>,

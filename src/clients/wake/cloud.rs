@@ -57,7 +57,8 @@ impl Provider {
             self.variables.entry("AWS_REGION".to_owned()).or_insert(region.to_owned());
         }
         let has_keys = self.variable("AWS_ACCESS_KEY_ID").is_some() && named_profile.is_none();
-        let is_shown = agent.needs.iter().any(|path| Path::new(path).ends_with(".aws"));
+        let is_shown =
+            agent.needs.iter().any(|path| Path::new(path).file_name() == Some(".aws".as_ref()));
         if has_keys || is_shown || self.variable("AWS_BEARER_TOKEN_BEDROCK").is_some() {
             return Ok(());
         }

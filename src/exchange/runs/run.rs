@@ -87,7 +87,7 @@ pub(super) fn permissions_to_start(state: &State, request: &Request) -> Option<R
         return Some(RunPermissions { project_folder, ..permissions });
     };
     let permissions = RunPermissions::for_task(state, request.peer, task.location.as_ref()?);
-    permissions.filter(|_| !task::has_read_more(state, request))
+    permissions.filter(|_| !task::was_access_narrowed(state, request))
 }
 
 /// The wake settings were changed while the request waited for its turn.
@@ -183,7 +183,7 @@ pub(super) fn finish(
         None => {}
         Some(Err(failure)) => fail(tx, &request, failure),
         Some(Ok(text)) if request.kind() == Kind::Task => {
-            task::conclude_with_last_words(tx, &request, text)
+            task::conclude_with_final_message(tx, &request, text)
         }
         Some(Ok(text)) => question::submit_answer(tx, &request, Answer::without_sources(text)),
     }

@@ -61,7 +61,7 @@ impl SnapshotWriter {
         let end = self.length.saturating_add(content.limit());
         if end > self.checked_length {
             check_size(end)?;
-            need_room(&self.store, content.limit(), 0)?;
+            require_free_space(&self.store, content.limit(), 0)?;
             self.checked_length = (end + CHECK_ROOM_EVERY_BYTES).min(MAX_COPY_BYTES);
         }
         let bytes = io::copy(&mut content, &mut self.file)?;
@@ -103,7 +103,7 @@ impl<'a> Snapshot<'a> {
         let (path, compressed) = (store.join(FILE), store.join(COMPRESSED_FILE));
         if !path.try_exists()? {
             let mut content = GzDecoder::new(File::open(&compressed)?);
-            need_room(store, total_bytes(index), 0)?;
+            require_free_space(store, total_bytes(index), 0)?;
             disk::replace(&path, |file| io::copy(&mut content, file).map(drop))?;
         }
         Ok(Self { index, file: File::open(&path)?, path })
@@ -155,7 +155,7 @@ impl<'a> Snapshot<'a> {
         is_wanted: impl Fn(&TreePath) -> bool,
     ) -> io::Result<Vec<TreePath>> {
         let paths: Vec<_> = self.index.keys().filter(|path| is_wanted(path)).collect();
-        need_room(&self.path, total_bytes(self.index), paths.len())?;
+        require_free_space(&self.path, total_bytes(self.index), paths.len())?;
         let threads = std::thread::available_parallelism()?.get().min(MAX_THREADS);
         let write = |paths| {
             let file = File::open(&self.path)?;
@@ -220,7 +220,7 @@ pub fn check_size(bytes: u64) -> io::Result<()> {
     )))
 }
 
-pub fn need_room(path: &Path, bytes: u64, files: usize) -> io::Result<()> {
+pub fn require_free_space(path: &Path, bytes: u64, files: usize) -> io::Result<()> {
     check_room(path, bytes, files).map_err(|_| {
         let needed = Size(bytes + MIN_FREE_BYTES);
         let message = format!("It needs {needed} of free space on this disk. Free some space.");

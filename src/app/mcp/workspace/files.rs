@@ -96,7 +96,7 @@ pub fn search(Search { pattern, path, glob }: Search) -> anyhow::Result<String> 
     let matches = files_in(&expand(path.as_deref().unwrap_or(".")), glob)?.flat_map(|file| {
         let bytes = read_regular(&file, MAX_FILE_BYTES).ok().filter(|bytes| !bytes.contains(&0));
         let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
-        let lines = (1..).zip(if pattern.is_match(&text) { &*text } else { "" }.lines());
+        let lines = (1..).zip(if pattern.is_match(&text) { &text } else { "" }.lines());
         let found = lines.filter(|(_, line)| pattern.is_match(line)).take(MAX_RESULT_LINES + 1);
         Vec::from_iter(found.map(|(number, line)| format!("{}:{number}:{line}", shown(&file))))
     });

@@ -50,7 +50,7 @@ pub(crate) fn conclude(
 /// Concludes a task whose run ended without calling `complete_task`. A preset client exits
 /// successfully whenever its model stops talking, so that proves nothing. A custom command's exit
 /// status is its report.
-pub(crate) fn conclude_with_last_words(tx: &mut Transaction, request: &Request, words: Text) {
+pub(crate) fn conclude_with_final_message(tx: &mut Transaction, request: &Request, words: Text) {
     if request.runs.last().is_some_and(|run| run.client.is_custom()) {
         conclude(tx, request.id, TaskStatus::Done, None, Some(words));
     } else {

@@ -100,14 +100,14 @@ pub(crate) fn may_continue(state: &State, request: &Request) -> bool {
         && !request.was_stopped()
         && (request.is_open() || state.now < request.updated + TASK_KEPT)
         && !request.runs.is_empty()
-        && !has_read_more(state, request)
+        && !was_access_narrowed(state, request)
         && task.thread.iter().all(is_known_to_peer)
         && !request.secrets_removed
 }
 
 /// Whether the person has narrowed the peer's access since the thread's first run. If so, the
 /// conversation may contain something that the peer may no longer see.
-pub(crate) fn has_read_more(state: &State, request: &Request) -> bool {
+pub(crate) fn was_access_narrowed(state: &State, request: &Request) -> bool {
     let narrowed_at = state.checkpoint.peer(request.peer).and_then(|peer| peer.narrowed_at);
     let began = request.body_as::<Task>().and_then(|task| task.began);
     began

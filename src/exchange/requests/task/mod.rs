@@ -15,7 +15,7 @@ pub use asker::{ReceivedPatch, is_patch_on_its_way, received_patch, reply, reque
 pub(crate) use asker::{receive_question, receive_result, record_reply, reply_to, worker_of};
 pub use conclusion::receipt;
 pub(crate) use conclusion::{
-    conclude, conclude_with_last_words, finish_inspection, needs_inspection, test_command,
+    conclude, conclude_with_final_message, finish_inspection, needs_inspection, test_command,
 };
 use drawbridge_checkpoint::{
     Card, CardKind, Cleared, StoredClearance, TaskApproval, TaskPatch, ToAgent,
@@ -26,7 +26,8 @@ use drawbridge_model::{
     TaskStatus, Text, Timestamp,
 };
 pub(crate) use follow_up::{
-    continue_from, discard, folder_kept_until, has_read_more, latest_in, may_continue, undo_discard,
+    continue_from, discard, folder_kept_until, latest_in, may_continue, undo_discard,
+    was_access_narrowed,
 };
 pub use notes::add_note;
 pub(crate) use notes::{deny_note, receive_note};

@@ -10,9 +10,9 @@ use super::super::{
 use super::{ProgramCall, windows};
 
 /// Deleting more files than this counts as a bulk deletion, even if each is named.
-const FEW_FILES: usize = 12;
+const MAX_NAMED_FILES: usize = 12;
 /// A name with one of these endings is a file, even after `rm -r`.
-const FILE_ENDINGS: &str = "txt md json yaml yml toml lock log zip gz tgz tar py ts tsx jsx rs go \
+const FILE_EXTENSIONS: &str = "txt md json yaml yml toml lock log zip gz tgz tar py ts tsx jsx rs go \
     c h cpp java rb sh html css png jpg svg pdf xml patch diff";
 
 /// How far a deletion reaches.
@@ -84,7 +84,7 @@ fn with_sidecars(analyser: &mut Analyser, file: &Arg) -> Vec<Arg> {
         && let location = analyser.locate_link(file)
         && !analyser.changes.has_moved_into(&location)
         && let Some(paths) = location.expand(analyser.context)
-        && paths.len() <= FEW_FILES
+        && paths.len() <= MAX_NAMED_FILES
         && paths.iter().all(|path| analyser.context.on_host(path).is_file())
     {
         return paths.iter().map(|path| Arg::new(paths::slashed(path))).collect();
@@ -160,7 +160,7 @@ pub fn report_loss(
             lost.push(location);
         }
     }
-    let Some(first) = bulk.or((lost.len() > FEW_FILES).then_some(0)) else {
+    let Some(first) = bulk.or((lost.len() > MAX_NAMED_FILES).then_some(0)) else {
         return analyser.analysis.removed.extend(lost.into_iter().filter_map(Location::exact_path));
     };
     let more = if lost.len() > 1 { format!(" and {} more", lost.len() - 1) } else { String::new() };
@@ -189,5 +189,5 @@ fn may_be_folder(analyser: &Analyser, location: &Location) -> bool {
         .filter(|_| location.is_certain && location.rest.is_empty());
     let whole = location.pattern();
     let ending = whole.extension().and_then(|ending| ending.to_str()).unwrap_or_default();
-    on_disk.map_or(!in_list(ending, FILE_ENDINGS), |found| found.is_dir())
+    on_disk.map_or(!in_list(ending, FILE_EXTENSIONS), |found| found.is_dir())
 }

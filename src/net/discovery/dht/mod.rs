@@ -3,7 +3,8 @@
 
 mod pace;
 pub mod poll;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 
 use std::collections::HashSet;
