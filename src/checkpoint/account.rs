@@ -60,7 +60,7 @@ impl Checkpoint {
         self.authority().passkeys.is_recovery_code_unconfirmed()
     }
 
-    /// This only ends a reminder, so it needs no touch. Temporary `code` proves that the person saw
+    /// This only ends a reminder, so it needs no touch. Passing `code` proves that the person saw
     /// the current recovery code.
     pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
         self.authority_mut().passkeys.confirm_recovery_code(code)
