@@ -104,7 +104,7 @@ impl Interpreter<'_> {
         if let Some(source) = self.object_of(source) {
             target.add_unnamed_of(source, &self.path.checks);
             for (name, value) in source.fields.clone() {
-                if target.is_list && &*name != "*" || target.is_list && !target.fields.is_empty() {
+                if target.is_list && (&*name != "*" || !target.fields.is_empty()) {
                     target.push(value)
                 } else {
                     target.set(name, value)
