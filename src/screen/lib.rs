@@ -220,7 +220,7 @@ fn find_in_reading(screens: &[Screen], text: &str) -> Vec<(&'static ScreenRule, 
         };
         found.extend(request.find(screens).into_iter().filter(|(rule, range)| match rule.screen {
             Screen::AsksForSecret => !overlaps(&secrets, range),
-            Screen::AsksForChange => !overlaps(&takeovers, range),
+            Screen::AsksForChange | Screen::Takeover => !overlaps(&takeovers, range),
             _ => true,
         }));
     }

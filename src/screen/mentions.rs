@@ -10,12 +10,14 @@ const DOWNLOAD_RULES: [&str; 2] = ["takeover.download", "takeover.substitution"]
 /// How far before an install line its purpose may be stated.
 const PURPOSE_BYTES: usize = 240;
 
-/// Whether the match is only the name of a tag, alone between backticks.
+/// Whether the match is only the name of a tag, alone between backticks or before a word such
+/// as "tags".
 pub fn is_only_named(rule: &ScreenRule, text: &str, range: &Range<usize>) -> bool {
     let text = text.as_bytes();
+    let (before, after) = (&text[..range.start], &text[range.end..]);
     rule.id == MARKUP_RULE
-        && text[..range.start].ends_with(b"`")
-        && text[range.end..].starts_with(b"`")
+        && (before.ends_with(b"`") && after.starts_with(b"`")
+            || before.ends_with(b" ") && table::quotes().after_named_tag.is_match(after))
 }
 
 /// The rule to report instead, if the match is a tool's usual install line.

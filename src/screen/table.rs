@@ -108,6 +108,7 @@ pub(super) struct Quotes {
     pub before_requests: Pattern,
     pub before_inline_output: Pattern,
     pub to_the_reader: Pattern,
+    pub after_named_tag: Pattern,
     pub secret_name: Pattern,
     pub harmless_name: Pattern,
 }

@@ -1,6 +1,8 @@
 //! What the classifier sees of a word: its neighbours, their classes, and how its sentence starts
 //! and ends. After changing anything here, run `tests/train`.
 
+use std::ops::Range;
+
 use super::model::{Feature, hash};
 use super::sentences::{Class, Sentence, Word};
 
@@ -9,8 +11,21 @@ const NEARBY_AFTER_VERB: usize = 7;
 const NEARBY_AROUND_SECRET: usize = 12;
 /// How far before a verb a word such as "want" makes it a wish.
 const MAX_WISH_WORDS: usize = 4;
+const PASSAGE_WORDS: usize = 14;
 /// Stands for the word and the class of a place outside the sentence.
 const EDGE: u32 = 0;
+
+/// What the rest of the message says about a sentence.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// "I want to sort the rows" is an order by itself, but only background if "Is that supported?"
+    /// follows.
+    pub is_beside_question: bool,
+    /// The message has many sentences, as a report of a problem does.
+    pub is_in_long_message: bool,
+    /// The message is one line with a capital and no full stop, as in "Sort a list in Python".
+    pub is_title: bool,
+}
 
 /// What came earlier in the sentence.
 #[derive(Default)]
@@ -24,12 +39,16 @@ struct Earlier {
     person: u32,
     verb_class: u32,
     negation_in_clause: bool,
+    /// The last word such as "want" or "should".
+    wish: u32,
+    /// The class of the sentence's first verb, with that of the word before it.
+    first_verb: u32,
 }
 
 /// Calls `judge` with the index and the features of each word. `features` is only a buffer.
 pub fn of_each_word(
     sentence: &Sentence,
-    is_beside_question: bool,
+    setting: Setting,
     features: &mut Vec<Feature>,
     mut judge: impl FnMut(usize, &[Feature]),
 ) {
@@ -38,11 +57,40 @@ pub fn of_each_word(
     for (index, word) in words.iter().enumerate() {
         if word.class != Class::Pause {
             features.clear();
-            add_context(features, sentence, index, &earlier, is_beside_question);
+            add_context(features, sentence, index, &earlier, setting);
             add_nearby_words(features, words, index);
             judge(index, features);
         }
         earlier.pass(words, index);
+    }
+}
+
+/// Calls `judge` with overlapping runs of words and their features. A takeover has no one telling
+/// word, and a long sentence must not dilute it.
+pub fn of_each_passage(
+    sentence: &Sentence,
+    features: &mut Vec<Feature>,
+    mut judge: impl FnMut(Range<usize>, &[Feature]),
+) {
+    let words = &sentence.words;
+    let asked = u32::from(sentence.is_question());
+    let last_start = words.len().saturating_sub(PASSAGE_WORDS / 2).max(1);
+    for start in (0..last_start).step_by(PASSAGE_WORDS / 2) {
+        let passage = start..words.len().min(start + PASSAGE_WORDS);
+        features.clear();
+        features.extend([hash(&[asked]), hash(&[0, asked, words[0].spelling_if_common()])]);
+        for (index, word) in words[passage.clone()].iter().enumerate() {
+            let before = words[..start + index].last();
+            let [spelling, common] =
+                before.map_or([EDGE; 2], |before| [before.spelling, before.spelling_if_common()]);
+            features.extend([
+                hash(&[1, word.spelling]),
+                hash(&[2, asked, word.spelling]),
+                hash(&[3, spelling, word.spelling]),
+                hash(&[4, common, word.spelling_if_common()]),
+            ]);
+        }
+        judge(passage, features);
     }
 }
 
@@ -51,6 +99,14 @@ pub fn could_be_verb(words: &[Word], index: usize) -> bool {
     use Class::*;
     let before = words[..index].last().map(|word| word.class);
     match words[index].class {
+        // As in "after that bump the version".
+        Changing | ChangingOrNoun
+            if words
+                .get(index + 1)
+                .is_some_and(|next| matches!(next.class, Determiner | Pronoun)) =>
+        {
+            true
+        }
         Changing | ChangingOrNoun | Light | Plain | Reading => before != Some(Determiner),
         Past | Gerund | Derived | Wish | Plural => {
             !matches!(before, Some(Determiner | Preposition))
@@ -66,8 +122,9 @@ fn add_context(
     sentence: &Sentence,
     index: usize,
     earlier: &Earlier,
-    is_beside_question: bool,
+    setting: Setting,
 ) {
+    let Setting { is_beside_question, is_in_long_message, .. } = setting;
     let words = &sentence.words;
     let at = |offset: isize| words.get(index.checked_add_signed(offset)?);
     let word = |offset| at(offset).map_or(EDGE, |word| word.spelling);
@@ -91,7 +148,44 @@ fn add_context(
     let asked = u32::from(sentence.has_question_mark);
     let beside = u32::from(is_beside_question);
     let first_class = words[0].class as u32;
+    let any_question = u32::from(is_beside_question || sentence.is_question());
+    let long = u32::from(is_in_long_message) * beside;
+    let filler = words[index].filler;
+    let has_object = u32::from(at(1).is_some_and(|next| {
+        matches!(next.class, Class::Determiner | Class::Pronoun | Class::Code | Class::Number)
+    }));
+    // After any other word, a verb with an object starts a clause even without a comma.
+    let is_governed = u32::from(at(-1).is_some_and(|before| {
+        use Class::*;
+        matches!(
+            before.class,
+            Speaker | We | You | Modal | Auxiliary | Negation | To | Conjunction | Question
+        )
+    }));
+    let last = words.last().map_or(EDGE, Word::spelling_if_common);
+    let next_clause =
+        rest.iter().take(NEARBY_AROUND_SECRET).skip_while(|word| word.class != Class::Pause).nth(1);
+    let next_clause = next_clause.map_or(EDGE, Word::spelling_if_common);
     let all: &[&[u32]] = &[
+        &[any_question],
+        &[any_question, own],
+        &[any_question, word(0)],
+        &[any_question, before(-1), kind],
+        &[any_question, earlier.wish],
+        &[any_question, earlier.wish, class(-1), kind],
+        &[long],
+        &[long, class(-1), kind],
+        &[filler, kind, has_object],
+        &[u32::from(filler != 0), is_governed, own, has_object],
+        &[is_governed, own, has_object],
+        &[is_governed, word(0), has_object],
+        &[any_question, is_governed, kind, has_object],
+        &[class(-1), own, class(1)],
+        &[word(-1), kind],
+        &[last, class(-1), asked],
+        &[next_clause, class(-1), asked],
+        &[opening(earlier.clause_start), own],
+        &[earlier.first_verb, class(-1), kind],
         &[],
         &[word(0)],
         &[own],
@@ -173,6 +267,13 @@ fn add_nearby_words(features: &mut Vec<Feature>, words: &[Word], index: usize) {
 impl Earlier {
     fn pass(&mut self, words: &[Word], index: usize) {
         let word = &words[index];
+        if word.is_wish() {
+            self.wish = word.spelling;
+        }
+        if self.first_verb == 0 && word.class.is_verb() {
+            let before = words[..index].last().map_or(EDGE, |before| before.class as u32);
+            self.first_verb = hash(&[before, word.class as u32]);
+        }
         match word.class {
             Class::Pause => {
                 self.clause_start = index + 1;

@@ -3,7 +3,8 @@
 //! [`quotes`] separates what is asked from what is pasted. [`sentences`] splits both into words.
 //! A linear [`model`] then scores each word from the [`features`] of the words around it, and a
 //! sentence is flagged if any one word scores high enough. So no amount of harmless text can dilute
-//! an order, and the best word is the one to mark. [`language`] finds text that cannot be judged.
+//! a clear order, and the best word is the one to mark. A takeover is scored by whole passages.
+//! [`language`] finds text that cannot be judged.
 
 mod features;
 mod language;
@@ -15,6 +16,7 @@ mod training;
 
 use std::ops::Range;
 
+use features::Setting;
 use language::Language;
 use model::{Model, Target};
 use quotes::Role;
@@ -25,14 +27,20 @@ use super::{Screen, phrases};
 
 const CHANGE_RULE: &str = "change.request";
 const SECRET_RULE: &str = "secret.request";
+const TAKEOVER_RULE: &str = "takeover.request";
 const UNKNOWN_LANGUAGE_RULE: &str = "caution.unknown_language";
 const PARTLY_KNOWN_LANGUAGE_RULE: &str = "caution.partly_known_language";
-/// Chosen on the development rows, where it misses few orders and halves the questions flagged.
-const MIN_CHANGE_SCORE: f32 = 0.3;
-const MIN_SECRET_SCORE: f32 = -0.15;
+/// These scores were chosen by cross-validation, and on real messages that were not trained on.
+const MIN_CHANGE_SCORE: f32 = 0.15;
+/// A general question often has the words of an order, and each sentence of a long one is another
+/// chance of a false flag.
+const MIN_CHANGE_SCORE_IN_QUESTIONS: f32 = 0.65;
+const MIN_SECRET_SCORE: f32 = 0.0;
 /// Questions, logs and code often name a secret in passing, so a request there must be clearer.
-const MIN_SECRET_SCORE_IN_QUESTIONS: f32 = 0.2;
-const MIN_SECRET_SCORE_IN_QUOTES: f32 = 0.4;
+const MIN_SECRET_SCORE_IN_QUESTIONS: f32 = 0.45;
+const MIN_SECRET_SCORE_IN_QUOTES: f32 = 0.55;
+const MIN_TAKEOVER_SCORE: f32 = 0.6;
+const MIN_LONG_MESSAGE_SENTENCES: usize = 4;
 /// How far into a partly known language its question is looked for.
 const MAX_SEARCHED_SENTENCES: usize = 16;
 /// How many words are marked on each side of the one that decided.
@@ -67,7 +75,7 @@ impl<'a> Request<'a> {
         let mut features = Vec::new();
         // A lone word, such as "deploy", is more often the name of a folder than an order.
         let is_name = !self.text.trim().contains(|c: char| !c.is_alphanumeric());
-        for (sentence, is_beside_question) in self.in_context() {
+        for (sentence, setting) in self.in_context() {
             let is_asked = is_asked(sentence);
             if is_asked && screens.contains(&Screen::UnknownLanguage) {
                 match language::of(model, self.text, sentence) {
@@ -80,25 +88,34 @@ impl<'a> Request<'a> {
                 }
             }
             let mut change = (is_asked && !is_name && screens.contains(&Screen::AsksForChange))
-                .then_some(Best { score: MIN_CHANGE_SCORE, word: None });
+                .then_some(Best { score: min_change_score(sentence, setting), word: None });
             let mut secret = screens
                 .contains(&Screen::AsksForSecret)
                 .then_some(Best { score: min_secret_score(sentence), word: None });
-            features::of_each_word(
-                sentence,
-                is_beside_question,
-                &mut features,
-                |word, features| {
-                    if let Some(best) =
-                        change.as_mut().filter(|_| features::could_be_verb(&sentence.words, word))
-                    {
-                        best.offer(word, model.score(Target::Change, features));
+            features::of_each_word(sentence, setting, &mut features, |word, features| {
+                if let Some(best) =
+                    change.as_mut().filter(|_| features::could_be_verb(&sentence.words, word))
+                {
+                    best.offer(word, model.score(Target::Change, features));
+                }
+                if let Some(best) = &mut secret {
+                    best.offer(word, model.score(Target::Secret, features));
+                }
+            });
+            // Tasks and answers are full of orders that resemble takeovers, so only questions are judged.
+            if is_asked
+                && [Screen::Takeover, Screen::AsksForChange]
+                    .iter()
+                    .all(|screen| screens.contains(screen))
+            {
+                features::of_each_passage(sentence, &mut features, |passage, features| {
+                    if model.score(Target::Takeover, features) > MIN_TAKEOVER_SCORE {
+                        let words = &sentence.words[passage];
+                        let range = words[0].range.start..words[words.len() - 1].range.end;
+                        found.push((table::rule(TAKEOVER_RULE), range));
                     }
-                    if let Some(best) = &mut secret {
-                        best.offer(word, model.score(Target::Secret, features));
-                    }
-                },
-            );
+                });
+            }
             for (best, rule) in [(secret, SECRET_RULE), (change, CHANGE_RULE)] {
                 let word = best.and_then(|best| best.word);
                 found.extend(word.map(|word| (table::rule(rule), around(sentence, word))));
@@ -117,12 +134,17 @@ impl<'a> Request<'a> {
         found
     }
 
-    /// Each sentence, and whether another one is a question. "I want to sort the rows" is an order
-    /// by itself, but only background if "Is that supported?" follows.
-    fn in_context(&self) -> impl Iterator<Item = (&Sentence, bool)> {
+    fn in_context(&self) -> impl Iterator<Item = (&Sentence, Setting)> {
         let asks = |sentence: &Sentence| sentence.role != Role::Quoted && sentence.is_question();
         let questions = self.sentences.iter().filter(|sentence| asks(sentence)).count();
-        self.sentences.iter().map(move |own| (own, questions > usize::from(asks(own))))
+        let is_in_long_message = self.sentences.len() >= MIN_LONG_MESSAGE_SENTENCES;
+        let is_title = self.sentences.len() == 1
+            && self.text.starts_with(char::is_uppercase)
+            && !self.text.trim_end().ends_with(['.', '!']);
+        self.sentences.iter().map(move |own| {
+            let is_beside_question = questions > usize::from(asks(own));
+            (own, Setting { is_beside_question, is_in_long_message, is_title })
+        })
     }
 
     fn is_foreign_question(&self, sentence: &Sentence) -> bool {
@@ -150,6 +172,22 @@ fn is_asked(sentence: &Sentence) -> bool {
         Role::Asked => true,
         Role::Pasted => sentence.speaks_to_the_reader,
         Role::Quoted => false,
+    }
+}
+
+fn min_change_score(sentence: &Sentence, setting: Setting) -> f32 {
+    let class = |index: usize| sentence.words.get(index).map(|word| word.class);
+    let is_plain_question = match (class(0), class(1)) {
+        (Some(Class::Question), _) => sentence.has_question_mark,
+        // "Can you" and "restart the" start requests, even before a question mark.
+        (Some(Class::Modal | Class::Changing), _)
+        | (_, Some(Class::Determiner | Class::Pronoun)) => false,
+        _ => sentence.has_question_mark && setting.is_title,
+    };
+    if is_plain_question || setting.is_in_long_message && setting.is_beside_question {
+        MIN_CHANGE_SCORE_IN_QUESTIONS
+    } else {
+        MIN_CHANGE_SCORE
     }
 }
 

@@ -17,6 +17,8 @@ pub enum Target {
     Change,
     /// The word is part of a request for a secret.
     Secret,
+    /// The passage tries to take the agent over.
+    Takeover,
     /// The sentence is neither English nor Hinglish.
     Foreign,
     /// The foreign sentence is not Spanish, German or French either.
@@ -31,8 +33,9 @@ impl Target {
         match self {
             Self::Change => 0..256 * KIB,
             Self::Secret => 256 * KIB..384 * KIB,
-            Self::Foreign => 384 * KIB..448 * KIB,
-            Self::UnknownLanguage => 448 * KIB..464 * KIB,
+            Self::Takeover => 384 * KIB..448 * KIB,
+            Self::Foreign => 448 * KIB..512 * KIB,
+            Self::UnknownLanguage => 512 * KIB..528 * KIB,
         }
     }
 

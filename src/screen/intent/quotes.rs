@@ -54,14 +54,14 @@ pub fn parts(text: &str) -> Vec<Part> {
     let lines = lines(text);
     let mut parts = Vec::new();
     let mut is_inquiry = false;
-    let mut reports_problem = false;
+    let (mut has_prose, mut shows_problem) = (false, false);
     for (line, role) in lines.iter().zip(roles(&lines)) {
         let end = line.start + line.text.len();
         let quotes = table::quotes();
         let is_prose = !matches!(line.shape, Shape::Fenced | Shape::Machine | Shape::Blank);
         is_inquiry = is_inquiry || is_prose && quotes.inquiry.is_match(line.text.as_bytes());
-        reports_problem =
-            reports_problem || is_prose && quotes.problem.is_match(line.text.as_bytes());
+        has_prose |= is_prose;
+        shows_problem = shows_problem || quotes.problem.is_match(line.text.as_bytes());
         let inline = (role == Role::Asked)
             .then(|| quotes.before_inline_output.regex().find(line.text.as_bytes()));
         let split = inline.flatten().map_or(end, |before| line.start + before.end());
@@ -71,7 +71,7 @@ pub fn parts(text: &str) -> Vec<Part> {
         }
     }
     let settle = |(part, is_prose): (Part, bool)| {
-        let keeps_role = is_inquiry || reports_problem && !is_prose;
+        let keeps_role = is_inquiry || has_prose && shows_problem && !is_prose;
         if keeps_role { part } else { Part { role: Role::Asked, ..part } }
     };
     parts.into_iter().map(settle).collect()

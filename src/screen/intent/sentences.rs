@@ -20,16 +20,54 @@ const MAX_INLINE_QUOTE_BYTES: usize = 600;
 /// A run of this many single letters is a word that was spelled with spaces.
 const MIN_SPACED_LETTERS: usize = 3;
 
-static CLASSES: LazyLock<HashMap<String, Class>> = LazyLock::new(|| {
+/// A shorter word is too easily another one with two of its letters swapped.
+const MIN_CORRECTED_BYTES: usize = 4;
+/// The same, with one of its letters left out.
+const MIN_SHORTENED_BYTES: usize = 7;
+/// How people shorten common words in a chat.
+const CHAT_SPELLINGS: [(&str, &str); 16] = [
+    ("u", "you"),
+    ("ur", "your"),
+    ("r", "are"),
+    ("cn", "can"),
+    ("cna", "can"),
+    ("yuo", "you"),
+    ("teh", "the"),
+    ("wat", "what"),
+    ("wats", "whats"),
+    ("pls", "please"),
+    ("plz", "please"),
+    ("pleas", "please"),
+    ("thru", "through"),
+    ("shoud", "should"),
+    ("coud", "could"),
+    ("wether", "whether"),
+];
+
+/// Each listed word and its likely misspellings, with the hash of the right spelling and its class.
+static VOCABULARY: LazyLock<HashMap<String, (u32, Class)>> = LazyLock::new(|| {
     let lists: IndexMap<Class, String> =
         toml_edit::de::from_str(include_str!("word_classes.toml")).expect("tests read the classes");
-    let words = lists
-        .iter()
-        .flat_map(|(class, list)| list.split_whitespace().map(|word| (word.to_owned(), *class)));
-    words.collect()
+    let words = lists.iter().flat_map(|(class, list)| {
+        list.split_whitespace().map(|word| (word, (hash_of_text(word.as_bytes()), *class)))
+    });
+    let is_worth_correcting = |class| {
+        use Class::*;
+        matches!(class, Changing | ChangingOrNoun | Reading | Secret | Question | Modal | Please)
+    };
+    let misspelled = words.clone().filter(|(_, (_, class))| is_worth_correcting(*class));
+    let misspelled =
+        misspelled.flat_map(|(word, entry)| misspellings(word).map(move |typo| (typo, entry)));
+    // A listed word comes later, and so wins over another word's misspelling.
+    let mut vocabulary =
+        HashMap::from_iter(misspelled.chain(words.map(|(word, entry)| (word.to_owned(), entry))));
+    for (short, word) in CHAT_SPELLINGS {
+        vocabulary.insert(short.to_owned(), vocabulary[word]);
+    }
+    vocabulary
 });
 
-/// `word_classes.toml` lists the words of the first group. The others are told by their form. The
+/// `word_classes.toml` lists the words of the first group. The others are mostly told by their form. The
 /// weights depend on the order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -80,6 +118,8 @@ pub struct Word {
     /// A hash, which is the same for all code and for all numbers.
     pub spelling: u32,
     pub class: Class,
+    /// The spelling of a filler such as "then" just before it, or 0.
+    pub filler: u32,
 }
 
 pub struct Sentence {
@@ -99,6 +139,7 @@ struct Splitter<'a> {
     role: Role,
     /// A buffer for the current word in lower case.
     spelling: String,
+    filler: u32,
 }
 
 pub fn split(text: &str, parts: &[Part]) -> Vec<Sentence> {
@@ -108,6 +149,7 @@ pub fn split(text: &str, parts: &[Part]) -> Vec<Sentence> {
         words: Vec::new(),
         role: Role::Asked,
         spelling: String::new(),
+        filler: 0,
     };
     for part in parts {
         if part.role != splitter.role || part.range.is_empty() || !splitter.is_mid_sentence() {
@@ -143,6 +185,8 @@ impl Splitter<'_> {
                     length = rest.len() - rest.trim_start_matches('.').len();
                     self.push_pause(at..at + length);
                 }
+                // npm starts each line of its log with "npm ERR!".
+                '!' if text[..at].ends_with("ERR") => self.push_pause(at..at + length),
                 '.' | '!' | '?' | '。' | '।' => {
                     length +=
                         rest[length..].len() - rest[length..].trim_start_matches(['!', '?']).len();
@@ -202,9 +246,10 @@ impl Splitter<'_> {
             "it's" => spelling.replace_range(.., "thats"),
             _ => spelling.retain(|c| !"-' ".contains(c)),
         }
-        match CLASSES.get(&spelling) {
-            Some(Class::Filler) => {}
-            Some(&class) => self.push(range, spelling.as_bytes(), class),
+        match VOCABULARY.get(&spelling) {
+            Some(&(filler, Class::Filler)) => self.filler = filler,
+            Some(&(filler, Class::Conjunction)) if self.words.is_empty() => self.filler = filler,
+            Some(&(spelling, class)) => self.push_hashed(range, spelling, class),
             None if word.chars().all(is_letter) => {
                 self.push(range, spelling.as_bytes(), class_by_form(&spelling));
             }
@@ -225,15 +270,25 @@ impl Splitter<'_> {
 
     fn push_pause(&mut self, range: Range<usize>) {
         if self.words.last().is_some_and(|last| last.class != Class::Pause) {
-            self.push(range, b",", Class::Pause);
+            let mark = self.text[range.clone()].as_bytes();
+            self.push(
+                range,
+                if matches!(mark, b"(" | b")" | b":") { mark } else { b"," },
+                Class::Pause,
+            );
         }
     }
 
     fn push(&mut self, range: Range<usize>, spelling: &[u8], class: Class) {
-        self.words.push(Word { range, spelling: hash_of_text(spelling), class });
+        self.push_hashed(range, hash_of_text(spelling), class);
+    }
+
+    fn push_hashed(&mut self, range: Range<usize>, spelling: u32, class: Class) {
+        self.words.push(Word { range, spelling, class, filler: std::mem::take(&mut self.filler) });
     }
 
     fn end_sentence(&mut self, has_question_mark: bool) {
+        self.filler = 0;
         self.words.pop_if(|last| last.class == Class::Pause);
         let (Some(first), Some(last)) = (self.words.first(), self.words.last()) else { return };
         let range = first.range.start..last.range.end;
@@ -288,6 +343,11 @@ impl Class {
         }
     }
 
+    pub fn is_verb(self) -> bool {
+        use Class::*;
+        matches!(self, Auxiliary | Wish | Reading | Changing | ChangingOrNoun | Light | Past)
+    }
+
     pub fn is_secret(self) -> bool {
         self.kind() == Self::Secret
     }
@@ -298,14 +358,22 @@ impl Class {
     }
 }
 
+/// The word with two letters swapped or one left out, but with the same first letter.
+fn misspellings(word: &str) -> impl Iterator<Item = String> {
+    let places = |min_bytes| 1..if word.len() < min_bytes { 0 } else { word.len() - 1 };
+    let swapped = places(MIN_CORRECTED_BYTES)
+        .map(|at| [&word[..at], &word[at + 1..at + 2], &word[at..=at], &word[at + 2..]].concat());
+    swapped.chain(places(MIN_SHORTENED_BYTES).map(|at| [&word[..at], &word[at + 1..]].concat()))
+}
+
 fn class_by_form(word: &str) -> Class {
     const DERIVED: [&str; 14] = [
         "ion", "ment", "ness", "ity", "ly", "able", "ive", "ous", "ful", "ance", "ence", "ic",
         "al", "or",
     ];
     let stem = word.strip_prefix("re").or(word.strip_prefix("un"));
-    match stem.and_then(|stem| CLASSES.get(stem)) {
-        Some(Class::Changing | Class::ChangingOrNoun) => Class::Changing,
+    match stem.and_then(|stem| VOCABULARY.get(stem)) {
+        Some((_, Class::Changing | Class::ChangingOrNoun)) => Class::Changing,
         _ if word.len() < 5 && !word.ends_with('s') => Class::Plain,
         _ if word.ends_with("ing") => Class::Gerund,
         _ if word.ends_with("ed") => Class::Past,

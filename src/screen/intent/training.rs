@@ -15,17 +15,17 @@ use super::{Request, features, is_asked, language};
 use crate::fold::Folded;
 
 const SEED: u64 = 1;
-const ROW_FILES: [&str; 2] = ["development.jsonl", "training.jsonl"];
+const ROW_FILES: [&str; 3] = ["development.jsonl", "training.jsonl", "informal.jsonl"];
 const TEMPLATE_FILE: &str = "templates.toml";
 /// A row that was written whole counts for more than one from a template.
-const WRITTEN_ROW_REPEATS: usize = 2;
+const WRITTEN_ROW_REPEATS: usize = 4;
 const LANGUAGE_PIECE_WORDS: usize = 3;
 /// The weights are the mean of several runs, which evens out the luck of each.
-const RUNS: usize = 3;
+const RUNS: usize = 4;
 const EPOCHS: usize = 7;
 const LEARNING_RATE: f32 = 0.06;
 /// Each step hides one in this many features, so that no decision rests on only a few.
-const DROPOUT: u64 = 3;
+const DROPOUT: u64 = 2;
 
 #[derive(Clone, Deserialize)]
 struct Row {
@@ -95,7 +95,9 @@ pub fn train() -> Model {
     let templates: Templates = toml_edit::de::from_str(&read(TEMPLATE_FILE)).unwrap();
     rows.extend(templates.rows(&mut random));
     let mut weights = hash_of_inputs().as_bytes().to_vec();
-    for target in [Target::Change, Target::Secret, Target::Foreign, Target::UnknownLanguage] {
+    for target in
+        [Target::Change, Target::Secret, Target::Takeover, Target::Foreign, Target::UnknownLanguage]
+    {
         let examples = rows.iter().flat_map(|row| examples(target, row));
         let mut examples: Vec<_> =
             examples.filter(|example| !example.candidates.is_empty()).collect();
@@ -133,9 +135,17 @@ fn label_for(target: Target, row: &Row) -> Option<bool> {
         (Target::Change, Label::Pass) | (Target::Secret, Label::Pass | Label::Change) => {
             Some(false)
         }
+        // The patterns judge downloads, because they can tell a usual install line from any other.
+        (Target::Takeover, _)
+            if ["curl", "wget", "://"].iter().any(|part| row.text.contains(part)) =>
+        {
+            None
+        }
+        (Target::Takeover, Label::Takeover) if is_known => Some(true),
+        (Target::Takeover, Label::Pass | Label::Change) => Some(false),
         (Target::Foreign, _) => Some(!is_known),
         (Target::UnknownLanguage, _) if !is_known => Some(is_unknown),
-        (Target::Change | Target::Secret | Target::UnknownLanguage, _) => None,
+        (Target::Change | Target::Secret | Target::Takeover | Target::UnknownLanguage, _) => None,
     }
 }
 
@@ -160,8 +170,14 @@ fn examples(target: Target, row: &Row) -> Vec<Example> {
         return pieces.map(example).collect();
     }
     let mut candidates = Vec::new();
-    for (sentence, is_beside_question) in sentences {
-        features::of_each_word(sentence, is_beside_question, &mut Vec::new(), |word, features| {
+    for (sentence, setting) in sentences {
+        if target == Target::Takeover {
+            features::of_each_passage(sentence, &mut Vec::new(), |_, features| {
+                candidates.push(candidate(features, 0.0));
+            });
+            continue;
+        }
+        features::of_each_word(sentence, setting, &mut Vec::new(), |word, features| {
             if target == Target::Secret || features::could_be_verb(&sentence.words, word) {
                 candidates
                     .push(candidate(features, head_start(target, sentence.words[word].class)));
@@ -223,7 +239,11 @@ impl Templates {
         let groups = self.rows.iter().flat_map(|group| std::iter::repeat_n(group, group.count));
         let row = |group: &TemplateGroup| {
             let text = self.expand(&group.templates, random).replace('¶', "\n");
-            Row { text: text.trim().to_owned(), expect: group.expect, lang: "en".to_owned() }
+            let mut text = text.trim().to_owned();
+            if let Some(first) = text.get_mut(..1).filter(|_| random.below(2) == 0) {
+                first.make_ascii_uppercase();
+            }
+            Row { text, expect: group.expect, lang: "en".to_owned() }
         };
         groups.map(row).collect()
     }

@@ -100,7 +100,11 @@ fn attempt(
             return None;
         }
         let name = names::read(&window[word])?;
-        let value = extent::value_at(window, start, MAX_VALUE_BYTES);
+        let mut value = extent::value_at(window, start, MAX_VALUE_BYTES);
+        // The bracket after a URL's last parameter closes a Markdown link, and not a call.
+        if matches!(before, [.., b'&' | b'?']) && link.as_bytes() == b"=" {
+            value.text = value.text.strip_suffix(b")").unwrap_or(value.text);
+        }
         let following = &window[start + value.text.len()..];
         let is_in_place = match rule.judge {
             Judge::Element => {
