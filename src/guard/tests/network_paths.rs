@@ -25,7 +25,7 @@ fn a_change_on_a_share_is_held_and_a_read_goes_by_the_files_name() {
 fn a_share_is_not_looked_up_even_through_a_link() {
     let project = Project::new();
     let folder = project.path("");
-    std::os::unix::fs::symlink("reports", folder.join(r"\\host\share")).unwrap();
+    std::os::unix::fs::symlink("reports", format!(r"{}/\\host\share", folder.display())).unwrap();
     std::os::unix::fs::symlink(r"\\host\share", folder.join("link")).unwrap();
     for path in [r"\\host\share/q3.csv", "link/q3.csv"] {
         let stand_in = PathBuf::from("/<network>/host/share/q3.csv");
