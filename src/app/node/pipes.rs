@@ -91,8 +91,8 @@ impl Node {
     }
 
     async fn accept(&self, connection: IncomingConnection) -> Result<()> {
-        let era = self.0.network.relay_epoch();
-        if !era.may_answer(&connection) {
+        let epoch = self.0.network.relay_epoch();
+        if !epoch.may_answer(&connection) {
             return Ok(());
         }
         let evicted = connection.permit().eviction();
@@ -105,7 +105,7 @@ impl Node {
         let (Hello { presence, intent }, mut connected, permit) = greeted?;
         match (&intent, connected.route.path() == PathKind::Relay, connected.transport) {
             (&Intent::Fetch(fetch), ..) => {
-                return self.serve_files(connected, fetch, era, permit).await;
+                return self.serve_files(connected, fetch, epoch, permit).await;
             }
             (Intent::CallBack, true, _) => {
                 self.0.waiters.deliver(connected.link.key, connected);

@@ -24,7 +24,7 @@ impl Node {
         &self,
         ConnectedPipe { mut link, transport, quic: _connection, .. }: ConnectedPipe,
         fetch: Fetch,
-        era: RelayEpoch,
+        epoch: RelayEpoch,
         handshake_permit: impl Send,
     ) -> anyhow::Result<()> {
         let peer = link.key;
@@ -37,7 +37,7 @@ impl Node {
         };
         drop(handshake_permit);
         let _busy = self.0.active_transfers.register(peer);
-        let sending = era.unless_over(self.send_files(link, fetch, transport, cleared));
+        let sending = epoch.unless_over(self.send_files(link, fetch, transport, cleared));
         let result = match stop.run_until_cancelled(sending).await.flatten() {
             Some(Err(error)) => error.into_job_result(),
             _ => TransferJobResult::Nothing,

@@ -33,7 +33,7 @@ pub struct TransferDialer {
     peer: PublicKey,
     pub stop: CancellationToken,
     route: Option<Route>,
-    era: RelayEpoch,
+    epoch: RelayEpoch,
     back_off: Duration,
 }
 
@@ -69,10 +69,10 @@ impl TransferDialer {
     pub fn new(node: Node, peer: PublicKey, id: RequestId, stop: CancellationToken) -> Self {
         let round_trip = Duration::ZERO;
         let (chooser, route, back_off) = (TransportChooser::new(round_trip), None, FIRST_BACK_OFF);
-        let (era, stall_timeout) = (node.0.network.relay_epoch(), FIRST_STALL_TIMEOUT);
+        let (epoch, stall_timeout) = (node.0.network.relay_epoch(), FIRST_STALL_TIMEOUT);
         let earlier = None;
         Self {
-            era,
+            epoch,
             node,
             id,
             chooser,
@@ -99,7 +99,7 @@ impl TransferDialer {
                 () = self.stop.cancelled() => return Err(TransferError::Stopped),
                 route = wait_for_other_route(&self.node, self.peer, None) => route?,
                 parcel = self.node.wait_for_parcel(self.peer, self.id) => {
-                    (self.route, self.era) = (None, self.node.0.network.relay_epoch());
+                    (self.route, self.epoch) = (None, self.node.0.network.relay_epoch());
                     return Ok(Source::Mail(parcel?));
                 }
             };
@@ -108,7 +108,7 @@ impl TransferDialer {
                 (self.chooser, self.back_off) =
                     (TransportChooser::new(self.round_trip), FIRST_BACK_OFF);
             }
-            self.era = self.node.0.network.relay_epoch();
+            self.epoch = self.node.0.network.relay_epoch();
             let has_tcp = route.tcp.is_some() || route.pipe_route.path() == PathKind::Relay;
             let can_switch = is_large && has_tcp && self.node.0.network.uses_tcp();
             let wanted = if can_switch { self.chooser.transport() } else { Transport::Quic };
@@ -157,12 +157,12 @@ impl TransferDialer {
         work: F,
     ) -> impl Future<Output = Result<T, TransferError>> + use<T, F> {
         let (node, stop) = (self.node.clone(), self.stop.clone());
-        let (peer, route, era) = (self.peer, self.route.clone(), self.era.clone());
+        let (peer, route, epoch) = (self.peer, self.route.clone(), self.epoch.clone());
         async move {
             tokio::select! {
                 biased;
                 () = stop.cancelled() => Err(TransferError::Stopped),
-                result = era.unless_over(work) => result.unwrap_or(Err(TransferError::Interrupted)),
+                result = epoch.unless_over(work) => result.unwrap_or(Err(TransferError::Interrupted)),
                 moved = wait_for_other_route(&node, peer, route) => moved.and(Err(TransferError::Interrupted)),
             }
         }
