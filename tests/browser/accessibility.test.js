@@ -185,7 +185,7 @@ describe("every view is accessible", () => {
     await page.reload();
     await person.link("See what changed").click();
     await person.button("Install update").waitFor();
-    await page.getByRole("radio", { name: "An endpoint" }).check();
+    for (const radio of await page.getByRole("radio", { name: "An endpoint" }).all()) await radio.check();
     for (const opener of ["Rename", "Add a passkey", "Lost your passkey?", "Change the passphrase"]) {
       await person.button(opener).click();
     }
