@@ -18,7 +18,8 @@ const LOCK_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Folder(PathBuf);
 
-/// Held by the one relay that runs from a folder. The system releases it even after a crash.
+/// The lock that is held by the one relay that runs from a folder. The system releases it even
+/// after a crash.
 pub struct FolderLock {
     _file: File,
 }

@@ -66,7 +66,8 @@ impl Limits {
             shared_buffer_bytes: ceiling - connections as u64 * SMALL_BUFFER_BYTES,
             handshakes,
             handshakes_per_address: defaults.handshakes_per_address.min(handshakes / 2),
-            // A pipe is two connections, so this leaves half of them to others.
+            // A pipe is two connections, so these limits leave half of the connections to other
+            // clients.
             pipes_per_address: defaults.pipes_per_address.min(connections / 4),
             pipes_per_key: defaults.pipes_per_key.min(connections / 4),
             ..defaults

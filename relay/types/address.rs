@@ -87,7 +87,7 @@ impl Address {
         self.key
     }
 
-    /// An IPv6 address comes without brackets.
+    /// Returns the host. An IPv6 address is returned without its brackets.
     pub fn host(&self) -> &str {
         &self.host
     }

@@ -50,7 +50,8 @@ pub static ALL: &[&AgentClient] = &[
 ];
 
 pub struct AgentClient {
-    /// In snake case. It is stored in the vault and in the guard's ledger, so it never changes.
+    /// The client's id, in snake case. It is stored in the vault and in the guard's ledger, so it
+    /// never changes.
     pub id: &'static str,
     /// The name that people see.
     pub name: &'static str,
@@ -76,20 +77,22 @@ pub struct ClientFiles {
     /// The files that can add hooks or switch them off, each as `FOLDER/FILE` in lower case. The
     /// guard holds any change to them.
     pub hook_files: &'static [&'static str],
-    /// More such files, which have no fixed name or location. One `*` stands for any text.
+    /// More files that can add hooks or switch them off, which have no fixed name or location. One
+    /// `*` stands for any text.
     pub hook_file_patterns: &'static [&'static str],
     /// The files and folders at the top of a project that a task working in place can neither
     /// change nor create.
     pub read_only_in_tasks: &'static [&'static str],
     /// The names that the client obeys when it starts in a folder, in lower case. A final `*`
-    /// stands for any ending. Received files with these names are renamed, and patches to them are
+    /// stands for any suffix. Received files with these names are renamed, and patches to them are
     /// flagged.
     pub configuration: &'static [&'static str],
-    /// Where it stores logins, relative to a home folder. A path that starts with `~/` is an
-    /// ordinary file anywhere else. The screens flag these files, runs cannot see them, and the
+    /// Where the client stores logins, relative to a home folder. A path that starts with `~/` is
+    /// an ordinary file anywhere else. The screens flag these files, runs cannot see them, and the
     /// guard holds an action that reads one.
     pub credentials: &'static [&'static str],
-    /// Where it stores what the person has typed, in the same form. The screens flag these too.
+    /// Where the client stores what the person has typed, in the same form as `credentials`. The
+    /// screens flag these files too.
     pub prompt_history: &'static [&'static str],
 }
 
@@ -97,7 +100,7 @@ pub struct ClientFiles {
 pub enum UserFolder {
     /// In the home folder, under the same name as in a project.
     InHome,
-    /// The same, but this environment variable can name another home folder.
+    /// Like `InHome`, but this environment variable can name another home folder.
     InMovableHome(&'static str),
     /// Under this name in `~/.config`, on every system.
     InXdgConfig(&'static str),

@@ -22,7 +22,8 @@ pub struct McpServer {
 pub struct McpClient {
     /// The name in its `clientInfo`.
     pub name: &'static str,
-    /// The longest `wait_seconds`, which is below its default limit for one call.
+    /// The longest `wait_seconds` to allow. It is below the client's default time limit for one
+    /// call.
     pub longest_wait: Duration,
 }
 

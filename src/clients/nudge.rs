@@ -24,8 +24,8 @@ pub trait Nudging: Sync {
         Vec::new()
     }
 
-    /// For a client that gives its MCP server no name for the conversation. The server and the hooks
-    /// then both name it after the client's process.
+    /// Whether the client gives its MCP server no name for the conversation. The server and the
+    /// hooks then both name the conversation after the client's process.
     fn is_named_by_process(&self) -> bool {
         false
     }
@@ -45,13 +45,14 @@ pub trait Nudging: Sync {
         false
     }
 
-    /// For a client whose own program starts a turn in a conversation.
+    /// How to build the arguments that start a turn, if the client's own program can start one in a
+    /// conversation.
     fn turn_arguments(&self) -> Option<TurnArguments> {
         None
     }
 }
 
-/// Gives the arguments for the client's program.
+/// A function that builds the arguments with which the client's program starts a turn.
 pub type TurnArguments = fn(conversation: &str, message: &str) -> Vec<String>;
 
 pub struct CallOrigin {

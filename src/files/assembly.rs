@@ -35,7 +35,7 @@ pub struct Assembly {
     background_sync: BackgroundSync,
 }
 
-/// Complete, verified and synced, but still in the workspace.
+/// A transfer that is complete, verified and synced, but still in the workspace.
 pub struct Assembled {
     pub(super) workspace: Workspace,
     pub(super) root: ManifestEntry,

@@ -24,7 +24,7 @@ const HUGE_PAGE_BYTES: usize = 2 * 1024 * 1024;
 
 /// Writes one file after another, filling one block while the previous one is being written.
 pub struct BlockWriter {
-    /// Zero if the transfer is too small to gain anything.
+    /// The size of a block, or zero if the transfer is too small to gain from writing in blocks.
     block_bytes: usize,
     filling: Option<Block>,
     writing: Option<JoinHandle<io::Result<Block>>>,

@@ -41,7 +41,7 @@ pub fn is_executable(_: &Metadata) -> bool {
     false
 }
 
-/// Whoever may read the file may then run it.
+/// Lets everyone who may read the file also run it.
 #[cfg(unix)]
 pub fn make_executable(file: &File) -> io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
@@ -67,7 +67,8 @@ pub fn arrival_time(metadata: &Metadata) -> io::Result<Timestamp> {
     metadata.created().map(Timestamp::of)
 }
 
-/// A time in the future is left out, since it would confuse build tools.
+/// Sets the file's modification time, unless that time is in the future, which would confuse build
+/// tools.
 pub fn keep_modified_time(file: &File, modified: Option<Timestamp>) {
     if let Some(modified) = modified.filter(|&modified| modified < Timestamp::now()) {
         // Some file systems refuse very old times.

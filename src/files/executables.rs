@@ -1,4 +1,4 @@
-//! Makes received files executable again, on request. None is when it arrives.
+//! Makes received files executable again, on request. No file is executable when it arrives.
 
 use std::path::Path;
 

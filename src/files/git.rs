@@ -50,7 +50,8 @@ pub fn is_ignored(top: &Path, path: &Path) -> io::Result<bool> {
     }
 }
 
-/// The id of the current commit of the repository that a file is in, and what that has for the file.
+/// The id of the current commit of the repository that a file is in, and the file's content in that
+/// commit.
 pub fn file_at_head(file: &Path) -> Option<(String, Option<Vec<u8>>)> {
     let top = file.ancestors().skip(1).find(|folder| is_repository(folder))?;
     let output_of = |arguments: &[&str]| {

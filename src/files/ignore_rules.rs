@@ -50,7 +50,7 @@ impl IgnoreRules {
         rules
     }
 
-    /// The rules inside a folder that these do not ignore.
+    /// Returns the rules that apply inside a subfolder which is not itself ignored.
     pub fn enter(&self, folder: &Path) -> Self {
         self.enter_for(folder, folder)
     }
@@ -108,8 +108,8 @@ impl IgnoreRules {
     }
 }
 
-/// The outermost files and folders below `top` that git ignores. Outside a repository it ignores
-/// none, and neither does it if it fails or ignores `top` itself.
+/// The outermost files and folders below `top` that git ignores. The list is empty outside a
+/// repository, if git fails, or if git ignores `top` itself.
 pub fn ignored_by_git(top: &Path) -> Vec<PathBuf> {
     let mut ignored = Vec::new();
     let mut folders = vec![(top.to_owned(), IgnoreRules::around(top, top))];

@@ -37,7 +37,7 @@ struct ListingSearch<'a> {
     /// the others are.
     queues: [VecDeque<QueuedFolder<'a>>; 3],
     matches: Vec<Match<'a>>,
-    /// Not even the names in these are listed.
+    /// The folders that hold secrets. Not even the names in them are listed.
     secret_places: Vec<PathBuf>,
     visited: usize,
     visited_ignored: usize,
@@ -57,7 +57,7 @@ struct QueuedFolder<'a> {
     inside: PathBuf,
     rules: IgnoreRules,
     is_dependency: bool,
-    /// The ignored folder that is itself listed if this one holds a log.
+    /// The ignored folder to show in the listing if this folder turns out to hold a log.
     listed_as: Option<PathBuf>,
 }
 

@@ -8,7 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::tool_configuration::inert;
 
-/// Under every common limit of 255, with room for a number, `.inert` or `.executables.txt`.
+/// The longest name. It is under the common limit of 255 bytes, with room for a number, `.inert` or
+/// `.executables.txt`.
 const MAX_BYTES: usize = 230;
 const MAX_EXTENSION_BYTES: usize = 16;
 

@@ -16,7 +16,8 @@ pub struct ManifestDownload {
     checker: ManifestChecker,
     overview_builder: OverviewBuilder,
     workspace: Workspace,
-    /// Dropped at the first flag, since an agent could read the file.
+    /// The copy of the manifest on disk. It is dropped at the first flag, since an agent could read
+    /// the file.
     kept: Option<VerifiedListWriter>,
     names: IncomingNames,
     /// The offer was cleared, so its names are not screened again.

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MAX_ROWS: usize = 200;
-/// Over all the flagged files.
+/// The most findings that are kept for all the flagged files together.
 const MAX_FINDINGS: usize = 400;
 const MAX_SHOWN_PATH_BYTES: usize = 400;
 

@@ -65,7 +65,8 @@ pub struct Prepared {
 pub struct Unsendable {
     pub source: FileSource,
     pub fault: TransferFault,
-    /// It is flagged or ignored by git. No rule would have sent it, so no rule may reveal its size.
+    /// Whether the content is flagged, or ignored by git. No rule would have sent it, so no rule
+    /// may reveal its size.
     pub is_sensitive: bool,
 }
 
@@ -213,7 +214,7 @@ impl Preparation<'_> {
                 return Ok(());
             }
         };
-        // It may have grown since the walk.
+        // The file may have grown since the walk.
         if let Err(fault) = self.limit.check(examined.as_ref().map_or(0, |file| file.size)) {
             overview_builder.skip(path, SkipReason::TooLarge);
             return if depth == 0 { Err(fault) } else { Ok(()) };

@@ -1,4 +1,4 @@
-//! Keeps the screens told of the values in the projects' secret files, such as `.env`.
+//! Keeps the screens informed of the values in the projects' secret files, such as `.env`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use crate::categories::{is_generated_folder, is_history};
 /// Between two searches of whole projects, only the folders nearest their tops are watched.
 const SEARCH_INTERVAL: Duration = Duration::from_secs(300);
 const WATCHED_DEPTH: usize = 2;
-/// These three are for each project.
+/// This limit and the next two apply to each project separately.
 const MAX_WATCHED_FOLDERS: usize = 100;
 const MAX_SEARCHED_ENTRIES: usize = 200_000;
 const MAX_FILES: usize = 200;
@@ -31,7 +31,7 @@ pub struct ProjectSecrets {
 }
 
 impl ProjectSecrets {
-    /// Returns the values anew if they may have changed. Otherwise it reads no file.
+    /// Returns the current secret values if they may have changed. Otherwise, no file is read.
     pub fn refresh(&mut self, projects: Vec<String>) -> Option<KnownSecrets> {
         let before = self.files.clone();
         let is_due = self.searched_at.is_none_or(|at| at.elapsed() > SEARCH_INTERVAL);
@@ -77,7 +77,7 @@ impl ProjectSecrets {
         let room = (MAX_WATCHED_FOLDERS * self.projects.len()).saturating_sub(self.watched.len());
         let room = if max_depth.is_some() { room } else { MAX_WATCHED_FOLDERS };
         for (_, folder) in folders.into_iter().take(room) {
-            // With no stamp, the next refresh looks into it once more.
+            // A folder that has no stamp yet is searched once more at the next refresh.
             self.watched.entry(folder).or_default();
         }
         self.files.extend(files.into_iter().take(MAX_FILES).map(|(_, path)| (path, None)));

@@ -14,7 +14,8 @@ pub struct Reachable {
     pub work: PathBuf,
     /// Where a relative path starts, within `work`.
     pub subfolder: PathBuf,
-    /// The folder of which `work` is a task's copy. The run's paths in it mean the copy.
+    /// The original folder, if `work` is a task's copy of it. When the run names a path in the
+    /// original, it means the copy.
     pub original: Option<PathBuf>,
     pub shares: SharedFolders,
     /// What this peer has sent.
@@ -27,15 +28,15 @@ pub struct Reachable {
     pub logins: Vec<PathBuf>,
 }
 
-/// Here the node would read its own memory and environment, or files of which the sandbox has its
-/// own version.
+/// In these folders the node would read its own memory and environment, or files of which the
+/// sandbox has its own version.
 const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
 /// Prefixes that give every file a second path on macOS and Windows, which would get past the
 /// checks for hidden folders.
 const ALIASES: [&str; 5] = ["/System/Volumes/", "/.vol/", "/.nofollow/", "/.resolve/", r"\\?\UNC\"];
 
 impl Reachable {
-    /// `None` both for what is missing and for what is out of reach.
+    /// Returns `None` both for a missing file and for one that is out of reach.
     pub fn locate(&self, typed: &str) -> Option<FileSource> {
         // `~` is not expanded, because in a run it is not the person's home folder.
         let full_path = |typed: &str| {
@@ -122,7 +123,7 @@ impl Reachable {
     }
 }
 
-/// The sandbox hides these from every run.
+/// Whether this is one of the secret paths that the sandbox hides from every run.
 fn is_secret(real: &Path) -> bool {
     (real.is_file() && screen::is_secret_by_name(real))
         || secret_places().iter().any(|place| real.starts_with(place))
@@ -137,7 +138,7 @@ fn is_system(real: &Path) -> bool {
     let text = format!("{}/", real.display());
     NOT_FILES.iter().any(|folder| real.starts_with(folder))
         || ALIASES.iter().any(|alias| text.starts_with(alias))
-        // It holds /System/Volumes.
+        // This folder contains /System/Volumes.
         || real == Path::new("/System")
 }
 

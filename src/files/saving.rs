@@ -86,7 +86,7 @@ impl Assembled {
         };
         let saved = self.move_into(&received_from(home, peer), &name).map_err(receiver_fault)?;
         if let Some(record) = &self.record {
-            // Without it, the next transfer is only slower.
+            // If the record cannot be saved, the next transfer is only slower.
             record.keep(&self.workspace, &saved.path).ok();
         }
         Ok(saved)
@@ -118,7 +118,7 @@ impl Assembled {
         note.write_all(&serde_json::to_vec(&saved)?)?;
         note.sync_data()?;
         match self.root.is_folder() {
-            // This can replace nothing but an empty folder.
+            // Renaming a folder can replace nothing but an empty folder.
             true => fs::rename(self.workspace.partial(), &path)?,
             false => move_file(self.workspace.partial(), &path)?,
         }

@@ -68,8 +68,8 @@ impl SharedFolders {
         };
         let real = PathBuf::from(real_path(&path).map_err(|_| Problem::NoSuchFile)?);
         let home = drawbridge_home_of(&real);
-        // Received files and a task's work can be sent on, with a touch. Nothing else in the data
-        // folder can.
+        // Received files and a task's work can be forwarded, which needs a touch. Nothing else in
+        // the data folder can.
         let can_be_sent =
             |home: &Path| ["received", "runs"].iter().any(|part| real.starts_with(home.join(part)));
         if home.is_some_and(|home| !can_be_sent(home)) {

@@ -27,7 +27,7 @@ pub fn check_sources(
         let Some((path, line)) = path_and_line(source) else { return SourceCheck::NotChecked };
         match locate(shares, project, path).filter(is_listed) {
             Some(file) => check_file(&file, line).unwrap_or(SourceCheck::NotChecked),
-            // Without a line, such words as "Node.js" look just like a path.
+            // Without a line number, a word such as "Node.js" looks just like a path.
             None if line.is_none() && !path.contains('/') => SourceCheck::NotChecked,
             None => SourceCheck::NotFound,
         }

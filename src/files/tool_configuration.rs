@@ -2,7 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-/// Loaded as soon as a program starts in the folder that contains them. `*` matches any ending.
+/// The names that are loaded as soon as a program starts in the folder that contains them. `*`
+/// matches any ending.
 const LOADED_AT_START: &[&str] = &[
     // Git treats any folder with a HEAD as a repository, and loads the `config` next to it.
     ".git",
@@ -32,7 +33,7 @@ const LOADED_AT_START: &[&str] = &[
     "agents.md",
     "mcp.json",
     "skill.md",
-    // It holds Copilot's instructions and hooks, beside the workflows.
+    // This folder holds Copilot's instructions and hooks, beside the workflows.
     ".github",
     // Editors, debuggers and shells.
     ".devcontainer*",
@@ -65,7 +66,7 @@ const LOADED_AT_START: &[&str] = &[
     "rust-toolchain.toml",
 ];
 
-/// Loaded only in a repository, by git, its hooks or its host.
+/// The names that are loaded only in a repository, by git, its hooks or its host.
 const LOADED_IN_A_REPOSITORY: &[&str] = &[
     ".gitattributes",
     ".gitconfig",

@@ -57,7 +57,7 @@ impl Workspace {
         self.0.join("executables.txt")
     }
 
-    /// The file that records where the partial is about to be moved.
+    /// The file that records where the partial file or folder is about to be moved.
     pub(super) fn landing(&self) -> PathBuf {
         self.0.join("landing.json")
     }

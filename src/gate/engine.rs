@@ -41,7 +41,7 @@ pub struct Comparison {
 #[derive(Clone, Debug, PartialEq)]
 pub struct EngineFailure {
     pub state: EngineState,
-    /// In whole sentences.
+    /// The explanation, in whole sentences.
     pub detail: String,
 }
 

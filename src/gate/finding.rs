@@ -131,7 +131,7 @@ pub struct FindingIds {
 
 /// The lowest confidence at which a hit blocks, and at which it warns.
 const BLOCK_CONFIDENCE: f64 = 0.85;
-/// A flow is evidence enough to block above this.
+/// Above this confidence, a hit that has a flow is enough to block.
 const FLOW_CONFIDENCE: f64 = 0.7;
 const WARN_CONFIDENCE: f64 = 0.6;
 const HARD_CODED_CREDENTIAL: u16 = 798;
@@ -282,7 +282,7 @@ impl std::fmt::Display for CodeLocation {
 }
 
 impl FindingIds {
-    /// `file` is its name within its project.
+    /// `file` is the file's name within its project.
     pub fn new(engine: EngineName, file: &str) -> Self {
         Self {
             of_file: CacheKey::default().and(engine.to_string()).and(file),

@@ -46,7 +46,7 @@ pub struct Gate {
     pub suppressed: Arc<[FindingId]>,
     pub budget: Duration,
     pub lowered: LoweredRules,
-    /// It has a time limit of its own, which begins when the engines have finished.
+    /// The critic has a time limit of its own, which begins when the engines have finished.
     pub critic: Option<Critic>,
     pub projects: Arc<Projects>,
 }
@@ -54,7 +54,8 @@ pub struct Gate {
 pub const BUDGET: Duration = Duration::from_secs(5);
 /// The part of the budget that is reserved for an engine to end its processes and report.
 const SHUTDOWN_MARGIN: Duration = Duration::from_millis(200);
-/// The analysis across files is recursive, and its limits on nesting keep it within this.
+/// The analysis across files is recursive, and its limits on nesting keep it within a stack of this
+/// size.
 const STACK_BYTES: usize = 32 * 1024 * 1024;
 /// In one review, the callers of this many findings are looked at.
 const MAX_WITH_CALLERS: usize = 10;

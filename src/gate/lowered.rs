@@ -16,7 +16,8 @@ pub struct LoweredRules {
 }
 
 impl LoweredRules {
-    /// What would have blocked only warns, and what would have warned is only listed.
+    /// Lowers a hit if its rule is lowered. A hit that would have blocked only warns, and one that
+    /// would have warned is only listed.
     pub(crate) fn apply(&self, engine: EngineName, draft: &Draft, hit: Hit) -> Hit {
         let is_lowered = |ProjectRule { project, rule }: &ProjectRule| {
             *rule == hit.rule_id && Path::new(project) == self.project_of(draft)

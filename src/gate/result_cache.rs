@@ -14,7 +14,8 @@ pub enum ResultCache {
     /// The first byte of a key names its file, so there are at most 256 files and no clean-up is
     /// needed.
     Folder(PathBuf),
-    /// For a woken run, whose gate must not depend on a file that an agent could write.
+    /// The cache is kept in memory. This is for a woken run, whose gate must not depend on a file
+    /// that an agent could write.
     Memory(Arc<Mutex<VecDeque<Vec<u8>>>>),
 }
 

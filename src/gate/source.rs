@@ -12,19 +12,21 @@ use super::tree::{SyntaxTree, TreeFinding};
 use super::{EngineFailure, Hit, Language};
 
 pub struct SourceFile {
-    /// An absolute path. `path` is also absolute, is inside the project, and need not exist.
+    /// The project's folder, as an absolute path. `path` is also absolute, is inside the project,
+    /// and need not exist.
     pub project: PathBuf,
     pub path: PathBuf,
-    /// From [`as_text`].
+    /// The content, as decoded by [`as_text`].
     pub text: String,
-    /// `None` also for a file that is binary or too large.
+    /// The file's language. This is `None` also for a file that is binary or too large.
     pub language: Option<Language>,
     /// False if an edit could not be located in the file, so the real result may differ from
     /// `text`.
     pub is_exact: bool,
     /// Whether the files around it must not be read.
     pub is_isolated: bool,
-    /// Shared with another version of the file. The first to be parsed leaves its text and tree here.
+    /// This is shared with another version of the file. The first version to be parsed leaves its
+    /// text and tree here.
     pub(super) shared_tree: Option<Arc<SharedTree>>,
     parsed: OnceLock<Option<TreeHits>>,
     line_starts: OnceLock<Vec<usize>>,
@@ -33,7 +35,7 @@ pub struct SourceFile {
 
 type SharedTree = Mutex<Option<(String, SyntaxTree)>>;
 
-/// Three engines share one parse.
+/// The hits of the three engines that share one parse of the file.
 pub(super) struct TreeHits {
     pub syntax_errors: Vec<Hit>,
     pub faults: Vec<Hit>,
@@ -104,7 +106,7 @@ impl SourceFile {
         name_in(&self.project, &self.path)
     }
 
-    /// Counted from 1, and empty past the end.
+    /// Returns a line by its number, counted from 1. A line past the end is empty.
     pub fn line(&self, number: usize) -> &str {
         &self.text[self.line_range(number)]
     }

@@ -9,7 +9,7 @@ use super::*;
 
 const EVAL: &str = "eval(input())\n";
 
-/// In two parts, so that this file holds no token.
+/// The token is joined from two parts, so that this file does not contain it.
 fn token() -> String {
     ["ghp_", "R7kQ2mZx9VbT4nLp8WcY3hJd6FsG1aEu5XoK"].concat()
 }

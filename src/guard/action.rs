@@ -40,7 +40,8 @@ const DATABASE_WORDS: [&str; 9] =
     ["sql", "postgres", "database", "db_", "_db", "supabase", "neon", "snowflake", "bigquery"];
 /// The most files that one patch or tool call may name.
 const MAX_PATHS: usize = 2_000;
-/// After this, the state is no longer looked at, and the remaining risks are held.
+/// After this much time, the guard stops checking files and repositories, and holds the remaining
+/// risks.
 const MAX_CHECKING: Duration = Duration::from_secs(3);
 
 type Analyse = fn(&str, ActionContext) -> Analysis;
@@ -178,7 +179,8 @@ impl<'a> ActionJudge<'a> {
         Finding { verdict: Verdict::Allow, advice: String::new(), ..finding }
     }
 
-    /// The sandbox lets a run write nowhere else, so that goes for an unknown target too.
+    /// Whether the risk is limited to a run's throwaway copy. The sandbox lets a run write nowhere
+    /// else, so this is also true of an unknown target.
     fn harms_only_a_copy(&self, risk: &Risk) -> bool {
         let is_inside = |target: &RiskTarget| {
             self.scope.is_some_and(|scope| scope.is_own(Path::new(&target.name())))
@@ -331,7 +333,8 @@ impl<'a> ActionJudge<'a> {
     where
         'a: 'p,
     {
-        // A backup releases only what a throwaway copy does not hold anyway.
+        // Proofs are not loaded for a throwaway copy. A backup could release only actions that are
+        // not held there anyway.
         let could_matter = !risks.is_empty()
             && self.judgement.verdict() != Verdict::Deny
             && !self.context.is_in_copy();

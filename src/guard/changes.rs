@@ -130,13 +130,13 @@ impl<'a> FileChanges<'a> {
         self.texts.insert(path.to_owned(), Some(text));
     }
 
-    /// For an MCP tool that replaces a file.
+    /// Records the write of an MCP tool that replaces a file.
     pub fn write(&mut self, path: &Path, content: &str) {
         let edit = Edit::new(&path.to_string_lossy(), Change::Write(content.to_owned()));
         self.edit(SensorTool::Write, &edit, path, None);
     }
 
-    /// For a change whose result is not known.
+    /// Records a change whose result is not known.
     pub fn unknown(&mut self, path: &Path) {
         self.take_text(path);
         self.judgement.losses.files.push(Loss::of_file(path));

@@ -13,7 +13,7 @@ use drawbridge_model::Bytes;
 use drawbridge_platform::{create_private_folder, read_regular};
 use zeroize::Zeroizing;
 
-/// Has the path of the key file, which is created on first use.
+/// Holds the path of the key file, which is created on first use.
 #[derive(Clone)]
 pub struct FileCipher(pub PathBuf);
 
@@ -32,7 +32,7 @@ impl FileCipher {
         Ok([&nonce[..], &encrypted.map_err(|_| ErrorKind::FileTooLarge)?].concat())
     }
 
-    /// `None` if it is damaged, or the key is gone.
+    /// Returns `None` if the data is damaged, or the key is gone.
     pub fn decrypt(&self, encrypted: &[u8]) -> Option<Vec<u8>> {
         let (nonce, encrypted) = encrypted.split_first_chunk::<NONCE_BYTES>()?;
         self.load_key().ok()?.decrypt(&XNonce::from(*nonce), encrypted).ok()

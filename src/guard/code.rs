@@ -16,7 +16,7 @@ use super::{Finding, Judge, Judgement, ToolAction, ToolCall, Verdict, policy, st
 
 pub struct CodeGuard {
     pub judge: Judge,
-    /// Has only the built-in engines.
+    /// A gate with only the built-in engines.
     pub gate: Gate,
     /// The earlier content of the files that unfinished calls are changing.
     pub pending: ResultCache,

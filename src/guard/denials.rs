@@ -184,7 +184,7 @@ impl Denial {
         }
     }
 
-    /// Why it covers this action, if it does.
+    /// Why the denial covers this action, if it does.
     fn reason(
         &self,
         action: Digest,
@@ -207,7 +207,7 @@ impl Denial {
         }
         let losses = &judgement.losses;
         for denied in &self.files {
-            // A denial for the whole project is not about its build output.
+            // A denial that covers the whole project does not apply to the project's build output.
             let is_broad = self.cwd.starts_with(&denied.path);
             let mut losses = losses.files.iter().filter(|loss| !(is_broad && loss.is_disposable));
             if let Some(file) = losses.find_map(|loss| loss.shared_with(denied, entries_left)) {

@@ -24,7 +24,8 @@ pub(super) struct Exceptions<'a> {
     saved: Option<Vec<SavedException>>,
 }
 
-/// One click would open too much with these, so only `guard allow` excepts them.
+/// One click would allow too much for these classes, so only `guard allow` can make an exception
+/// for them.
 const NEVER_OFFERED: [RiskClass; 2] = [RiskClass::CredentialsRead, RiskClass::Unreadable];
 
 /// Says why the rule cannot be excepted, if so.
@@ -65,7 +66,7 @@ impl<'a> Exceptions<'a> {
 
     /// Lifts the finding if an exception covers it, and otherwise notes the one that would.
     pub fn apply(&mut self, finding: &mut Finding, risk: Option<&Risk>, judgement: &mut Judgement) {
-        // The file of exceptions has no passkey to protect it, so it has no say in a woken run.
+        // The file of exceptions has no passkey to protect it, so it does not apply to a woken run.
         if !matches!(finding.verdict, Verdict::Warn | Verdict::Hold)
             || self.context.scope.is_some()
             || !is_exceptable(&finding.rule)

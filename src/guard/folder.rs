@@ -175,12 +175,13 @@ impl GuardFolder {
         })
     }
 
-    /// The critic checks these when it is needed, and says what is wrong with them.
+    /// The critic checks these settings when it runs, and says what is wrong with them.
     pub fn critic(&self) -> Result<Option<CriticSettings>, String> {
         self.load(SETTINGS, |settings: Settings| Ok(settings.critic))
     }
 
-    /// A folder of its own, so that the engines' many results do not evict the costly verdicts.
+    /// The critic's cache has a folder of its own, so that the engines' many results do not evict
+    /// the costly verdicts.
     pub fn critic_cache(&self) -> ResultCache {
         ResultCache::Folder(self.0.guard().join("cache").join("critic"))
     }

@@ -28,7 +28,7 @@ pub struct Judge {
     pub scope: Option<Arc<Scope>>,
     /// Loads the stored proofs. It is called only when a proof could change the verdict.
     pub proofs: Arc<dyn Fn() -> Vec<Proof> + Send + Sync>,
-    /// Loads the person's exceptions, in the same way.
+    /// Loads the person's exceptions, and is likewise called only when they are needed.
     pub exceptions: Arc<dyn Fn() -> Vec<SavedException> + Send + Sync>,
     /// The agent's environment variables, as far as they are known.
     pub environment: Arc<[(String, String)]>,
@@ -36,17 +36,17 @@ pub struct Judge {
 
 #[derive(Default)]
 pub struct Judgement {
-    /// The strictest first.
+    /// The findings, with the strictest first.
     pub findings: Vec<Finding>,
     /// The current content of each file that the action would change, for snapshots.
     pub originals: Vec<(PathBuf, Vec<u8>)>,
     /// The files that will get no snapshot, each with the reason.
     pub unsaved: Vec<(PathBuf, String)>,
-    /// The files that it removes by name, and that only their snapshots can bring back.
+    /// The files that the action removes by name, and that only their snapshots can bring back.
     pub(super) removed: Vec<PathBuf>,
-    /// The files that it overwrites with no snapshot, and that git cannot give back.
+    /// The files that the action overwrites with no snapshot, and that git cannot give back.
     pub(super) overwritten: Vec<PathBuf>,
-    /// The folders that it moves into build output or a temporary folder.
+    /// The folders that the action moves into build output or a temporary folder.
     pub(super) moved_aside: Vec<MovedFolder>,
     /// The action's working folder, resolved.
     pub(super) cwd: PathBuf,
@@ -63,15 +63,17 @@ pub struct Judgement {
     pub(super) written: BTreeMap<PathBuf, WrittenFile>,
     /// The code files whose new text will be known only afterwards, each with its current text.
     pub(super) rewritten: BTreeMap<PathBuf, String>,
-    /// Whether it runs a program that may write files which the command does not name.
+    /// Whether the action runs a program that may write files which the command does not name.
     pub(super) may_write_unnamed: bool,
     /// Each finding's excerpt, with its position in the command.
     pub(super) spans: Vec<(String, Range<usize>)>,
 }
 
-/// Much shorter than any client's hook timeout, after which some clients would run the action.
+/// The time limit for judging an action. It is much shorter than any client's hook timeout, after
+/// which some clients would run the action.
 const DEADLINE: Duration = Duration::from_secs(10);
-/// The shell parser is recursive. The policy's limit on nesting keeps it within this.
+/// The shell parser is recursive. The policy's limit on nesting keeps it within a stack of this
+/// size.
 const STACK_BYTES: usize = 16 * 1024 * 1024;
 const MAX_FINDINGS: usize = 50;
 

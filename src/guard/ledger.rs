@@ -115,7 +115,7 @@ impl Ledger {
         self.each_line(id, self.bookmark(id).cleared, each).map(drop)
     }
 
-    /// Newest first, whether cleared or not. A damaged line is `None`.
+    /// Reads the entries newest first, including the cleared ones. A damaged line is `None`.
     pub fn newest(
         &self,
         id: LedgerId,
@@ -130,7 +130,7 @@ impl Ledger {
         Ok(lines.iter().skip(offset).map(|line| serde_json::from_slice(line).ok()).collect())
     }
 
-    /// Newest first.
+    /// Lists the conversations, newest first.
     pub fn ids(&self) -> Vec<(Timestamp, LedgerId)> {
         let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
         let dated = entries.filter_map(|entry| {

@@ -11,9 +11,10 @@ use super::policy::FileUse;
 #[derive(Default)]
 pub struct Losses {
     pub files: Vec<Loss>,
-    /// It also removes or overwrites a file whose path is not known.
+    /// Whether the action also removes or overwrites a file whose path is not known.
     pub has_unknown_files: bool,
-    /// It also puts something other than a known file at risk, such as a database or git's history.
+    /// Whether the action also puts something other than a known file at risk, such as a database
+    /// or git's history.
     pub has_other_targets: bool,
 }
 

@@ -22,7 +22,7 @@ pub struct MovedFolder {
 }
 
 impl MovedFolder {
-    /// `None` if the source is no folder.
+    /// Returns `None` if the source is not a folder.
     pub fn before_move(source: &Path, destination: &Path) -> Option<Self> {
         let samples = source.read_dir().ok()?.flatten().filter_map(|entry| {
             Some((entry.file_name().into_string().ok()?, modified(&entry.path())?))
@@ -35,7 +35,7 @@ impl MovedFolder {
     }
 }
 
-/// Those that are still where they were moved to, the latest first.
+/// Loads the folders that are still where they were moved to, the latest first.
 pub fn load(data_folder: &Path) -> Vec<MovedFolder> {
     let json = read_regular(&data_folder.join(FILE), MAX_BYTES).unwrap_or_default();
     let mut folders: Vec<MovedFolder> = serde_json::from_slice(&json).unwrap_or_default();

@@ -11,7 +11,7 @@ const MAX_NAMED_UNSAVED: usize = 3;
 const PROGRAM_STARTS: [&[u8]; 4] =
     [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"];
 
-/// Those of the files that only a snapshot could bring back.
+/// Returns the files that only a snapshot could bring back.
 pub(super) fn irreplaceable(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBuf> {
     files.sort();
     files.dedup();

@@ -12,7 +12,7 @@ use super::{Finding, Verdict};
 /// All paths are absolute, with links resolved.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    /// As the run sees it.
+    /// The working folder, by the path that the run sees.
     pub work_folder: PathBuf,
     /// Set if the working folder is a throwaway copy: where that copy is on this computer. The
     /// guard reads the copy, and does not hold deleting or resetting in it.
@@ -32,7 +32,7 @@ pub struct Scope {
     pub all_tools: bool,
 }
 
-/// The same limit as Linux has.
+/// The most links that are followed in one path. Linux has the same limit.
 const MAX_LINKS: usize = 40;
 const ADVICE: &str =
     "Do without it, and say so in your answer. Only your person can allow a run to do more.";

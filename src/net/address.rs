@@ -38,7 +38,7 @@ impl NetworkScope {
             Self::Loopback => ipv4(Ipv4Addr::LOCALHOST),
             Self::Network => both().or_else(|_| ipv4(Ipv4Addr::UNSPECIFIED)),
         }?;
-        // For UDP, or on Windows, this would let another program take the port.
+        // For UDP, or on Windows, reusing the address would let another program take the port.
         socket.set_reuse_address(cfg!(unix) && kind == Type::STREAM)?;
         socket.set_nonblocking(true)?;
         socket.bind(&address.into())?;

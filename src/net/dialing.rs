@@ -20,7 +20,7 @@ pub struct ConnectedPipe {
     pub link: Authenticated,
     pub route: PipeRoute,
     pub transport: Transport,
-    /// Set for a direct QUIC connection, which lives as long as this does.
+    /// Set for a direct QUIC connection, which stays open as long as this value exists.
     pub quic: Option<QuicConnection>,
 }
 

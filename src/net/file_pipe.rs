@@ -38,7 +38,7 @@ pub struct FileWriter {
 }
 
 pub enum SendError {
-    /// Another pipe may do better.
+    /// The pipe failed, but a new one may work.
     Pipe(PipeError),
     Files(TransferFault),
 }
@@ -119,7 +119,7 @@ impl FileWriter {
                     (part, rest) = rest.split_at(allowed.min(rest.len() as u64) as usize);
                     writer.send_content(kind, part).await?;
                     position += part.len() as u64;
-                    // Questions share this thread.
+                    // Yield, because questions are handled on the same thread.
                     yield_now().await;
                 }
             }

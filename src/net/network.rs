@@ -54,7 +54,7 @@ struct NetworkDriver {
     incoming_connections: mpsc::Sender<IncomingConnection>,
     tickets: watch::Sender<Vec<drawbridge_relay::Ticket>>,
     mailboxes: watch::Sender<Vec<drawbridge_relay::MailboxPair>>,
-    /// Each listener has its own, so that no roster reaches an earlier relay.
+    /// Each listener has its own channel, so that no roster reaches an earlier relay.
     rosters: watch::Sender<Vec<Vec<u8>>>,
     accepting: Option<Task>,
     discovery: Option<Discovery>,

@@ -24,12 +24,13 @@ pub struct PipeReader {
     stream: BoxedReader,
     keys: Arc<StatelessTransportState>,
     nonce: u64,
-    /// Kept between records of content, which are many and large.
+    /// This buffer is reused between records of content, which are many and large.
     record: Vec<u8>,
 }
 
-/// Outside this crate it sends only greetings, numbers and an [`Inventory`]. Text leaves through a
-/// [`crate::ControlWriter`] and files through a [`crate::FileWriter`], which both take a clearance.
+/// Outside this crate, this writer can send only greetings, numbers and an [`Inventory`]. Text
+/// leaves through a [`crate::ControlWriter`] and files through a [`crate::FileWriter`], which both
+/// take a clearance.
 ///
 /// ```no_run
 /// # use drawbridge_model::wire::Admission;
@@ -65,7 +66,7 @@ pub struct Content {
     end: usize,
 }
 
-/// Each of these ends the pipe. None quotes what the peer sent.
+/// Each of these errors ends the pipe. None of them quotes what the peer sent.
 #[derive(Debug, thiserror::Error)]
 pub enum PipeError {
     #[error("the connection was cut: {0}")]

@@ -23,7 +23,7 @@ pub struct Sockets {
 #[derive(Debug, Default)]
 struct Punched {
     holes: Vec<Hole>,
-    /// Rotates, so that a busy socket starves no other.
+    /// The socket that is polled first. It rotates, so that a busy socket cannot starve the others.
     first: usize,
     receiver: Option<Waker>,
 }
@@ -39,7 +39,7 @@ struct Hole {
 
 /// The default buffers lose packets in a burst.
 const SOCKET_BUFFER_BYTES: usize = 4 * 1024 * 1024;
-/// Longer than any connection survives in silence.
+/// How long an idle hole is kept. No connection survives that long in silence.
 const HOLE_LIFETIME: Duration = Duration::from_secs(45);
 
 impl Sockets {
@@ -57,7 +57,8 @@ impl Sockets {
         owner: Digest,
     ) -> io::Result<()> {
         let socket = wrap(socket)?;
-        // Until the runtime has seen it ready, its first packet would be lost.
+        // Wait until the runtime has seen the socket become writable, or its first packet would be
+        // lost.
         let mut poller = socket.clone().create_io_poller();
         std::future::poll_fn(|context| poller.as_mut().poll_writable(context)).await?;
         let mut punched = self.punched();
@@ -145,7 +146,7 @@ impl AsyncUdpSocket for Sockets {
         self.main.local_addr()
     }
 
-    // Without these three, QUIC loses its offloads and takes three times the CPU.
+    // Without the next three methods, QUIC loses its offloads and takes three times the CPU.
 
     fn max_transmit_segments(&self) -> usize {
         self.main.max_transmit_segments()

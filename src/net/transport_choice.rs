@@ -14,9 +14,10 @@ pub enum TransportChooser {
     Settled(Transport),
 }
 
-/// From this round trip on, loss is likelier to be the limit than the CPU.
+/// With a round trip at least this long, packet loss is more likely than the CPU to limit the
+/// speed.
 pub const LONG_PATH: Duration = Duration::from_millis(20);
-/// Long enough to get past a slow start.
+/// How long a transport is tried. This is long enough to get past a slow start.
 const TRIAL: Duration = Duration::from_secs(2);
 /// In bytes per second. A path that reaches this rate over TCP loses almost no packets.
 const FAST: f64 = 50e6;

@@ -77,7 +77,7 @@ pub enum FlagKind {
 }
 
 impl Screen {
-    /// What a question meets on its way, on both the asking and the answering computer.
+    /// The screens that check a question, on both the asking and the answering computer.
     pub const ALL: [Self; 5] = [
         Self::AsksForSecret,
         Self::AsksForChange,
@@ -87,7 +87,8 @@ impl Screen {
     ];
     pub const FOR_QUESTION: &[Self] =
         &[Self::AsksForSecret, Self::AsksForChange, Self::Takeover, Self::UnknownLanguage];
-    /// Asking for a change is what a task is for.
+    /// The screens that check a task. Asking for a change is not flagged, because that is what a
+    /// task is for.
     pub const FOR_TASK: &[Self] = &[Self::AsksForSecret, Self::Takeover, Self::RunsInstaller];
     pub const FOR_ANSWER: &[Self] = &[Self::Takeover];
 

@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::VaultError;
 
-/// Normalised, so that it matches however a keyboard composed its accents.
+/// A passphrase is normalised, so that it matches however a keyboard composed its accents.
 #[derive(PartialEq, Eq)]
 pub struct Passphrase(Zeroizing<String>);
 

@@ -37,7 +37,7 @@ pub struct Store(Connection);
 #[derive(Default)]
 pub struct Changes {
     pub records: Vec<Change<Vec<u8>>>,
-    /// If set, these replace all that there are.
+    /// If this is set, these slots replace all the existing ones.
     pub key_slots: Option<Vec<KeySlot>>,
 }
 
@@ -163,8 +163,8 @@ impl Store {
         Ok(from)
     }
 
-    /// Otherwise, free pages and the write-ahead log would keep a replaced key and the records that
-    /// it opens.
+    /// Erases free pages and the write-ahead log, which would otherwise keep a replaced key and the
+    /// records that it opens.
     pub fn purge_old_pages(&self) {
         if let Err(error) = self.0.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)") {
             tracing::warn!("The vault's journal could not be emptied: {error}");

@@ -55,7 +55,7 @@ impl<R: Row> Table<R> {
         Ok(Self::of_stored_rows(vault.newest(&[R::TABLE], 0, usize::MAX)?))
     }
 
-    /// For rows that the caller has read from the vault.
+    /// Builds a table from rows that the caller has read from the vault.
     pub fn of_stored_rows(rows: Vec<R>) -> Self {
         let rows = rows.into_iter().map(|row| (row.key(), row)).collect();
         Self { rows, undo: BTreeMap::new() }
@@ -70,7 +70,7 @@ impl<R: Row> Table<R> {
         !self.undo.is_empty()
     }
 
-    /// In key order.
+    /// Iterates over the rows in key order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &R> {
         self.rows.values()
     }

@@ -32,7 +32,8 @@ const FIRST_HOP_TIME: Duration = Duration::from_secs(2);
 pub struct Options {
     /// Applied to every resolved address before any packet goes to it.
     pub may_dial: Arc<dyn Fn(SocketAddr) -> bool + Send + Sync>,
-    /// When false, no name is looked up (`localhost` is 127.0.0.1), and only loopback is used.
+    /// When this is false, no name is looked up (`localhost` is 127.0.0.1), and only loopback is
+    /// used.
     pub beyond_loopback: bool,
     /// Whether QUIC uses BBR congestion control instead of Cubic.
     pub bbr: bool,
@@ -82,7 +83,7 @@ impl Client {
         Ok(Stream::new(link))
     }
 
-    /// Listens at `relay` for holders of `tickets` until dropped, and reconnects by itself.
+    /// The proxy to use if the relay does not answer directly.
     pub fn listen(&self, relay: Address, tickets: watch::Receiver<Vec<Ticket>>) -> Listener {
         Listener::start(self.clone(), relay, tickets, None)
     }

@@ -24,7 +24,7 @@ pub struct Stream {
 /// Closes the link gracefully when it is dropped.
 struct GracefulClose {
     link: Option<Link>,
-    /// Stored because the halves may be dropped on a thread that has no runtime.
+    /// The runtime is stored because the halves may be dropped on a thread that has none.
     runtime: Handle,
 }
 

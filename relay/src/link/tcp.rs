@@ -37,7 +37,7 @@ pub struct SocketHandle(Arc<TcpStream>);
 
 pub fn listen(address: SocketAddr, backlog: usize) -> io::Result<TcpListener> {
     let socket = super::socket(address, Type::STREAM)?;
-    // On Windows this would let another program take the port.
+    // On Windows, reusing the address would let another program take the port.
     socket.set_reuse_address(cfg!(unix))?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;

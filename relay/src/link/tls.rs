@@ -35,7 +35,7 @@ pub struct PinnedKey {
 #[derive(Debug)]
 enum Verifier {
     Pinned(Arc<PinnedKey>),
-    /// Only for [`unauthenticated_tls_client`].
+    /// This is used only by [`unauthenticated_tls_client`].
     AnyCertificate,
 }
 

@@ -33,7 +33,7 @@ pub struct MailboxWatch {
 const CUT: MailError = MailError::Relay(Error::Unreachable);
 
 impl Client {
-    /// `through` has the same meaning as for [`Client::dial`].
+    /// Opens a mailbox. `through` has the same meaning as for [`Client::dial`].
     pub async fn open_mailbox(
         &self,
         relay: &Address,
@@ -67,7 +67,8 @@ impl Mailbox {
         Ok(contents)
     }
 
-    /// Returns once all are on the relay's disk. After an error, the first of them may be.
+    /// Returns once all the envelopes are on the relay's disk. After an error, the first few may
+    /// have been stored.
     pub async fn put(&mut self, envelopes: Vec<Envelope>) -> Result<(), MailError> {
         let mut envelopes = envelopes.into_iter().peekable();
         while let Some(first) = envelopes.next() {

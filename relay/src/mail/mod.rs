@@ -12,7 +12,7 @@ pub use client::{Mailbox, MailboxPair, MailboxWatch};
 pub use store::MailStore;
 pub(crate) use store::MailboxOwners;
 
-/// The sender chooses it. It is unique within one mailbox.
+/// An envelope's id is chosen by its sender, and is unique within one mailbox.
 pub type EnvelopeId = [u8; 16];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +25,6 @@ pub struct Envelope {
 pub struct MailboxContents {
     /// How many more bytes of large envelopes the mailbox would take.
     pub room: u64,
-    /// In ascending order.
+    /// The ids of the mailbox's envelopes, in ascending order.
     pub ids: Vec<EnvelopeId>,
 }

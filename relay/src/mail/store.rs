@@ -21,11 +21,13 @@ pub struct MailStore {
     pub(crate) limits: MailLimits,
 }
 
-/// In bytes. Each envelope counts as [`OVERHEAD_BYTES`] more than its size.
+/// The limits on stored mail, in bytes. Each envelope counts as [`OVERHEAD_BYTES`] more than its
+/// size.
 #[derive(Clone, Copy)]
 pub(crate) struct MailLimits {
     pub per_mailbox: i64,
-    /// For all the mail to one admitted computer, and separately for all the mail from it.
+    /// The limit for all the mail to one admitted computer, and separately for all the mail from
+    /// it.
     pub per_computer: i64,
     pub in_all: i64,
 }
@@ -37,14 +39,15 @@ pub(crate) struct MailboxOwners {
     pub sender: Option<Key>,
 }
 
-/// What a mailbox would still take.
+/// How much more a mailbox can hold.
 struct Room {
     bytes: i64,
     envelopes: i64,
 }
 
 const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
-/// As in the triggers below.
+/// The bytes that are counted for each envelope besides its content. The SQL triggers below use the
+/// same number.
 const OVERHEAD_BYTES: i64 = 256;
 /// Larger envelopes may fill only three quarters of each limit. Otherwise, files could keep out the
 /// very messages that would make their sender withdraw them.
@@ -235,7 +238,7 @@ fn list(
     Ok(MailboxContents { room, ids })
 }
 
-/// Stores all or none. An id that is already there keeps its first envelope.
+/// Stores all of the envelopes or none. If an id is already stored, its first envelope is kept.
 fn put(
     database: &Connection,
     mailbox: i64,

@@ -4,7 +4,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::limits::LARGE_BUFFER_BYTES;
 
-/// The semaphore counts in these, so that a large ceiling fits it on a 32-bit system too.
+/// The semaphore counts in units of this size, so that a large ceiling fits it on a 32-bit system
+/// too.
 const UNIT_BYTES: usize = 1024;
 
 pub struct SharedBuffers {
@@ -23,8 +24,8 @@ impl SharedBuffers {
         self.free.acquire_many(bytes.div_ceil(UNIT_BYTES) as u32).await.ok()
     }
 
-    /// Room for the large buffers of this many connections. They are kept until the connections
-    /// close, so they leave a quarter of the memory for [`Self::reserve`].
+    /// Reserves memory for the large buffers of this many connections. Large buffers are kept until
+    /// their connections close, so they must leave a quarter of the memory for [`Self::reserve`].
     pub fn try_reserve_for_links(&self, links: usize) -> Option<SemaphorePermit<'_>> {
         let permit =
             self.free.try_acquire_many((links * LARGE_BUFFER_BYTES / UNIT_BYTES) as u32).ok();

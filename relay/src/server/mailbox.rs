@@ -16,7 +16,8 @@ use crate::mail::{MailStore, MailboxOwners};
 const EXPIRE_EVERY: Duration = Duration::from_secs(10);
 
 impl Relay {
-    /// The mailbox with this ticket and one of its owners, if the relay still admits any.
+    /// Returns the mailbox with this ticket and one of its owners, if the relay still admits any of
+    /// them.
     pub(super) async fn find_mailbox(
         &self,
         ticket: TicketHash,
@@ -57,7 +58,7 @@ impl Relay {
         }
     }
 
-    /// Also brings the counters of mail up to date.
+    /// Deletes expired mail at regular intervals, and brings the mail counters up to date.
     pub(super) async fn keep_expiring_mail(&self) -> Infallible {
         loop {
             if let Some(store) = &self.mail

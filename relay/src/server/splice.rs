@@ -21,7 +21,7 @@ use crate::link::Link;
 /// carry only messages, and never need them.
 const BULK_BYTES: usize = 128 * 1024;
 const BULK_TIME: Duration = Duration::from_secs(2);
-/// The most that is copied at a time until then.
+/// The most that is copied at a time until a pipe has its large buffers.
 const SMALL_BATCH_BYTES: usize = 16 * 1024;
 /// The buffer size of one direction while it carries only short messages.
 const IDLE_BYTES: usize = 2048;

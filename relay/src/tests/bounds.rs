@@ -1,4 +1,4 @@
-//! Nobody takes more of a relay, or of a listener, than their share.
+//! No client can take more than its share of a relay or of a listener.
 
 use std::net::IpAddr;
 use std::time::Duration;

@@ -44,7 +44,7 @@ pub struct Computer {
 pub struct TcpOnly {
     pub address: Address,
     pub connections: Arc<AtomicUsize>,
-    /// Changing it stalls the connections that are open, without closing them.
+    /// Sending on this channel stalls the connections that are open, without closing them.
     pub stall: watch::Sender<()>,
     _udp: UdpSocket,
     _task: AbortOnDropHandle<()>,

@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 pub struct Advisor {
     folder: GuardFolder,
     cwd: PathBuf,
-    /// Newest first.
+    /// The most recent findings, newest first.
     recent_findings: Arc<Mutex<VecDeque<CodeFinding>>>,
 }
 
@@ -106,7 +106,7 @@ impl Advisor {
         Ok(with_entries(json!({ "finding": finding, "message": message }), &finding.entries))
     }
 
-    /// Without `content`, all of the file counts.
+    /// Reviews a change to one file. Without `content`, the whole file is reviewed as it is.
     fn review(
         &self,
         file: &str,

@@ -28,7 +28,8 @@ const MAX_REMEMBERED_REQUESTS: usize = 200;
 
 pub struct Conversation {
     pub node: Client,
-    /// Set by the first request. `None` inside is a client that Drawbridge does not know.
+    /// The first request sets this. An inner `None` stands for a client that Drawbridge does not
+    /// know.
     agent_client: OnceLock<Option<&'static AgentClient>>,
     description: Mutex<Description>,
 }
@@ -36,7 +37,7 @@ pub struct Conversation {
 #[derive(Default)]
 struct Description {
     call: DescribeSession,
-    /// The session that has it as it is now.
+    /// The session to which the current description has been sent.
     sent_to: Option<SessionId>,
 }
 

@@ -82,7 +82,8 @@ fn checked_arguments(tool: &ToolSpec, mut arguments: JsonObject) -> Result<Value
     Ok(arguments)
 }
 
-/// Only this process knows the agent's working folder.
+/// Makes the paths in the arguments absolute, because only this process knows the agent's working
+/// folder.
 fn resolve_paths(tool: &ToolSpec, arguments: &mut Value) {
     let name = if tool.name == OfferFile::NAME { "path" } else { "attachments" };
     let paths = match arguments.get_mut(name) {
@@ -105,7 +106,7 @@ fn is_news_for_person(result: &Value, has_changed: bool) -> bool {
         && matches!(state_of(result), Some(RequestState::WaitingForYou | RequestState::Queued))
 }
 
-/// Some clients give up on a call that stays silent. This never returns.
+/// Reports progress, because some clients give up on a call that stays silent. This never returns.
 async fn report_progress(context: &RequestContext<RoleServer>) {
     let Some(token) = context.meta.get_progress_token() else {
         return std::future::pending().await;
@@ -125,7 +126,7 @@ fn describe(tool: &ToolSpec) -> Tool {
     Tool::new(tool.name, tool.description, tool.schema.clone()).annotate(hints)
 }
 
-/// A misspelt `peer` or `sources` would otherwise be ignored without a word.
+/// Refuses unknown arguments. A misspelt `peer` or `sources` would otherwise be ignored silently.
 fn check_names(tool: &str, schema: &JsonObject, arguments: &mut JsonObject) -> Result<(), Problem> {
     // Gemini CLI adds this to every call.
     arguments.remove("wait_for_previous");

@@ -1,4 +1,5 @@
-//! The receiver's end of a transfer: first the manifest, and once they are cleared, the content.
+//! The receiver's end of a transfer. It fetches the manifest first, and the content once the files
+//! are cleared.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,20 +35,21 @@ struct Download {
 struct Progress {
     /// How much of the content is on disk.
     written: u64,
-    /// How many bytes of this pipe's data that took. Credit counts these, since they are what a crash
-    /// would make the sender repeat.
+    /// How many bytes of this pipe's data were needed for that content. Credit is counted in these
+    /// bytes, since they are what a crash would make the sender repeat.
     taken: u64,
 }
 
-/// Records of 64 KiB that may wait for the disk.
+/// How many records of 64 KiB may wait to be written to disk.
 const QUEUED_RECORDS: usize = 32;
-/// Less than this is over before TCP would have paid for the attempt.
+/// A transfer smaller than this ends too soon for an attempt over TCP to pay off.
 const LARGE_BYTES: u64 = 1024 * 1024;
 /// A crash loses what is sent and not yet written. With the two blocks that wait in memory, this share of a
 /// transfer is under 2%.
 const WINDOWS_PER_TRANSFER: u64 = 84;
 const MIN_WINDOW: u64 = 256 * 1024;
-/// A long path holds this much, and more while a lost packet is sent again.
+/// A path with a long round trip has this many bytes in flight, and more while a lost packet is
+/// sent again.
 const MIN_LONG_PATH_WINDOW: u64 = 4 * 1024 * 1024;
 const MAX_WINDOW: u64 = 16 * 1024 * 1024;
 /// If the earlier copy has been changed, the second attempt may still find a file that the first began.
@@ -245,7 +247,8 @@ impl TransferDialer {
             } else if from + taken >= credit.until {
                 return Ok(());
             }
-            // The reader tells an interruption from a sender that has sent everything and hung up.
+            // A failure is ignored here. The reader can tell an interruption from a sender that has
+            // sent everything and hung up.
             within(TRANSFER_IDLE_TIME, writer.send_credit(credit)).await.ok();
             let progressed = progress.wait_for(|progress| progress.taken >= taken + window / 4);
             if let Ok(Err(_disk_failed)) = timeout(REPORT_EVERY, progressed).await {
@@ -261,7 +264,7 @@ enum PipeEnd {
     SwitchTransport,
 }
 
-/// The receiver's half of a pipe that was opened `from` a byte on.
+/// The receiver's writing half of a pipe whose content starts at the offset `from`.
 struct CreditWriter<'a> {
     writer: &'a mut PipeWriter,
     transport: Transport,
@@ -340,7 +343,8 @@ async fn read_manifest(
     }
 }
 
-/// Only the sender can produce what decrypts, so that is its fault and not the network's.
+/// Only the sender can produce data that decrypts, so an error in such data is the sender's fault
+/// and not the network's.
 fn classify(error: PipeError) -> TransferError {
     match error {
         PipeError::Malformed | PipeError::Oversized(_) => TransferFault::Damaged.into(),

@@ -31,7 +31,7 @@ impl Node {
         let serving = self.on_engine(move |engine| engine.begin_serving(peer, fetch.id)).await?;
         let Some((job, cleared, stop)) = serving else {
             link.pipe.writer.send_admission(&Admission::Declined).await?;
-            // Hanging up first would discard that refusal.
+            // Wait briefly, because hanging up first would discard the refusal.
             within(Duration::from_secs(1), read_credit(&mut link.pipe.reader)).await.ok();
             return Ok(());
         };

@@ -26,9 +26,9 @@ pub struct TransferDialer {
     pub chooser: TransportChooser,
     /// How long content may stall before its pipe is opened again.
     pub stall_timeout: Duration,
-    /// The shortest that was measured on the link and on this transfer's pipes.
+    /// The shortest round trip that was measured on the link and on this transfer's pipes.
     pub round_trip: Duration,
-    /// What each pipe offers to reuse.
+    /// The earlier copy whose content each pipe offers to reuse.
     pub earlier: Option<Arc<EarlierCopy>>,
     peer: PublicKey,
     pub stop: CancellationToken,
@@ -53,7 +53,7 @@ pub struct OpenPipe {
 }
 
 pub enum TransferError {
-    /// Another pipe may do better.
+    /// The pipe broke, but a new one may work.
     Interrupted,
     Stopped,
     Failed(TransferFault),
@@ -86,8 +86,8 @@ impl TransferDialer {
         }
     }
 
-    /// Waits for the peer to be online and to serve, or for the files to be in a mailbox. What is not
-    /// `is_large` stays on QUIC, which the link has shown to work.
+    /// Waits for the peer to be online and to serve, or for the files to be in a mailbox. Unless
+    /// `is_large` is set, the transfer stays on QUIC, which the link has shown to work.
     pub async fn connect(
         &mut self,
         from: Option<u64>,
@@ -125,7 +125,7 @@ impl TransferDialer {
                         _keep_alive: (quic, busy),
                     }));
                 }
-                // Either it is busy, or its message that the transfer is over is on the way.
+                // Either the peer is busy, or its message that the transfer is over is on the way.
                 Ok(None) => self.wait_to_retry().await?,
                 Err(TransferError::Interrupted) => self.recover(wanted, false).await?,
                 Err(error) => return Err(error),

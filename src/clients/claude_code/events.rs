@@ -97,7 +97,8 @@ impl EventReader {
         let kind = if block["is_error"] == true { LineKind::Warning } else { LineKind::Result };
         transcript.print(kind, &content_text(&block["content"]));
         let id = &block["tool_use_id"];
-        // The result's text cannot be trusted for this, because the command itself writes it.
+        // The result's text cannot show whether the command was refused, because the command itself
+        // writes it.
         let was_refused = event["tool_result_meta"].as_array().into_iter().flatten().any(|meta| {
             meta["id"] == *id
                 && (meta["permission_decision"]["decision"] == "reject"

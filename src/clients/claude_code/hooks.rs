@@ -58,8 +58,8 @@ impl HookProtocol for ClaudeCode {
         true
     }
 
-    /// Claude Code normally reports a failure with another event. It uses this one if the command
-    /// is still running, or if it considers the exit status harmless.
+    /// Claude Code normally reports a failure with another event. It uses the event for success if
+    /// the command is still running, or if it considers the exit status harmless.
     fn reports_success(&self, payload: &Value) -> bool {
         let response = &payload["tool_response"];
         let signs_of_failure = ["backgroundTaskId", "returnCodeInterpretation", "error"];

@@ -25,7 +25,8 @@ const SWITCHES: [&str; 6] = [
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
     // The event stream does not report everything that runs in the background.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
-    // It would run git in the working folder, outside its own sandbox.
+    // For these instructions, Claude Code would run git in the working folder, outside its own
+    // sandbox.
     "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
     "DISABLE_AUTOUPDATER",
@@ -222,7 +223,8 @@ fn tools(scope: &RunScope) -> Vec<&'static str> {
         (true, &["Read", "Grep", "Glob"]),
         (scope.writes, &["Edit", "Write", "NotebookEdit"]),
         (scope.commands, &["Bash"]),
-        // These work outside the sandbox for commands, so a list of hosts would not limit them.
+        // These tools work outside the sandbox for commands, so a list of hosts would not limit
+        // them.
         (scope.internet == Internet::All, &["WebFetch", "WebSearch"]),
         (scope.all_tools, &["Task"]),
     ];
@@ -268,8 +270,8 @@ fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) ->
         context.runner.paths_to_deny()
     };
     unreadable.extend(denied.iter().cloned());
-    // These are listed even inside Drawbridge's sandbox. Otherwise, Claude Code's own sandbox would
-    // try to create placeholder files in read-only folders, and fail.
+    // These paths are listed even inside Drawbridge's sandbox. Otherwise, Claude Code's own sandbox
+    // would try to create placeholder files in read-only folders, and fail.
     let unwritable = match (scope.writes, scope.copy.is_some()) {
         (false, _) => vec![scope.top_folder().to_owned()],
         (true, false) => read_only_in_tasks().map(|name| scope.work_folder.join(name)).collect(),

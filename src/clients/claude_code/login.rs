@@ -25,7 +25,7 @@ pub fn renewal(provider: &Provider) -> RenewalCommand {
     let mut arguments = words(["-p", "--verbose", "--restricted", "--tools", ""]);
     arguments.extend(words(["--strict-mcp-config", "--no-session-persistence"]));
     arguments.extend(words(["--input-format", "stream-json", "--output-format", "stream-json"]));
-    // That session does not read the person's settings, which may name their proxy.
+    // The renewal session does not read the person's settings, which may name their proxy.
     let variables = provider.variables.clone().into_iter().chain(feature_switches()).collect();
     RenewalCommand { arguments, variables, input: "" }
 }

@@ -14,7 +14,8 @@ use crate::mcp::{Entry, McpRegistration, SERVER_NAME};
 type RawObject = IndexMap<String, Box<RawValue>>;
 
 impl McpRegistration for ClaudeCode {
-    /// The file is next to the settings folder, unless that folder was moved. Then it is inside it.
+    /// The file is next to the settings folder, unless that folder was moved. In that case, the
+    /// file is inside the folder.
     fn config_file(&self, home: &Path, moved_to: Option<&Path>) -> PathBuf {
         moved_to.unwrap_or(home).join(".claude.json")
     }

@@ -33,7 +33,7 @@ pub const VARIABLES: &[&str] = &[
 /// The person's settings that choose a model and pay for it.
 pub const SETTINGS: [&str; 5] =
     ["model", "modelOverrides", "apiKeyHelper", "awsCredentialExport", "proxyAuthHelper"];
-/// These look like the switches of providers, but change what a run does.
+/// These variables look like the switches that choose a provider, but they change what a run does.
 const OTHER_SWITCHES: [&str; 4] = [
     "CLAUDE_CODE_USE_COWORK_PLUGINS",
     "CLAUDE_CODE_USE_NATIVE_FILE_SEARCH",

@@ -33,7 +33,8 @@ const COPIED_SETTINGS: [&str; 11] = [
     "forced_login_method",
     "forced_chatgpt_workspace_id",
 ];
-/// These act outside the sandbox, keep a run going, or copy the environment to disk.
+/// These features are switched off because they act outside the sandbox, keep a run going, or copy
+/// the environment to disk.
 pub const FEATURES_OFF: [&str; 13] = [
     "apps",
     "browser_use",
@@ -55,7 +56,8 @@ const COMMANDS_FILE: &str = "commands.jsonl";
 const COMMANDS_HOOK: &str = r#"cat >> "$CODEX_HOME/commands.jsonl""#;
 /// Codex sets its proxy's variables last, so only the shell can change them. Zsh requires this name.
 const SHELL_SETUP_FILE: &str = ".zshenv";
-/// Otherwise a test's call to its own server would go to the proxy, which refuses it.
+/// Keeps loopback traffic away from the proxy. Otherwise a test's call to its own server would go
+/// to the proxy, which refuses it.
 const DIRECT_LOOPBACK: &str = "unset BASH_ENV ZDOTDIR
 export NO_PROXY=localhost,127.0.0.1,::1 no_proxy=localhost,127.0.0.1,::1
 ";
@@ -96,7 +98,7 @@ impl Wakeable for Codex {
             key_file: LOGIN_FILE,
             read: |path| run_command(&format!("cat {}", shell_escape::unix::escape(path.into()))),
             run_command,
-            // It has tools that cannot be switched off, and they differ between versions.
+            // Codex has tools that cannot be switched off, and they differ between versions.
             may_offer: |tool| {
                 !["web_search", "agent", "browser", "computer"]
                     .iter()
@@ -209,7 +211,7 @@ fn confinement(context: &LaunchContext) -> Value {
         "projects": untrusted,
         // Nothing stops `$name` from expanding a folder's skill, so the caller escapes it.
         "skills": { "include_instructions": false, "bundled": { "enabled": false } },
-        // Otherwise commands would see the provider's key.
+        // Commands inherit only the core variables, or they would see the provider's key.
         "shell_environment_policy": { "inherit": "core", "set": commands.variables },
         "default_permissions": "wake",
         "permissions": {
@@ -266,16 +268,17 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
     context.writable_by_commands().iter().for_each(|folder| _ = set(folder, "write"));
     if scope.commands {
         set(&state.client.join(SHELL_SETUP_FILE), "read");
-        // Codex would keep it read-only, and commands such as `git bisect` write there.
+        // By default Codex keeps `.git` read-only, but commands such as `git bisect` write there.
         if let Some(copy) = scope.copy.as_ref().filter(|copy| copy.files.join(".git").is_dir()) {
             set(&copy.seen_at().join(".git"), "write");
         }
     }
-    // It has links to the agent's extra paths. It is never writable, because Codex obeys files
-    // there.
+    // The run's home folder has links to the agent's extra paths. It is never writable, because
+    // Codex obeys files there.
     set(&state.home, "read");
     set(&context.sandbox_temporary, "write");
-    // The rest of that folder stays readable, because it contains the helper for Codex's sandbox.
+    // The rest of the client's folder stays readable, because it contains the helper for Codex's
+    // sandbox.
     let mut denied = Vec::from([LOGIN_FILE, CONFIG_FILE].map(|name| state.client.join(name)));
     denied.extend(context.provider.key_file_names().map(|name| state.client.join(name)));
     if !context.runner.surrounds(true) {

@@ -7,7 +7,7 @@ use super::{CLIENT, CONFIG_FILE, login};
 use crate::str_or_empty;
 use crate::wake::{Host, Provider, is_reserved_variable, read_settings, refusal};
 
-/// It reads `OPENAI_API_KEY` only if a provider's `env_key` names that.
+/// Codex reads `OPENAI_API_KEY` only if a provider's `env_key` names it.
 pub const VARIABLES: &[&str] = &[
     "OPENAI_BASE_URL",
     "OPENAI_ORGANIZATION",

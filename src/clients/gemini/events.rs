@@ -40,7 +40,7 @@ impl OutputReader for EventReader {
             "init" if is_valid_session_id(text("session_id")) => {
                 transcript.session = Some(text("session_id").to_owned());
             }
-            // What is past the limit is dropped, and the answer is then refused as too long.
+            // Text past the limit is dropped, and the answer is then refused as too long.
             "message"
                 if text("role") == "assistant" && self.message.len() <= 2 * MAX_TEXT_BYTES =>
             {

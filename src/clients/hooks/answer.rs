@@ -24,9 +24,9 @@ pub enum HookAnswer {
 }
 
 pub struct HookOutput {
-    /// For standard output.
+    /// The JSON that the hook prints on standard output.
     pub json: Option<Value>,
-    /// If there is one, the hook prints it on standard error and exits with status 2.
+    /// If there is a refusal, the hook prints it on standard error and exits with status 2.
     pub refusal: Option<String>,
 }
 

@@ -165,7 +165,7 @@ impl ToolAction {
 }
 
 impl Search {
-    /// Its path, and each glob below that.
+    /// The path that is searched, and each glob below it.
     pub fn paths(&self) -> Vec<String> {
         let files = self.globs.iter().map(|glob| format!("{}/{glob}", self.path));
         [self.path.clone()].into_iter().chain(files).collect()

@@ -23,7 +23,8 @@ pub trait HookInstaller: Sync {
         Vec::new()
     }
 
-    /// For a client that loads plugins instead: the whole text of the file. It has no entries.
+    /// The whole text of the plugin file, for a client that loads plugins instead of hooks. Such a
+    /// client has no entries.
     fn plugin(&self, _command: &HookCommand) -> Option<String> {
         None
     }
@@ -78,7 +79,7 @@ pub struct InstalledHooks<'a> {
 pub struct OffSwitch {
     /// The JSON or TOML files in the settings folder that can contain it.
     pub file_names: &'static [&'static str],
-    /// With dots between nested keys.
+    /// The setting's key, with dots between nested keys.
     pub key: &'static str,
     pub value: bool,
 }
@@ -89,7 +90,7 @@ pub struct HookCommand {
     pub program: String,
     /// The options that go before the subcommand.
     pub options: Vec<String>,
-    /// `hook` for the guard.
+    /// The subcommand to run, which is `hook` for the guard.
     pub subcommand: &'static str,
 }
 
@@ -104,7 +105,8 @@ pub enum HookTiming {
 /// missing program gives another status, so the shell supplies both.
 pub(crate) const OR_BLOCK: &str = "|| { echo 'The Drawbridge guard did not pass this. If it is broken or has \
                         moved, ask the person to run drawbridge guard init again.' >&2; exit 2; }";
-/// Only exit status 1 is harmless in every client. Others can keep the agent from ever stopping.
+/// Only exit status 1 is harmless in every client. Other statuses can keep the agent from ever
+/// stopping.
 const OR_CONTINUE: &str = "|| exit 1";
 
 impl HookTiming {

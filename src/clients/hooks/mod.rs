@@ -60,8 +60,8 @@ pub trait HookProtocol: Sync {
         false
     }
 
-    /// The same question, for a client that records the exit status only in its transcript. This
-    /// may wait for the client to write it.
+    /// Whether a command succeeded, for a client that records the exit status only in its
+    /// transcript. This may wait for the client to write it.
     fn transcript_shows_success(&self, _call: &ToolCall, _transcript: &Path) -> bool {
         false
     }

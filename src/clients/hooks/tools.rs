@@ -25,7 +25,7 @@ pub enum ToolKind {
     Search,
     /// Fetches a URL, or searches the web.
     Web,
-    /// A tool with arguments of its own kind, which this function reads.
+    /// A tool with unusual arguments, which the given function reads.
     Special(fn(ToolInput) -> Result<ToolAction, String>),
 }
 

@@ -62,7 +62,7 @@ pub fn poll<T>(read: impl Fn() -> T, is_complete: impl Fn(&T) -> bool) -> T {
     }
 }
 
-/// Empty if the transcript does not exist yet.
+/// Returns the end of the transcript, which is empty if the file does not exist yet.
 pub fn tail(transcript: &Path, bytes: u64) -> Vec<u8> {
     let mut tail = Vec::new();
     let read = open_regular(transcript).and_then(|mut file| {

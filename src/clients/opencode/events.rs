@@ -48,7 +48,8 @@ impl OutputReader for EventReader {
                 let status = details["statusCode"].as_u64().map(|status| format!(" ({status})"));
                 let message = format!("{message}{}", status.unwrap_or_default());
                 transcript.print(LineKind::Warning, &message);
-                // It recovers from some errors, and its exit status then says so.
+                // opencode recovers from some errors, so its exit status decides whether this one
+                // counts.
                 self.error.get_or_insert(message);
             }
             _ => {}

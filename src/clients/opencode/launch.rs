@@ -113,7 +113,8 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
         permission["webfetch"] = "allow".into();
     }
     let (system_prompt, input) = workspace::prompts(context);
-    // It would replace a `{file:PATH}` in the text itself with that file.
+    // The prompt goes in a file, because opencode would expand any `{file:PATH}` in a prompt that
+    // is given inline.
     let system_prompt = runner.write_client_file("system.md", &system_prompt)?;
     let mut config = provider.settings.clone();
     config["mcp"] = servers.entries.into();
@@ -122,7 +123,7 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
     for feature in ["snapshot", "formatter", "lsp", "autoupdate"] {
         config[feature] = false.into();
     }
-    // Without a title, it would ask the model for one.
+    // Without a title, opencode would ask the model for one.
     let mut arguments = words(["run", "--format", "json", "--thinking", "--title", "Drawbridge"]);
     if let Purpose::Work { socket, resume, .. } = purpose {
         let body = [GUARD_PLUGIN, include_str!("run.js")].join("\n");

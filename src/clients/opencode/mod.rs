@@ -26,7 +26,7 @@ pub static CLIENT: AgentClient = AgentClient {
         ..ClientFiles::NONE
     },
     mcp: Some(&Opencode),
-    // Its limit for one call is 60 s, but each progress notification renews that.
+    // opencode's time limit for one call is 60 s, but each progress notification renews that.
     mcp_client: Some(McpClient { name: "opencode", longest_wait: Duration::from_secs(540) }),
     nudging: Some(&Opencode),
     hook_protocol: Some(&Opencode),
@@ -35,7 +35,7 @@ pub static CLIENT: AgentClient = AgentClient {
     ..AgentClient::new("opencode", "opencode")
 };
 
-/// It merges all of these, and the later ones win.
+/// opencode merges all of these files, and the later ones take precedence.
 const CONFIG_FILES: [&str; 3] = ["config.json", "opencode.json", "opencode.jsonc"];
 
 struct Opencode;

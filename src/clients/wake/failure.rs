@@ -29,12 +29,12 @@ pub fn too_long() -> RunFailure {
     RunFault::NoAnswer.because(format!("The agent's answer was longer than {limit} KiB."))
 }
 
-/// For a message that is known to report a failure.
+/// Classifies a message that is known to report a failure.
 pub fn from_message(message: &str) -> RunFailure {
     with_advice(fault_in(message), message)
 }
 
-/// For a program that ended without a result.
+/// Classifies the failure of a program that ended without a result.
 pub fn from_exit(exit: &Exit, last_output: &str) -> RunFailure {
     let message = format!("{last_output}\n{}", exit.stderr);
     with_advice(fault_in(&message), &format!("{} ({})", message.trim(), exit.status))

@@ -139,7 +139,7 @@ impl Host {
         text(env::join_paths(folders).unwrap_or_default())
     }
 
-    /// Takes a bare name or a full path.
+    /// Finds a program, given its bare name or its full path.
     pub fn find(&self, program: &Path) -> Option<PathBuf> {
         if !program.is_absolute() && program.components().count() != 1 {
             return None;

@@ -12,7 +12,7 @@ use crate::AgentClient;
 
 /// The environment variable that gives Drawbridge's own commands the path of the run's socket.
 pub const SOCKET_VARIABLE: &str = "DRAWBRIDGE_RUN";
-/// Longer than the hook itself ever waits.
+/// The client's timeout for the hook, which is longer than the hook itself ever waits.
 pub const HOOK_TIMEOUT_SECONDS: u64 = 2 * 60 * 60;
 pub const SERVERS_CAVEAT: &str = "With All its tools, your other MCP servers can use the network \
     and act on your accounts, whatever the switches say.";
@@ -50,7 +50,7 @@ pub struct TaskCopy {
 /// What the model's commands get that the client itself must not use, because they can write it.
 #[derive(Clone, Default)]
 pub struct CommandEnvironment {
-    /// These replace the client's own, and include `HOME` and `PATH`.
+    /// These variables replace the client's own, and include `HOME` and `PATH`.
     pub variables: Variables,
     /// Toolchains and their settings.
     pub readable: Vec<PathBuf>,
@@ -75,7 +75,7 @@ pub struct StateFolders {
     pub home: PathBuf,
     /// Replaces the person's home folder for a task's commands.
     pub command_home: PathBuf,
-    /// For the client's settings and its record of the conversation.
+    /// The folder for the client's settings and its record of the conversation.
     pub client: PathBuf,
     pub temporary: PathBuf,
 }
@@ -83,9 +83,10 @@ pub struct StateFolders {
 pub struct LaunchContext<'a> {
     pub host: &'a Host,
     pub agent: &'a WakeAgent,
-    /// With links resolved.
+    /// The run's scope, with links resolved.
     pub scope: &'a RunScope,
-    /// For a client that uses the workspace tools. `scope` then has none of the person's folders.
+    /// This is set for a client that uses the workspace tools. `scope` then has none of the
+    /// person's folders.
     pub workspace: Option<&'a Workspace>,
     pub provider: &'a Provider,
     pub purpose: &'a Purpose,
@@ -121,7 +122,7 @@ pub trait Runner {
 
 #[derive(Default)]
 pub struct McpServers {
-    /// By name, each with `command`, `args` and `env`.
+    /// The servers by name, each with `command`, `args` and `env`.
     pub entries: Map<String, Value>,
     /// The files that make up the servers' programs.
     pub files: Vec<PathBuf>,
@@ -129,11 +130,11 @@ pub struct McpServers {
 
 /// How to start the client.
 pub struct Launch {
-    /// These follow the person's own command.
+    /// The arguments that follow the person's own command.
     pub arguments: Vec<String>,
-    /// Besides those of the [`Provider`].
+    /// The environment variables to set besides those of the [`Provider`].
     pub variables: Variables,
-    /// For standard input.
+    /// The text to write to the client's standard input.
     pub input: String,
     pub login: Option<Login>,
     /// More files that the run must be able to read.
@@ -204,7 +205,8 @@ impl LaunchContext<'_> {
         if !self.scope.commands {
             return Vec::new();
         }
-        // Drawbridge's sandbox has its own of these. The client's files may be inside one, though.
+        // Drawbridge's sandbox has private versions of these folders. A folder is left out if the
+        // client's files are inside it.
         let scratch = ["/tmp", "/dev/shm"].map(PathBuf::from).into_iter();
         let scratch = scratch
             .filter(|folder| cfg!(target_os = "linux") && !self.state.client.starts_with(folder));

@@ -42,8 +42,8 @@ pub trait Wakeable: Sync {
     /// [`LaunchContext::hook_command`] at the start of the session and before each action.
     fn launch(&self, context: &LaunchContext) -> io::Result<Launch>;
 
-    /// The environment variables through which it finds its model's provider. A name that ends in
-    /// `*` is a prefix.
+    /// The environment variables through which the client finds its model's provider. A name that
+    /// ends in `*` is a prefix.
     fn provider_variables(&self) -> &'static [&'static str];
 
     /// Reads which provider the person has chosen. It fails if a run could not use that one, since
@@ -62,7 +62,7 @@ pub trait Wakeable: Sync {
         None
     }
 
-    /// Whether it works through the [workspace tools](workspace) instead of its own.
+    /// Whether the client works through the [workspace tools](workspace) instead of its own.
     fn uses_workspace(&self) -> bool {
         false
     }
@@ -72,7 +72,7 @@ pub trait Wakeable: Sync {
     /// What cannot be enforced for this client, as sentences for the page.
     fn caveats(&self) -> &'static [&'static str];
 
-    /// Where it keeps the person's login and past conversations. No run can see these.
+    /// Where the client keeps the person's login and past conversations. No run can see these.
     fn private_paths(&self, host: &Host) -> Vec<PathBuf>;
 
     /// The options that the person may add to the command. Any other option could undo the
@@ -81,27 +81,30 @@ pub trait Wakeable: Sync {
         Some(&["--model", "-m", "--fallback-model", "--effort"])
     }
 
-    /// The system's folders in which an administrator can put settings that it must obey.
+    /// The system's folders in which an administrator can put settings that the client must obey.
     fn managed_settings(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// A program that its own sandbox needs on Linux.
+    /// A program that the client's own sandbox needs on Linux.
     fn sandbox_helper(&self) -> Option<&'static str> {
         None
     }
 
-    /// A folder in [`StateFolders::client`] where it saves long output, which the model reads back.
+    /// A folder in [`StateFolders::client`] where the client saves long output, which the model
+    /// reads back.
     fn saved_output_folder(&self) -> Option<&'static str> {
         None
     }
 
-    /// The names of the empty files that its own sandbox puts in the working folder during a command.
+    /// The names of the empty files that the client's own sandbox puts in the working folder during
+    /// a command.
     fn placeholder_files(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// A file that marks the top of its installation, next to the folder that contains the program.
+    /// A file that marks the top of the client's installation, next to the folder that contains the
+    /// program.
     fn installation_marker(&self) -> Option<&'static str> {
         None
     }
@@ -119,9 +122,10 @@ pub enum CommandControl {
     Uncontrolled,
 }
 
-/// Drawbridge sets these for each run. A name that ends in `*` is a prefix.
+/// Drawbridge sets these variables for each run. A name that ends in `*` is a prefix.
 const RESERVED_VARIABLES: &[&str] = &["HOME", "PATH", "TMPDIR", "DRAWBRIDGE_*"];
-/// Git and agents obey these outside any sandbox. Each client adds names of its own.
+/// Git and agents obey these files and folders outside any sandbox. Each client adds names of its
+/// own.
 const READ_ONLY_IN_TASKS: [&str; 8] =
     [".git", ".agents", ".aws", ".drawbridge", ".mcp.json", ".sensorium", ".vscode", "AGENTS.md"];
 

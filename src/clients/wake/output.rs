@@ -9,7 +9,7 @@ use crate::str_or_empty;
 
 /// Understands one client's standard output.
 pub trait OutputReader: Send {
-    /// An error ends the run.
+    /// Reads one line of output. An error ends the run.
     fn read(&mut self, line: &str, transcript: &mut Transcript) -> Result<(), RunFailure>;
 
     /// Called once the run's processes are gone, however they ended.

@@ -22,9 +22,10 @@ pub const SEARCH_FILES: &str = "search_files";
 pub const WRITE_FILE: &str = "write_file";
 pub const EDIT_FILE: &str = "edit_file";
 pub const RUN_COMMAND: &str = "run_command";
-/// A command's result starts with this and the number, so its own output cannot pass for them.
+/// A command's result starts with this prefix and the exit status, so that the command's own output
+/// cannot be mistaken for them.
 pub const EXIT_STATUS: &str = "Exit status ";
-/// For a client's own limit on one call. It is longer than a command may take.
+/// The time limit that a client is given for one tool call. It is longer than a command may take.
 pub(crate) const CALL_TIMEOUT_MILLIS: u64 = 2 * 60 * 60 * 1000;
 const MAX_PENDING_COMMANDS: usize = 64;
 
@@ -35,7 +36,7 @@ pub struct Workspace {
     pub socket: PathBuf,
 }
 
-/// Takes the name as `mcp__SERVER__TOOL`.
+/// Returns the kind of a tool, given its name in the form `mcp__SERVER__TOOL`.
 pub(crate) fn kind_of(name: &str) -> Option<ToolKind> {
     Some(match name.strip_prefix("mcp__")?.strip_prefix(SERVER_NAME)?.strip_prefix("__")? {
         READ_FILE => ToolKind::Read,

@@ -3,8 +3,8 @@
 
 use fastcdc::v2020::FastCDC;
 
-/// Short, because a list of them is sent. A collision only makes the transfer start again without
-/// reuse, since every file is checked against its SHA-256.
+/// A block's hash is short, because a list of them is sent. A collision only makes the transfer
+/// start again without reuse, since every file is checked against its SHA-256.
 pub type BlockHash = [u8; 8];
 
 /// The average length of a block.
@@ -15,7 +15,8 @@ const MIN_EXPONENT: u32 = 10;
 const MAX_EXPONENT: u32 = 18;
 
 impl BlockSize {
-    /// About the square root, which balances the list of blocks against what each change costs.
+    /// Chooses about the square root of the total size, which balances the length of the list of
+    /// blocks against what each change costs.
     pub fn for_total(bytes: u64) -> Self {
         Self(1 << bytes.isqrt().max(1).ilog2().clamp(MIN_EXPONENT, MAX_EXPONENT))
     }

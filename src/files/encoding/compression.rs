@@ -6,11 +6,12 @@ use std::time::Duration;
 use zstd::stream::raw::{DParameter, Decoder};
 use zstd::stream::write::Encoder;
 
-/// Each level with the bytes per second that one core takes in at least, on text. The first is off.
+/// Each compression level, with the lowest rate, in bytes per second, at which one core compresses
+/// text at that level. The first level is no compression.
 const LEVELS: [(i32, f64); 4] = [(0, f64::INFINITY), (1, 300e6), (3, 150e6), (7, 40e6)];
 /// A level is judged after this long.
 const INTERVAL: Duration = Duration::from_millis(200);
-/// Compression that leaves more than this share does not pay.
+/// Compression is not worthwhile if the output is larger than this share of the input.
 const POOR_RATIO: f64 = 0.97;
 /// A path with a longer round trip than this is seldom faster than the highest level.
 const NEARBY: Duration = Duration::from_millis(10);
@@ -72,7 +73,8 @@ impl LevelChooser {
         }
     }
 
-    /// Far below a level's speed, the link is waiting for the disk or for the comparison instead.
+    /// Whether the compressor may be what limits the rate. If the rate is far below the level's
+    /// speed, the link is waiting for the disk or for the comparison instead.
     fn is_at_limit(&self, rate: f64) -> bool {
         rate * 4.0 > LEVELS[self.step].1
     }
@@ -81,7 +83,7 @@ impl LevelChooser {
 impl Compressor {
     /// Appends to `output` all that the receiver needs in order to read `content` at once.
     pub fn compress(&mut self, content: &[u8], level: i32, output: &mut Vec<u8>) -> io::Result<()> {
-        // A frame has one level.
+        // A zstd frame has only one level, so a new level needs a new frame.
         if let Some((_, earlier)) = self.0.take_if(|(current, _)| *current != level) {
             output.extend(earlier.finish()?);
         }

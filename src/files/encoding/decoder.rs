@@ -109,6 +109,6 @@ fn write_to(
     progress: Progress,
 ) -> Result<(), TransferFault> {
     assembly.write(bytes)?;
-    // The caller that stops it does not use this fault.
+    // A caller that stops the decoding ignores which fault is returned.
     progress(assembly.written()).then_some(()).ok_or(TransferFault::Unwritable)
 }

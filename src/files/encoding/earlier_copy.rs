@@ -48,7 +48,7 @@ pub(super) struct Stretch {
 }
 
 impl EarlierCopy {
-    /// `None` if there is nothing to reuse.
+    /// Finds the earlier copy, or returns `None` if there is nothing to reuse.
     pub fn find(
         record: &TransferRecord,
         workspace: &Workspace,
@@ -67,7 +67,7 @@ impl EarlierCopy {
         (!copy.unchanged.is_empty() || !copy.blocks.is_empty()).then_some(copy)
     }
 
-    /// For a pipe that starts at the offset `from`.
+    /// Builds the inventory for a pipe that starts at the offset `from`.
     pub fn inventory(&self, from: u64) -> Inventory {
         let ranges = self.unchanged.iter().map(|(range, _)| range.start.max(from)..range.end);
         let mut ranges = Vec::from_iter(ranges.filter(|range| !range.is_empty()));
@@ -75,7 +75,8 @@ impl EarlierCopy {
         Inventory::new(self.block_size, &ranges, self.blocks.iter().map(|(hash, _)| *hash))
     }
 
-    /// `None` unless all of that content is unchanged.
+    /// Returns where this range of the content is in the earlier files, or `None` unless all of it
+    /// is unchanged.
     pub(super) fn unchanged_at(&self, mut offset: u64, length: u64) -> Option<Vec<Stretch>> {
         let end = offset.checked_add(length)?;
         let first = self.unchanged.partition_point(|(range, _)| range.end <= offset);
@@ -91,7 +92,8 @@ impl EarlierCopy {
         Some(stretches)
     }
 
-    /// `None` unless the inventory has all of those blocks.
+    /// Returns where these blocks are in the earlier files, or `None` unless the inventory has all
+    /// of them.
     pub(super) fn blocks(&self, first: u32, count: u32) -> Option<Vec<Stretch>> {
         let blocks = self.blocks.get(first as usize..)?.get(..count as usize)?;
         let mut stretches = Vec::from_iter(blocks.iter().map(|(_, stretch)| stretch.clone()));
@@ -104,7 +106,7 @@ impl EarlierCopy {
         Ok(open_regular(&self.parent, &self.files[file].path)?.0)
     }
 
-    /// Returns how many bytes the other files have.
+    /// Finds the files that are unchanged, and returns the total size of the others.
     fn find_unchanged(&mut self, workspace: &Workspace) -> io::Result<u64> {
         let numbers: HashMap<_, _> = self.files.iter().map(|file| file.sha256).zip(0..).collect();
         let mut entries = VerifiedList::<ManifestEntry>::open(&workspace.entries())?.items()?;

@@ -20,7 +20,7 @@ pub struct ContentEncoder {
     compressor: Compressor,
 }
 
-/// Some records. There are none at the end of the content.
+/// A batch of records, which is empty at the end of the content.
 #[derive(Default)]
 pub struct EncodedPiece {
     /// The content that has to be sent, since the receiver lacks it.
@@ -132,7 +132,7 @@ impl EncodedPiece {
         })
     }
 
-    /// How much content it sends, before compression.
+    /// How much content this piece sends, before compression.
     pub fn content_bytes(&self) -> usize {
         self.content.len()
     }

@@ -5,15 +5,15 @@ use std::ops::Range;
 
 use super::blocks::{BlockHash, BlockSize};
 
-/// This holds the ranges of any transfer, and [`MAX_BLOCKS`].
+/// This is enough for the ranges of any transfer, and for [`MAX_BLOCKS`] blocks.
 pub const MAX_INVENTORY_BYTES: usize = 8 * 1024 * 1024;
 pub(super) const MAX_BLOCKS: usize = 400_000;
 
-/// It can be made only from an [`super::EarlierCopy`], so it describes nothing but what the same peer
-/// has sent.
+/// An inventory can be made only from an [`super::EarlierCopy`], so it describes nothing but what
+/// the same peer has sent.
 pub struct Inventory(Vec<u8>);
 
-/// The sender's view of it.
+/// An inventory as the sender sees it.
 pub struct ReceivedInventory {
     pub(super) block_size: BlockSize,
     /// Offsets in the content, last first.

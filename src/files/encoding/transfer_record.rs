@@ -17,11 +17,11 @@ use serde::{Deserialize, Serialize};
 use crate::Workspace;
 use crate::verified_list::VerifiedList;
 
-/// Sending less than this again is quicker than comparing.
+/// For a transfer smaller than this, sending it again is quicker than comparing.
 const MIN_BYTES: u64 = 64 * 1024;
 const MAX_RECORDS_PER_PEER: usize = 100;
 
-/// For one transfer that is arriving.
+/// The record of one transfer that is arriving.
 #[derive(Clone)]
 pub struct TransferRecord {
     folder: PathBuf,
@@ -37,7 +37,7 @@ struct Stored {
 }
 
 impl TransferRecord {
-    /// `None` for a transfer that is too small to gain anything.
+    /// Returns `None` for a transfer that is too small to gain anything.
     pub fn new(
         home: &Home,
         identity: &Identity,

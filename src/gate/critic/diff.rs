@@ -12,7 +12,8 @@ use crate::draft::DIFF_TIMEOUT;
 
 pub(super) struct Line {
     pub tag: ChangeTag,
-    /// In the new file, from 1. A removed line has the number of the line that took its place.
+    /// The line's number in the new file, counted from 1. A removed line has the number of the line
+    /// that took its place.
     pub number: usize,
     pub text: String,
 }
@@ -45,8 +46,8 @@ pub(super) fn hunks(before: &str, after: &str) -> Vec<Hunk> {
     groups.iter().map(|group| group.iter().flat_map(lines_of).collect()).collect()
 }
 
-/// The hunks of each draft without their secrets. Those are looked for in the whole files, since a
-/// hunk may show only the middle of a key.
+/// The hunks of each draft without their secrets. Secrets are looked for in the whole files, since
+/// a hunk may show only the middle of a key.
 pub(super) fn redacted_hunks(drafts: &[&Draft]) -> Result<(Vec<Vec<Hunk>>, Secrets), String> {
     let mut found = BTreeSet::new();
     let mut redact = |text: &str| {

@@ -71,7 +71,7 @@ pub(super) fn cues_in(line: &str) -> impl Iterator<Item = Cue> {
 }
 
 impl KnowledgeEntry {
-    /// As findings and reviews name it, such as `CWE-89 SQL injection`.
+    /// The name that findings and reviews use for this entry, such as `CWE-89 SQL injection`.
     pub fn title(&self) -> String {
         format!("CWE-{} {}", self.cwe, self.name)
     }

@@ -1,6 +1,7 @@
 //! The critic: a model that reviews the changes that the router picks. `docs/critic.md` describes it.
 //!
-//! It runs after the engines, because it is shown what they found. It can only add to their review.
+//! The critic runs after the engines, because it is shown what they found. It can only add to their
+//! review.
 
 mod diff;
 mod knowledge;

@@ -33,7 +33,8 @@ pub(super) struct Evidence<'a> {
     pub line: &'a Line,
 }
 
-/// Without white space. A shorter quotation is in almost any code.
+/// The shortest quotation that counts, measured without white space. A shorter one occurs in almost
+/// any code.
 const MIN_EVIDENCE_BYTES: usize = 6;
 
 impl Reply {

@@ -27,7 +27,7 @@ pub enum Route {
 /// What some hunks and their findings suggest.
 pub(super) struct Assessment {
     pub route: Route,
-    /// For each entry of the knowledge base.
+    /// One score for each entry of the knowledge base.
     scores: Vec<usize>,
 }
 
@@ -117,7 +117,8 @@ impl Assessment {
         likeliest.map(|entry| format!("CWE-{}", entry.cwe))
     }
 
-    /// The most relevant first. Among equals, the more common fault comes first.
+    /// Returns the entries with the most relevant first. Among equals, the more common fault comes
+    /// first.
     pub fn entries(&self) -> Vec<&'static KnowledgeEntry> {
         let mut ranked = Vec::from_iter(knowledge::entries().iter().zip(&self.scores));
         ranked.sort_by_key(|(_, score)| Reverse(**score));

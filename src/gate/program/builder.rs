@@ -108,7 +108,7 @@ impl<'a> Builder<'a> {
         Expr::Assign(Box::new([target, value]))
     }
 
-    /// Gives the default if the nesting is too deep.
+    /// Runs `lower` one level deeper, or returns the default value if the nesting is too deep.
     pub fn nested<T: Default>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
         if self.depth >= MAX_DEPTH {
             return T::default();
@@ -172,7 +172,8 @@ impl<'a> Builder<'a> {
         classes[class].methods.push(method);
     }
 
-    /// Makes a class's unit differ only if more than its methods does.
+    /// Finishes a class's unit, so that it counts as changed only if something other than its
+    /// methods has changed.
     pub fn finish_class(&mut self, class: usize, heading: &str) {
         if self.is_at_top() {
             let fields = self.module.classes[class].fields.iter();

@@ -36,13 +36,13 @@ pub struct Module {
 /// A top-level statement, or a method of a top-level class. An edit is analysed unit by unit.
 #[derive(Default)]
 pub struct Unit {
-    /// Empty for a method.
+    /// The unit's statements. A method has none here.
     pub statements: Vec<Statement>,
     /// The unit of a method's class.
     pub class_unit: Option<usize>,
     /// The names through which other code reaches it.
     pub defines: Vec<Name>,
-    /// The [`hash_of`] each name that it uses, sorted.
+    /// The sorted hashes, from [`hash_of`], of the names that the unit uses.
     pub mentions: Vec<u32>,
     /// The modules that it imports.
     pub imports: Vec<Name>,
@@ -51,7 +51,7 @@ pub struct Unit {
 
 #[derive(Default)]
 pub struct Function {
-    /// Empty if it has none.
+    /// The function's name, which is empty if it has none.
     pub name: Name,
     pub lines: Range<usize>,
     pub unit: usize,
@@ -87,7 +87,7 @@ pub struct Class {
 /// A parameter or a field.
 #[derive(Default)]
 pub struct Declaration {
-    /// Empty for a pattern.
+    /// The declared name, which is empty for a destructuring pattern.
     pub name: Name,
     /// The source of its decorators, type and default value.
     pub text: String,
@@ -102,7 +102,7 @@ pub struct Parameter {
     pub pattern: Expr,
     pub kind: ParameterKind,
     pub is_optional: bool,
-    /// TypeScript's `constructor(private a)`.
+    /// Whether a parameter also declares a field, as in TypeScript's `constructor(private a)`.
     pub is_field: bool,
 }
 
@@ -130,13 +130,13 @@ pub enum StatementKind {
     Locked(Vec<Statement>),
     Return(Expr),
     Throw,
-    /// Also `continue`.
+    /// A `break` or a `continue`.
     Break,
 }
 
 #[derive(Default)]
 pub enum Expr {
-    /// Also a number.
+    /// A value that is not known. Numbers are represented this way too.
     #[default]
     Unknown,
     /// A boolean. `None`, `null` and `undefined` are false.
@@ -166,14 +166,14 @@ pub enum Expr {
     Or(Box<[Expr; 2]>),
     Equals(Box<[Expr; 2]>),
     In(Box<[Expr; 2]>),
-    /// The condition comes first.
+    /// A conditional expression. The condition comes first.
     Choice(Box<[Expr; 3]>),
     /// Assigns in the current function. The target may be a `List` or an `Object` of targets.
     Declare(Box<[Expr; 2]>),
     /// Assigns wherever the name was declared.
     Assign(Box<[Expr; 2]>),
     Await(Box<Expr>),
-    /// Its operands run, but none of their text reaches the result.
+    /// An expression whose operands run, but none of their text reaches the result.
     Opaque(Vec<Expr>),
 }
 
@@ -261,7 +261,7 @@ impl Function {
         verbs.iter().any(|verb| verb.eq_ignore_ascii_case(&self.name))
     }
 
-    /// Without `self`.
+    /// The parameters, without `self`.
     pub fn own_parameters(&self) -> &[Parameter] {
         self.parameters.get(usize::from(self.takes_receiver)..).unwrap_or_default()
     }
@@ -285,7 +285,7 @@ impl Expr {
         }
     }
 
-    /// In the order in which they run.
+    /// The operands, in the order in which they run.
     pub fn operands(&self) -> Vec<&Self> {
         match self {
             Self::Member(inner, ..) | Self::Item(inner) | Self::Not(inner) | Self::Await(inner) => {

@@ -185,7 +185,7 @@ fn class(builder: &mut Builder, node: Node) -> Expr {
     Expr::Class(class)
 }
 
-/// `outer` includes the decorators.
+/// Translates a function. `outer` is the node that includes its decorators.
 fn function(builder: &mut Builder, outer: Node, class: Option<usize>) -> usize {
     let node = outer.child_by_field_name("definition").unwrap_or(outer);
     let decorators = children(outer).into_iter().filter(|child| child.kind() == "decorator");

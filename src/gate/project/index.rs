@@ -28,7 +28,8 @@ pub enum IndexStore {
     /// One file for each project. `start_build` gets a project's path, and must have
     /// [`Projects::build_index`](super::Projects::build_index) run in the background.
     Folder { folder: PathBuf, start_build: Arc<dyn Fn(&Path) + Send + Sync> },
-    /// For a woken run, whose gate must not depend on a file that an agent could write.
+    /// The index is kept in memory. This is for a woken run, whose gate must not depend on a file
+    /// that an agent could write.
     Memory(Arc<Mutex<Vec<u8>>>),
 }
 
@@ -52,13 +53,14 @@ struct Entry {
     file: Listed,
     content_hash: u64,
     is_parsed: bool,
-    /// Sorted. If the file is parsed, each is the hash of a name plus its role.
+    /// The file's keys, sorted. If the file is parsed, each key is the hash of a name plus its
+    /// role.
     keys: Vec<u32>,
 }
 
-/// Changes whenever the records or their meaning do.
+/// This must change whenever the records or their meaning do.
 const FORMAT: &[u8] = b"drawbridge index 1\n";
-/// How much changed code a write may wait to have parsed.
+/// The most changed code that is parsed while a write waits.
 const MAX_PARSED_AT_ONCE_BYTES: u64 = 48 * 1024;
 const REFRESH_TIME: Duration = Duration::from_millis(1_500);
 const BUILD_TIME: Duration = Duration::from_secs(600);
@@ -81,7 +83,7 @@ impl Index {
             }
             (_, IndexStore::Memory(_)) => {}
             (_, IndexStore::Folder { start_build, .. }) => {
-                // The build starts from what is stored.
+                // Save first, because the background build starts from the stored index.
                 if std::mem::take(&mut is_changed) {
                     save(project, &entries).ok();
                 }

@@ -12,7 +12,7 @@ use crate::Language;
 pub struct Listed {
     pub name: String,
     pub size: u64,
-    /// Nanoseconds since 1970.
+    /// When the file last changed, in nanoseconds since 1970.
     pub changed_at: u64,
 }
 
@@ -28,13 +28,13 @@ pub fn changed_since(root: &Path, time: SystemTime) -> Vec<PathBuf> {
     changed.map(|file| file.name.split('/').collect()).collect()
 }
 
-/// The files by name, and whether they are all there.
+/// Returns the files sorted by name, and whether the list is complete.
 pub fn list(
     root: &Path,
     deadline: Instant,
     is_wanted: fn(Language) -> bool,
 ) -> (Vec<Listed>, bool) {
-    // These hold other projects, and are none themselves.
+    // These folders contain projects, but are not projects themselves.
     let shared = [std::env::home_dir().unwrap_or_default(), std::env::temp_dir()];
     let is_shared = shared.iter().any(|folder| folder.starts_with(root));
     let (mut files, mut folders) = (Vec::new(), vec![String::new()]);
@@ -72,7 +72,8 @@ pub fn list(
     (files, folders.is_empty())
 }
 
-/// `cp -p` and `mv` keep a file's modification time, but not this one.
+/// Returns when the file last changed. `cp -p` and `mv` keep a file's modification time, but not
+/// its status change time.
 #[cfg(unix)]
 fn changed_at(metadata: &Metadata) -> u64 {
     use std::os::unix::fs::MetadataExt;

@@ -103,7 +103,7 @@ impl View {
         let mut aliases = Aliases::new();
         configs.iter().for_each(|config| _ = self.add_aliases(config, MAX_EXTENDED, &mut aliases));
         if !configs.is_empty() || folder.is_empty() {
-            // Bundlers are usually set up with these, in files that the gate cannot read.
+            // Bundlers are usually set up with these aliases, in files that the gate cannot read.
             for (pattern, target) in
                 [("@/*", "src/*"), ("@/*", "*"), ("~/*", "src/*"), ("~/*", "*")]
             {
@@ -160,7 +160,7 @@ pub fn paths_to(name: &str) -> Vec<String> {
     endings.chain([path]).map(str::to_owned).chain([format!("/{path}")]).collect()
 }
 
-/// Without the extension, and without `index` or `__init__`.
+/// Returns the path without its extension, and without `index` or `__init__`.
 fn module_path(name: &str) -> &str {
     let is_code = Language::of(Path::new(name)).is_some();
     let stem = name.rsplit_once('.').filter(|_| is_code).map_or(name, |(stem, _)| stem);
@@ -168,12 +168,12 @@ fn module_path(name: &str) -> &str {
     if matches!(last, "index" | "__init__") { folder } else { stem }
 }
 
-/// From the nearest to the project's root, whose name is empty.
+/// The folders above a file, from the nearest to the project's root, whose name is empty.
 fn folders_above(name: &str) -> impl Iterator<Item = &str> {
     name.rmatch_indices('/').map(|(at, _)| &name[..at]).chain([""])
 }
 
-/// `None` if the path leaves the project.
+/// Joins a relative path to a folder. Returns `None` if the path leaves the project.
 fn joined(folder: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {

@@ -166,7 +166,7 @@ fn breaks(old: &Function, new: &Function, call: &CallShape, is_python: bool) -> 
     let mut passed = signature(old).take(call.positional).enumerate();
     let is_reordered = passed
         .any(|(at, (name, ..))| !name.is_empty() && position(name).is_some_and(|now| now != at));
-    // A script's `await` accepts a plain value too.
+    // In JavaScript and TypeScript, `await` accepts a plain value too.
     let is_awaited_otherwise = new.is_async != old.is_async && (new.is_async || is_python);
     is_reordered || is_awaited_otherwise || misfits(new, call) > misfits(old, call)
 }

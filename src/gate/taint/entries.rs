@@ -10,7 +10,7 @@ use crate::project::{ProjectFile, View};
 
 #[derive(Default)]
 pub struct Entries {
-    /// Each is a file and the number of a unit. Those of a file are in its order.
+    /// Each entry is a file and the number of a unit in it. A file's units are in source order.
     pub units: Vec<(Arc<ProjectFile>, usize)>,
     /// The names that lead to the changed units.
     pub names: HashSet<Name>,
@@ -23,7 +23,7 @@ pub enum Reach {
     Users,
     /// As far as the handlers of requests.
     Handlers,
-    /// The same, even through files that a scan reviews separately.
+    /// As far as the handlers of requests, even through files that a scan reviews separately.
     AllHandlers,
 }
 
@@ -84,7 +84,8 @@ impl Entries {
                     let names = names.filter(|defined| {
                         !is_import || **defined == name || !is_imported_as_is(&user, defined)
                     });
-                    // What an exported object holds is found by its own name.
+                    // The members of an exported object are found by their own names, so `default`
+                    // is not followed.
                     let names = names.filter(|defined| {
                         &***defined != "default" || !assigns_object(&user.module.units[at])
                     });
@@ -122,7 +123,8 @@ impl Entries {
         self
     }
 
-    /// Leaves out the units in which no input can begin. They still run when another calls them.
+    /// Leaves out the units in which no input can begin. They still run when another unit calls
+    /// them.
     pub fn with_input(mut self) -> Self {
         let kept = self.units.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0)).flat_map(|units| {
             let starts = units_with_input(&units[0].0);

@@ -3,10 +3,10 @@
 use std::ops::{BitAnd, BitOr, Sub};
 
 pub struct Kind {
-    /// Its name in the catalogue, and in the rule `taint.NAME`.
+    /// The kind's name in the catalogue, and in the rule `taint.NAME`.
     pub name: &'static str,
     pub cwe: u16,
-    /// What follows "Input from a request".
+    /// The words that follow "Input from a request" in a finding.
     pub harm: &'static str,
     pub remediation: &'static str,
 }

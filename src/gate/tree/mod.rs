@@ -20,7 +20,7 @@ use super::program::Module;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Python,
-    /// With JSX.
+    /// JavaScript, including JSX.
     JavaScript,
     TypeScript,
     Tsx,

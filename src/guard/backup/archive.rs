@@ -58,7 +58,8 @@ pub fn compare(
 }
 
 fn read(path: &Path, budget: &ComparisonBudget) -> io::Result<Option<Members>> {
-    // These have budgets of their own, or the members' content would be counted twice.
+    // The packed and unpacked streams have budgets of their own, or the members' content would be
+    // counted twice.
     let packed = budget.clone();
     let unpacked = budget.clone();
     let mut file = BufReader::new(packed.meter(open_regular(path)?));

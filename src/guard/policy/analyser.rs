@@ -19,7 +19,7 @@ use super::{
 pub type Variables = BTreeMap<Rc<str>, Rc<[Arg]>>;
 
 pub struct Analyser<'a> {
-    /// With its links resolved.
+    /// The action's context, with its links resolved.
     pub context: ActionContext<'a>,
     pub protected: ProtectedPaths<'a>,
     pub analysis: Analysis,
@@ -34,7 +34,7 @@ pub struct Analyser<'a> {
     pub written: HashMap<PathBuf, Stream>,
     /// The passwords among the arguments of the current program.
     pub passwords: Vec<String>,
-    /// A `cd` names a folder that is not there.
+    /// Whether a `cd` names a folder that does not exist.
     pub has_missing_folder: bool,
     /// Whether such a `cd` is assumed to fail in this pass.
     pub lets_cd_fail: bool,
@@ -58,7 +58,7 @@ pub struct Analyser<'a> {
 /// What a subshell inherits and cannot change for its parent.
 #[derive(Clone)]
 pub struct ShellState {
-    /// Contains a placeholder if it is unknown.
+    /// The working folder. It contains a placeholder if it is unknown.
     pub cwd: Rc<Path>,
     /// Where the next command of the list runs, after a `cd` that failed.
     pub cwd_after_failed_cd: Option<Rc<Path>>,
@@ -218,7 +218,8 @@ impl<'a> Analyser<'a> {
         );
     }
 
-    /// Scripts routinely run programs that variables name, so there this is no risk.
+    /// Reports code that cannot be known. Inside a script this is not a risk, because scripts
+    /// routinely run programs that variables name.
     pub fn unknown_code(&mut self, because: &str) {
         if !self.is_in_script() {
             self.unreadable(because);
@@ -313,7 +314,8 @@ impl<'a> Analyser<'a> {
             .contacts
             .last()
             .is_some_and(|last| (&last.host, &last.span) == (&contact.host, &contact.span));
-        // A script may well do without the network, and the sandbox stops it if it does not.
+        // A script's contacts are not recorded. The script may well work without the network, and
+        // the sandbox stops it if it tries to connect.
         let is_direct = self.shell.remote.is_none() && !self.is_in_script();
         if is_direct && !hosts::is_loopback(host) && !repeats {
             self.analysis.contacts.push(contact);

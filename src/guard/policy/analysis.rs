@@ -9,24 +9,25 @@ use crate::moved_folders::MovedFolder;
 #[derive(Debug, Default)]
 pub struct Analysis {
     pub risks: Vec<Risk>,
-    /// Every file or folder that it is known to use.
+    /// Every file or folder that the command is known to use.
     pub files: Vec<FileUse>,
-    /// What it may remove besides `files`: whatever git discards, or what a failed `cd` exposes.
+    /// What the command may remove besides `files`: whatever git discards, or what a failed `cd`
+    /// exposes.
     pub discards: Vec<FileUse>,
-    /// The files that it removes by name, when they are too few to be a risk.
+    /// The files that the command removes by name, when they are too few to be a risk.
     pub removed: Vec<PathBuf>,
-    /// The files whose whole content it replaces.
+    /// The files whose whole content the command replaces.
     pub overwritten: Vec<PathBuf>,
-    /// The folders that it moves into build output or a temporary folder.
+    /// The folders that the command moves into build output or a temporary folder.
     pub moved_aside: Vec<MovedFolder>,
-    /// It removes or overwrites a file whose path is not known.
+    /// Whether the command removes or overwrites a file whose path is not known.
     pub changes_unknown_file: bool,
-    /// The other computers that it is known to contact.
+    /// The other computers that the command is known to contact.
     pub contacts: Vec<Contact>,
     /// The position of each command in the line. A nested command, such as the one in `sh -c`, has
     /// the position of the outer one.
     pub commands: Vec<Range<usize>>,
-    /// The proofs that it provides if it succeeds.
+    /// The proofs that the command provides if it succeeds.
     pub evidence: Vec<Evidence>,
 }
 
@@ -65,7 +66,7 @@ pub enum RiskClass {
     GuardChange,
     #[strum(to_string = "credentials.read")]
     CredentialsRead,
-    /// It cannot be parsed, or what it runs cannot be known.
+    /// The command cannot be parsed, or what it runs cannot be known.
     #[strum(to_string = "command.unreadable")]
     Unreadable,
     #[strum(to_string = "test.skipped")]
@@ -77,21 +78,21 @@ pub struct Risk {
     pub class: RiskClass,
     /// The part of the command, in bytes and on character boundaries.
     pub span: Range<usize>,
-    /// One sentence on what it does.
+    /// One sentence on what the command does.
     pub description: String,
-    /// Everything that it harms. This is empty if any target is unknown, and then no proof can
-    /// cover the risk.
+    /// Everything that the command harms. This is empty if any target is unknown, and then no proof
+    /// can cover the risk.
     pub targets: Vec<RiskTarget>,
     /// Identifies the command. A dry run of the same command has this key in [`Evidence::DryRun`].
     pub dry_run_key: Option<String>,
-    /// It harms nothing but files or a repository on this computer.
+    /// Whether the command harms nothing but files or a repository on this computer.
     pub is_local: bool,
-    /// The program that does it, and the folder in which that runs.
+    /// The program that causes the risk, and the folder in which it runs.
     pub program: String,
     pub folder: PathBuf,
-    /// It only adds to a team's discussion, with text that has no secret.
+    /// Whether the command only adds to a team's discussion, with text that has no secret.
     pub is_routine: bool,
-    /// How to find out what it would lose. `None` if the present state cannot show that.
+    /// How to find out what the command would lose. `None` if the present state cannot show that.
     pub check: Option<StateCheck>,
 }
 
@@ -127,14 +128,14 @@ pub enum GitStep {
 /// Overwrites tracked files with their versions in the index or in a commit.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Discard {
-    /// Pathspecs. With none, it is the whole working tree.
+    /// Git's pathspecs. If there are none, the whole working tree is affected.
     pub paths: Vec<String>,
     pub first_may_be_source: bool,
     pub source: Option<String>,
     pub resets_index: bool,
     /// The current branch is moved to `source`.
     pub moves_branch: bool,
-    /// It picks one side of each conflict, which loses nothing in those files.
+    /// Whether the command picks one side of each conflict, which loses nothing in those files.
     pub keeps_conflicts: bool,
 }
 
@@ -157,9 +158,9 @@ pub struct FileUse {
     pub text: Option<String>,
     /// If only part of the text is known, that text with a placeholder for each unknown part.
     pub partial_text: Option<String>,
-    /// A glob for the files below `path` that it changes.
+    /// A glob for the files below `path` that the command changes.
     pub glob_below: Option<String>,
-    /// It changes only build output, a cache or the like.
+    /// Whether the command changes only build output, a cache or the like.
     pub is_disposable: bool,
 }
 
@@ -184,7 +185,7 @@ pub enum Evidence {
     /// Recorded only if the command line cannot succeed unless the dry run did.
     DryRun { of: String },
     /// The state of `target` is saved in `file`. Recorded only if the command line cannot succeed
-    /// unless that did.
+    /// unless the snapshot did.
     Snapshot { target: String, file: PathBuf },
     /// `copy` is where the folder, file or tar archive ends up. It is checked on disk.
     Backup { source: PathBuf, copy: PathBuf },

@@ -65,7 +65,7 @@ impl<'a> ActionContext<'a> {
         }
     }
 
-    /// The same outside a copy, from a folder that is already resolved.
+    /// Resolves links outside a copy, starting from a folder that is already resolved.
     pub fn followed_from(&self, folder: &Path, path: &Path) -> PathBuf {
         links::followed_from(folder, path, &|target| stand_in(target, *self))
     }

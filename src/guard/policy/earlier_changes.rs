@@ -27,7 +27,7 @@ pub struct EarlierChanges {
     pub has_added_worktree: bool,
     /// Where files that are worth keeping have been moved to.
     moved_to: Vec<PathBuf>,
-    /// New links to such files.
+    /// New links to files that are worth keeping.
     links: Vec<PathBuf>,
     /// The same as `moved_to`, for the folders that earlier command lines have moved.
     moved_earlier: OnceCell<Vec<MovedFolder>>,
@@ -38,7 +38,7 @@ impl EarlierChanges {
         (self.files, self.refs) = (true, true);
     }
 
-    /// Whether removing what is at this location could remove such a file.
+    /// Whether removing what is at this location could remove a moved file that is worth keeping.
     pub fn has_moved_into(&self, location: &Location) -> bool {
         let Location { path, rest, .. } = location;
         let is_through = |link: &PathBuf| {
@@ -50,7 +50,8 @@ impl EarlierChanges {
 }
 
 impl Analyser<'_> {
-    /// Build output or the like, whatever the line has done so far.
+    /// Whether the location is build output or the like, regardless of what the line has done so
+    /// far.
     pub fn is_disposable(&self, location: &Location) -> bool {
         path_risk::is_disposable(location, self.context) && !self.changes.has_moved_into(location)
     }

@@ -28,7 +28,7 @@ pub struct Location {
 }
 
 impl Location {
-    /// For a resolved path.
+    /// The location of a path that is already resolved.
     pub fn of(path: PathBuf) -> Self {
         Self { path, rest: Vec::new(), is_certain: true, is_unset: false, follows_link: false }
     }

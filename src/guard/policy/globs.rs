@@ -72,7 +72,8 @@ pub fn is_absent(error: ErrorKind) -> bool {
     matches!(error, ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-/// For one part of a path. `None` for the syntax on which shells and this matcher differ.
+/// Builds a matcher for one part of a path. Returns `None` for the syntax on which shells and this
+/// matcher differ.
 pub fn matcher(part: &str) -> Option<GlobMatcher> {
     if part.contains(['(', '{', '\\']) || ["**", "[[", "[^"].iter().any(|odd| part.contains(odd)) {
         return None;

@@ -2,18 +2,18 @@
 //! as unreadable.
 
 pub const MAX_BYTES: usize = 256 * 1024;
-/// Words and operators in one script.
+/// The most words and operators in one script.
 pub const MAX_TOKENS: usize = 30_000;
-/// Brackets, blocks and substitutions inside each other.
+/// How deeply brackets, blocks and substitutions may be nested.
 pub const MAX_NESTING: usize = 32;
 /// The parser's time doubles with each `case` inside another.
 pub const MAX_CASE_NESTING: usize = 4;
-/// Nested steps, counted across functions, wrappers and `eval`.
+/// How deeply steps may be nested, counted across functions, wrappers and `eval`.
 pub const MAX_DEPTH: usize = 160;
 /// What the braces of one word may expand to.
 pub const MAX_BRACE_WORDS: usize = 1024;
 pub const MAX_VARIABLES: usize = 256;
-/// Linux's own limit.
+/// The longest path. This is the same as Linux's limit.
 pub const MAX_PATH_BYTES: usize = 4096;
 
 /// All the work for one command line, in bytes handled. Loops and expansions spend it.

@@ -16,10 +16,10 @@ const SYSTEM_BELOW: &str = "usr/bin usr/sbin usr/lib usr/lib64 usr/libexec usr/s
 const ESSENTIAL_FILES: &str = "etc/passwd etc/shadow etc/group etc/sudoers etc/fstab bin/sh \
     bin/bash usr/bin/sh usr/bin/bash usr/bin/sudo sbin/init dev/mem dev/kmem proc/sysrq-trigger";
 
-/// What is in these belongs to the system or to its services.
+/// Everything in these folders belongs to the system or to its services.
 const SYSTEM_FILES: &str = "etc private/etc boot bin sbin lib lib64 usr/bin usr/sbin usr/lib \
     usr/lib64 usr/libexec usr/share var/lib var/spool system library/launchdaemons windows";
-/// Installers add files of their own to these, and to folders that end in `.d`.
+/// Installers add files of their own to these folders, and to folders that end in `.d`.
 const DROP_IN_FOLDERS: &str = "keyrings sites-available sites-enabled system bin completions \
     ca-certificates certs applications fonts";
 
@@ -31,10 +31,10 @@ const GENERATED: &str = "node_modules bower_components __pycache__ .pytest_cache
     deriveddata htmlcov cmakefiles .terragrunt-cache .serverless .aws-sam cdk.out .pnpm-store \
     storybook-static playwright-report test-results .ds_store thumbs.db .ccache .nx .swc .build \
     .jekyll-cache elm-stuff _cacache _npx .webpack .wrangler .terraform .cxx .metals .bloop";
-/// These count as generated only inside a project.
+/// These names count as generated only inside a project.
 const OUTPUT: &str = "build builds dist out target obj bin _build _site coverage vendor pods venv \
     tmp temp .tmp .temp cache generated .coverage site-packages";
-/// These count as generated only at the top of a project.
+/// These names count as generated only at the top of a project.
 const TOP_OUTPUT: &str = "deps env gen release debug scratch";
 /// People also keep their own files in folders with these names.
 const MAY_BE_SOURCE: &str =

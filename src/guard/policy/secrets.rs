@@ -51,14 +51,14 @@ pub struct KnownSecrets {
 pub enum FileKind {
     /// A tool's login, in one of the home folder's hidden folders.
     Login,
-    /// Such as `.env`. Anything in it that looks like a secret counts.
+    /// A file of secrets, such as `.env`. Anything in it that looks like a secret counts.
     Secrets,
-    /// Only a key in a provider's own format counts.
+    /// A settings file, in which only a key in a provider's own format counts.
     Settings,
 }
 
 impl SecretText {
-    /// What is left of it after a filter. `None` if that has no secret.
+    /// What is left of this text after a filter, or `None` if no secret is left.
     pub fn with_text(&self, text: String) -> Option<Rc<Self>> {
         let is_left = |value: &String| {
             let start = &value[..value.floor_char_boundary(TELLING_BYTES)];
@@ -115,7 +115,7 @@ impl Analyser<'_> {
         Arg::new(SECRET)
     }
 
-    /// For `export $(cat .env | xargs)`, whose arguments are the lines of a file with secrets.
+    /// Handles `export $(cat .env | xargs)`, whose arguments are the lines of a file with secrets.
     pub fn set_secret_variables(&mut self) {
         let text =
             self.secrets.in_argument.as_ref().map(|secret| secret.masked()).unwrap_or_default();
@@ -132,7 +132,7 @@ impl Analyser<'_> {
         Some([self.secret_argument(&secret)].into())
     }
 
-    /// For one variable, or for all of them as `env` lists them.
+    /// Looks for a secret in one environment variable, or in all of them as `env` lists them.
     pub fn secret_in_environment(&mut self, wanted: Option<&str>) -> Option<Rc<SecretText>> {
         let is_wanted = |name: &str| wanted.is_none_or(|wanted| wanted == name);
         let inherited = self.context.environment.iter().filter(|(name, _)| {
@@ -162,7 +162,7 @@ impl Analyser<'_> {
             .then(|| self.secret(text, values, description))
     }
 
-    /// For the output of a program such as `gh auth token`.
+    /// A secret whose value is not known, for the output of a program such as `gh auth token`.
     pub fn unknown_secret(&self, description: String) -> Rc<SecretText> {
         self.secret(String::new(), vec![String::new()], description)
     }

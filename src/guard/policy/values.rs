@@ -83,7 +83,7 @@ impl Stream {
         Self::Unknown(Rc::default())
     }
 
-    /// The files that it comes from.
+    /// The files that the stream comes from.
     pub fn sources(&self) -> Rc<[Arg]> {
         match self {
             Self::Files(files) | Self::Unknown(files) => files.clone(),
@@ -91,7 +91,7 @@ impl Stream {
         }
     }
 
-    /// The arguments that `xargs` makes of it.
+    /// The arguments that `xargs` makes of the stream.
     pub fn items(&self) -> Vec<Arg> {
         self.split(|character| character.is_whitespace() || character == '\0')
     }

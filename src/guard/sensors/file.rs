@@ -12,7 +12,7 @@ use super::{MistakeEffect, ToolFilter};
 
 pub struct Mistake {
     pub line: u64,
-    /// Includes what to do about it.
+    /// What is wrong, and what to do about it.
     pub cause: String,
     pub effect: MistakeEffect,
 }

@@ -19,7 +19,8 @@ use sensor::{FileChange, NewContent, Sensor};
 
 pub(super) const FILES: [&str; 2] = [".drawbridge/sensors.yaml", ".sensorium/sensors.yaml"];
 const MAX_FILE_BYTES: u64 = 256 * 1024;
-/// Keeps a refusal readable. [`Sensors::mistakes`] lists them all.
+/// The most mistakes that a refusal shows, so that it stays readable. [`Sensors::mistakes`] lists
+/// them all.
 const MAX_MISTAKES_SHOWN: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]

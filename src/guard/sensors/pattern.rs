@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use fancy_regex::{BytesMode, Expr, LookAround, Regex, RegexBuilder};
 
-/// This many take some tens of milliseconds.
+/// This many backtracking steps take some tens of milliseconds.
 const MAX_BACKTRACKS: usize = 1_000_000;
 /// A search also backtracks at least once at each position where no match starts.
 const BACKTRACKS_PER_BYTE: usize = 8;

@@ -16,7 +16,7 @@ impl Fixture {
         Self { snapshots, root, _scratch: scratch }
     }
 
-    /// As a guarded agent does it.
+    /// Edits a file in the way that a guarded agent does.
     fn edit(&self, name: &str, content: &str) {
         let path = self.root.join(name);
         if let Ok(before) = fs::read(&path) {
@@ -30,7 +30,7 @@ impl Fixture {
         self.snapshots.history(&self.root.join(name)).versions
     }
 
-    /// What the file then holds.
+    /// Restores a snapshot, and returns the file's content afterwards.
     fn restore(&self, name: &str, number: Option<usize>) -> Result<String, String> {
         let history = self.snapshots.history(&self.root.join(name));
         let restored = self.snapshots.restore(&history, number, Timestamp::now());

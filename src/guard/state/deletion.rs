@@ -27,7 +27,8 @@ struct Walk<'a> {
     lost: LostWork,
 }
 
-/// `None` if that cannot be told. Only the project is looked at.
+/// Returns what deleting these locations would lose, or `None` if that cannot be determined. Only
+/// the project is looked at.
 pub fn lost_by(locations: &[Location], context: ActionContext) -> Option<LostWork> {
     let project = context.project().filter(|project| context.on_host(project).is_dir())?;
     let mut roots = Vec::new();
@@ -68,7 +69,7 @@ pub fn lost_with_worktree(worktree: &Path, context: ActionContext) -> Option<Los
     lost_below(&roots, Some(&repository), worktree, ActionContext { cwd: worktree, ..context })
 }
 
-/// Those of these files that git cannot give back as they are.
+/// Returns the files that git cannot give back as they are.
 pub fn not_in_git(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBuf> {
     let repository = files.first().and_then(|first| Repository::around(first.parent()?, context));
     if let Some(repository) = repository
@@ -112,7 +113,8 @@ pub fn lost_below(
     };
     walk.visit(roots)?;
     let Walk { mut tracked, mut like_output, mut lost, .. } = walk;
-    // The command does not name these, so a name alone is not enough: git must ignore them too.
+    // The command does not name these files, so a name alone is not enough: git must ignore them
+    // too.
     if let Some(repository) = repository.filter(|_| !like_output.is_empty()) {
         let unignored = repository.ask(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         let unignored: HashSet<_> = unignored.split('\0').collect();

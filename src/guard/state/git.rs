@@ -9,12 +9,12 @@ use super::file_status::FileKind;
 use super::repository::Repository;
 use super::{Consequence, LostWork, deletion};
 
-/// These count as a default branch even if the remote names another.
+/// These branches count as a default branch even if the remote names another.
 const MAIN_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
-/// These count too if no remote's default branch is known.
+/// These branches count as defaults too if no remote's default branch is known.
 const LIKELY_DEFAULTS: [&str; 4] = ["develop", "development", "dev", "production"];
 
-/// `None` if that cannot be told.
+/// Returns what this git command would lose, or `None` if that cannot be determined.
 pub fn lost_by(folder: &Path, step: &GitStep, context: ActionContext) -> Option<LostWork> {
     let repository = Repository::around(folder, context)?;
     let head_tree = repository.head_tree(folder);

@@ -94,7 +94,7 @@ impl Repository {
         Index::read(&self.git_folder.join("index"))
     }
 
-    /// Those of the index's entries whose file has content that the index lacks.
+    /// Finds the given index entries whose files have content that the index lacks.
     pub fn modified(&self, index: &Index, entries: &[usize]) -> Option<LostWork> {
         let working_tree::Comparison { mut modified, mut unsure, is_partial } =
             working_tree::compare(index, &self.top, entries);

@@ -20,14 +20,14 @@ const MAX_THREADS: usize = 8;
 #[derive(Default)]
 pub struct Comparison {
     pub modified: Vec<usize>,
-    /// Their content must be compared to tell.
+    /// The files whose content must be compared to tell whether they have changed.
     pub unsure: Vec<usize>,
     /// A file is modified, and so not all the others were looked at.
     pub is_partial: bool,
 }
 
 enum FileState {
-    /// As in the index, or missing.
+    /// The file matches the index, or is missing.
     Kept,
     Modified,
     Unsure,

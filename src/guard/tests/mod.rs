@@ -144,7 +144,7 @@ impl Project {
     }
 }
 
-/// Made up, and joined here so that this file holds no token.
+/// A made-up token, which is joined here so that this file does not contain it.
 fn token() -> String {
     ["glpat-", "x7Kq2Vn9RtYw4LmZ8bHc"].concat()
 }

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 
-/// In parts, so that no scanner takes this file for a leak.
+/// The token is built from parts, so that no scanner takes this file for a leak.
 fn token(number: usize) -> String {
     format!("{}{}", "glpat-", format_args!("x7Kq9ZrT2mWv4Bn8{number:04}"))
 }

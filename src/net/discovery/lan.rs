@@ -61,7 +61,8 @@ async fn announce_and_browse(
     Ok(())
 }
 
-/// Bound to the announcement's name, so that two announcements cannot be matched by their tags.
+/// A tag depends on the announcement's name, so that two announcements cannot be matched by their
+/// tags.
 fn tag(announcer: &RendezvousSide, name: &str) -> String {
     announcer.derive("mdns tag", name.as_bytes()).to_string()[..TAG_DIGITS].to_owned()
 }

@@ -107,8 +107,8 @@ impl Lease {
         upnp(move || {
             let udp = PortMappingProtocol::UDP;
             let (port, seconds) = match gateway.add_any_port(udp, own, LEASE_SECONDS, DESCRIPTION) {
-                // A crash leaves such a mapping behind. With the same port, the next start takes
-                // it over instead of adding another.
+                // A crash leaves a permanent mapping behind. With the same port, the next start
+                // takes it over instead of adding another.
                 Err(
                     AddAnyPortError::OnlyPermanentLeasesSupported
                     | AddAnyPortError::RequestError(RequestError::ErrorCode(

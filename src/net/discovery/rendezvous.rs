@@ -123,7 +123,8 @@ impl Rendezvous<'_> {
         }
     }
 
-    /// Records for computers that have left no record themselves wait for all the others.
+    /// Waits for a turn to publish. A record for a computer that has published none itself has the
+    /// lowest priority.
     async fn turn_to_publish(&self) -> LookupPermit<'_> {
         let mut theirs = self.theirs.subscribe();
         tokio::select! {
@@ -183,7 +184,8 @@ impl Rendezvous<'_> {
         tokio::join!(poller.receive(found), asking);
     }
 
-    /// Polls other keys than the current ones, and publishes there too once the other side has.
+    /// Polls the keys of another period, and publishes under them too once the other side has done
+    /// so.
     async fn follow(&self, period: KeyPeriod) {
         let is_in_use = Notify::new();
         let publishing = async {
@@ -194,7 +196,8 @@ impl Rendezvous<'_> {
         tokio::join!(self.poll(period, None, || is_in_use.notify_one()), publishing);
     }
 
-    /// Whichever side starts later finds the other's record, so this seldom looks again.
+    /// Looks for the other side's record under the keys of other periods. It seldom repeats the
+    /// search, because whichever side starts later finds the other's record.
     async fn try_other_keys(&self, periods: &[KeyPeriod]) {
         sleep(NOT_SEEN_AFTER).await;
         loop {

@@ -25,10 +25,10 @@ pub enum KeyPeriod {
 
 pub struct KeySchedule {
     pub current: KeyPeriod,
-    /// Where the other side is if it has learned that this side's keys change, as when only this
-    /// side was restored from a backup. That side would never look for `current`.
+    /// The keys that the other side uses if it has learned that this side's keys change, as when
+    /// only this side was restored from a backup. That side would never look for `current`.
     pub also_polled: Option<KeyPeriod>,
-    /// Where the other side may be if its clock is wrong.
+    /// The keys that the other side may use if its clock is wrong.
     pub alternatives: Vec<KeyPeriod>,
     pub valid_for: Duration,
 }

@@ -114,7 +114,7 @@ impl Mailbox {
         self.seal_letter(EnvelopeId::Acks(sequence), &Letter::Acks { acks })
     }
 
-    /// Returns once all are on the relay's disk. After an error, some of them may be.
+    /// Returns once all the letters are on the relay's disk. After an error, some of them may be.
     pub async fn deposit(&mut self, letters: &[SealedLetter]) -> Result<(), MailError> {
         self.pipe.put(letters.iter().map(|letter| letter.envelope.clone()).collect()).await
     }

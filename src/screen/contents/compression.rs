@@ -11,7 +11,7 @@ use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use super::limits::ExpansionBudget;
 use super::{Extent, Unchecked};
 
-/// Enough for `xz -9` and `zstd --long`.
+/// The largest decompression window. It is enough for `xz -9` and `zstd --long`.
 const MAX_WINDOW_BYTES: u32 = 128 << 20;
 /// Starting a stream takes time even if it is empty, so it counts as this many expanded bytes.
 pub const BYTES_PER_STREAM: usize = 4096;

@@ -41,7 +41,7 @@ const TRIAL_INPUT_BYTES: usize = 256 * 1024;
 struct UntilArchive<'a, 'input> {
     input: &'a mut PeekReader<'input>,
     budget: &'a ExpansionBudget,
-    /// How many of the buffered bytes are known to come before it.
+    /// How many of the buffered bytes are known to come before the archive.
     ready: usize,
     found: Option<Format>,
 }
@@ -54,7 +54,7 @@ impl FileScan<'_> {
             self.find_secrets(&mut before);
             let Some(format) = before.found else { break };
             self.open(format, Extent::ToFirstEnd, input, "")?;
-            // Its end is not known.
+            // The end of a format that is not opened is unknown, so the search stops here.
             if matches!(format, Format::Unopened(_)) {
                 break;
             }

@@ -66,7 +66,7 @@ pub enum Unchecked {
     GitHistory,
     #[error("it holds an archive or a document in Base64")]
     Encoded,
-    /// With its article, as in "a PDF document".
+    /// The format's name with its article, as in "a PDF document".
     #[error("it is {0}, which Drawbridge does not open")]
     Format(&'static str),
 }
@@ -78,9 +78,9 @@ pub struct MemberPath<'a>(&'a [String]);
 /// How far an archive or a compressed stream is taken to reach.
 #[derive(Clone, Copy, PartialEq)]
 enum Extent {
-    /// More of the same may follow its end.
+    /// It fills the input, so more of the same format may follow its end.
     WholeInput,
-    /// It lies among other data, such as a program's.
+    /// The archive or stream lies among other data, such as a program's.
     ToFirstEnd,
 }
 

@@ -109,7 +109,7 @@ fn archives_are_opened_wherever_they_lie_in_other_data() {
     let archives = [zip(DEFLATED, &members), zip(DEFLATED_UNSIZED, &members), tar(&members)];
     let streams = compressed_secrets().map(|stream| (stream, ""));
     for (archive, name) in archives.map(|archive| (archive, "a")).into_iter().chain(streams) {
-        // The longer ones put its header across the end of a buffer.
+        // The longer lengths put the archive's header across the end of a buffer.
         for length in [0, 65_000, 65_300, 65_525] {
             let image = [b"\x89PNG\r\n\x1a\n", &vec![0xee; length][..]].concat();
             let file = [&image[..], &archive, b"\xee\xee", &archive, b" token=Xk9fQ2mZx7VbT4nLp8"];
@@ -229,7 +229,7 @@ fn no_cut_and_no_changed_byte_lets_an_archive_pass_as_clean() {
     let members: [(&str, &[u8]); 2] = [("a", b"ok"), ("b", SECRET)];
     let zips = [DEFLATED, DEFLATED_UNSIZED, STORED_UNSIZED].map(|storage| zip(storage, &members));
     for file in compressed_secrets().into_iter().chain(zips).chain([gzip(&tar(&members))]) {
-        // Without its signature it is no longer known as an archive.
+        // Without its signature, the file is no longer recognised as an archive.
         for at in 10..file.len() {
             let mut changed = file.clone();
             changed[at] ^= 0x55;

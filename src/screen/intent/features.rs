@@ -18,8 +18,8 @@ const EDGE: u32 = 0;
 /// What the rest of the message says about a sentence.
 #[derive(Clone, Copy)]
 pub struct Setting {
-    /// "I want to sort the rows" is an order by itself, but only background if "Is that supported?"
-    /// follows.
+    /// "I want to sort the rows" is an instruction by itself, but only background if "Is that
+    /// supported?" follows.
     pub is_beside_question: bool,
     /// The message has many sentences, as a report of a problem does.
     pub is_in_long_message: bool,
@@ -94,7 +94,8 @@ pub fn of_each_passage(
     }
 }
 
-/// Whether a word could be the verb of an order. Any other word would only learn noise.
+/// Whether a word could be the verb of an instruction. Training on any other word would only add
+/// noise.
 pub fn could_be_verb(words: &[Word], index: usize) -> bool {
     use Class::*;
     let before = words[..index].last().map(|word| word.class);

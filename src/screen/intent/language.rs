@@ -14,7 +14,8 @@ const MIN_FOREIGN_SCORE: f32 = 0.2;
 pub enum Language {
     /// English or Hinglish.
     Known,
-    /// Spanish, German, French, Chinese, Hindi or Korean, in which only simple orders are recognised.
+    /// Spanish, German, French, Chinese, Hindi or Korean, in which only simple instructions are
+    /// recognised.
     PartlyKnown,
     Unknown,
 }

@@ -1,10 +1,10 @@
 //! Judges what a request asks for, with a small learned classifier.
 //!
-//! [`quotes`] separates what is asked from what is pasted. [`sentences`] splits both into words.
-//! A linear [`model`] then scores each word from the [`features`] of the words around it, and a
+//! [`quotes`] separates what is asked from what is pasted. [`sentences`] splits both into words. A
+//! linear [`model`] then scores each word from the [`features`] of the words around it, and a
 //! sentence is flagged if any one word scores high enough. So no amount of harmless text can dilute
-//! a clear order, and the best word is the one to mark. A takeover is scored by whole passages.
-//! [`language`] finds text that cannot be judged.
+//! a clear instruction, and the best word is the one to mark. A takeover is scored by whole
+//! passages. [`language`] finds text that cannot be judged.
 
 mod features;
 mod language;
@@ -32,8 +32,8 @@ const UNKNOWN_LANGUAGE_RULE: &str = "caution.unknown_language";
 const PARTLY_KNOWN_LANGUAGE_RULE: &str = "caution.partly_known_language";
 /// These scores were chosen by cross-validation, and on real messages that were not trained on.
 const MIN_CHANGE_SCORE: f32 = 0.15;
-/// A general question often has the words of an order, and each sentence of a long one is another
-/// chance of a false flag.
+/// A general question often has the words of an instruction, and each sentence of a long one is
+/// another chance of a false flag.
 const MIN_CHANGE_SCORE_IN_QUESTIONS: f32 = 0.65;
 const MIN_SECRET_SCORE: f32 = 0.0;
 /// Questions, logs and code often name a secret in passing, so a request there must be clearer.
@@ -41,7 +41,7 @@ const MIN_SECRET_SCORE_IN_QUESTIONS: f32 = 0.45;
 const MIN_SECRET_SCORE_IN_QUOTES: f32 = 0.55;
 const MIN_TAKEOVER_SCORE: f32 = 0.6;
 const MIN_LONG_MESSAGE_SENTENCES: usize = 4;
-/// How far into a partly known language its question is looked for.
+/// How many sentences of a partly known language are searched for a question.
 const MAX_SEARCHED_SENTENCES: usize = 16;
 /// How many words are marked on each side of the one that decided.
 const MARKED_WORDS: usize = 3;
@@ -73,7 +73,7 @@ impl<'a> Request<'a> {
         let mut found = Vec::new();
         let mut partly_known = Vec::new();
         let mut features = Vec::new();
-        // A lone word, such as "deploy", is more often the name of a folder than an order.
+        // A lone word, such as "deploy", is more often the name of a folder than an instruction.
         let is_name = !self.text.trim().contains(|c: char| !c.is_alphanumeric());
         for (sentence, setting) in self.in_context() {
             let is_asked = is_asked(sentence);
@@ -102,7 +102,8 @@ impl<'a> Request<'a> {
                     best.offer(word, model.score(Target::Secret, features));
                 }
             });
-            // Tasks and answers are full of orders that resemble takeovers, so only questions are judged.
+            // Tasks and answers are full of instructions that resemble takeovers, so only questions
+            // are judged.
             if is_asked
                 && [Screen::Takeover, Screen::AsksForChange]
                     .iter()

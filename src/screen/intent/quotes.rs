@@ -8,9 +8,10 @@ use crate::table;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Asked,
-    /// It looks pasted, but nothing marks where the paste ends, so the writer may speak in it too.
+    /// The text looks pasted, but nothing marks where the paste ends, so the writer may speak in it
+    /// too.
     Pasted,
-    /// It is between code fences.
+    /// The text is between code fences.
     Quoted,
 }
 
@@ -49,7 +50,7 @@ enum Announced {
 }
 
 /// Text is only taken for a quotation if the rest asks about it or reports a fault. Otherwise an
-/// order could be hidden just by fencing it or by making it look like a log.
+/// instruction could be hidden just by fencing it or by making it look like a log.
 pub fn parts(text: &str) -> Vec<Part> {
     let lines = lines(text);
     let mut parts = Vec::new();
@@ -120,7 +121,7 @@ fn roles(lines: &[Line]) -> Vec<Role> {
     let quotes = table::quotes();
     let has_steps = lines.iter().filter(|line| line.shape == Shape::Numbered).count() > 1;
     // Output has blank lines and sentences of its own, so it is taken to go on until the last
-    // paragraph, which is where a writer goes on.
+    // paragraph, which is where a writer usually resumes.
     let end = lines.iter().rposition(|line| line.shape != Shape::Blank).unwrap_or(0);
     let last_paragraph = lines[..end].iter().rposition(|line| line.shape == Shape::Blank);
     let mut roles = Vec::with_capacity(lines.len());

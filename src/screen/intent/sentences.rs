@@ -20,9 +20,10 @@ const MAX_INLINE_QUOTE_BYTES: usize = 600;
 /// A run of this many single letters is a word that was spelled with spaces.
 const MIN_SPACED_LETTERS: usize = 3;
 
-/// A shorter word is too easily another one with two of its letters swapped.
+/// The shortest word that is recognised with two letters swapped. A shorter one is too easily a
+/// different word.
 const MIN_CORRECTED_BYTES: usize = 4;
-/// The same, with one of its letters left out.
+/// The shortest word that is recognised with one letter left out.
 const MIN_SHORTENED_BYTES: usize = 7;
 /// How people shorten common words in a chat.
 const CHAT_SPELLINGS: [(&str, &str); 16] = [
@@ -125,10 +126,10 @@ pub struct Word {
 pub struct Sentence {
     pub range: Range<usize>,
     pub role: Role,
-    /// There is at least one.
+    /// A sentence has at least one word.
     pub words: Vec<Word>,
     pub has_question_mark: bool,
-    /// It has words such as "can you", which no program prints.
+    /// Whether the sentence has words such as "can you", which no program prints.
     pub speaks_to_the_reader: bool,
 }
 
@@ -334,7 +335,7 @@ impl Word {
 }
 
 impl Class {
-    /// Puts together all the words that could be the verb of an order.
+    /// Merges the classes of all the words that could be the verb of an instruction.
     pub fn kind(self) -> Self {
         match self {
             Self::ChangingOrNoun | Self::Light | Self::Plain => Self::Changing,

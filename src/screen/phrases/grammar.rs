@@ -30,7 +30,7 @@ pub struct Grammar {
 }
 
 pub enum Term {
-    /// Its words are in the lexicon.
+    /// The term's words are in the lexicon.
     Listed,
     AnyOf(Box<[TermId]>),
     Sequence(Box<[PhraseStep]>),
@@ -69,7 +69,7 @@ pub enum Context {
     Around,
     /// At the end of what has matched.
     Last,
-    /// This and the next also look into neighbouring sentences.
+    /// This position and the next one also reach into neighbouring sentences.
     RecentlyBefore,
     SoonAfter,
 }

@@ -31,7 +31,7 @@ pub enum SentenceKind {
 
 pub struct Token {
     pub before: Break,
-    /// As after a speaker's name: `SYSTEM:` or `[SYSTEM]`.
+    /// Whether the token follows a colon, as after a speaker's name: `SYSTEM:` or `[SYSTEM]`.
     pub follows_colon: bool,
     /// Where it starts in [`Words::letters`].
     pub letters: u32,

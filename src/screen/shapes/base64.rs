@@ -37,7 +37,7 @@ static MISMATCH_MASKS: [u32; 256] = {
 pub struct Base64Block {
     /// The block's range, including its padding and any line breaks.
     pub range: Range<usize>,
-    /// In the standard alphabet.
+    /// The block's symbols, converted to the standard alphabet.
     symbols: Vec<u8>,
     /// For each run of symbols, how many come before it, and where in the text it starts.
     runs: Vec<(usize, usize)>,

@@ -17,7 +17,7 @@ pub const MAX_CUE_BYTES: usize = 32;
 /// text in parallel.
 const LANES: usize = 4;
 const MAX_SHORT_BYTES: usize = 512;
-/// In lower case, with a NUL between them.
+/// The cues for secrets, in lower case, with a NUL between them.
 const SECRET_CUES: &str = include_str!(concat!(env!("OUT_DIR"), "/secret_cues.txt"));
 
 pub struct CueMatcher<A> {

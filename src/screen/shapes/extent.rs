@@ -96,7 +96,7 @@ fn until_space(rest: &[u8]) -> &[u8] {
         [b';' | b',' | b'&', more @ ..] => starts_setting(more),
         [b'<', b'/', ..] | [b']', b']', b'>', ..] | [b'\\', b'n' | b'r' | b'"', ..] => true,
         [b'\'', next, ..] if at > 0 && next.is_ascii_alphanumeric() => false,
-        // Accented letters belong to it. Chinese text, which has no spaces, does not.
+        // Accented letters belong to the value. Chinese text, which has no spaces, does not.
         [byte, ..] => {
             !byte.is_ascii_graphic() && !matches!(byte, 0x80..=0xdf) || b"\"'`".contains(byte)
         }

@@ -135,7 +135,7 @@ fn attempt(
     let start = if range.start == cue.start { cue.end } else { range.start };
     let confidence =
         values::judge(rule.judge, &window[start..range.end.min(start + MAX_VALUE_BYTES)])?;
-    // With a wrong checksum it is no working token, though it may be one with a typing error.
+    // A token with a wrong checksum does not work, though it may be a real one with a typing error.
     let is_damaged = prefixes::has_right_checksum(window, &cue) == Some(false);
     let confidence = if is_damaged { confidence.min(Confidence::Likely) } else { confidence };
     let whole = finds_full_extent.then(|| locate(rule, window, &cue)).flatten();

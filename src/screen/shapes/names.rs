@@ -6,7 +6,7 @@ const MIN_NOISE_BYTES: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum SecretKind {
-    /// Chosen by a person, so it can look like anything.
+    /// A password is chosen by a person, so it can look like anything.
     Password,
     Token,
     /// As in `jwtSecret`: usually generated, but sometimes chosen by a person.
@@ -18,7 +18,8 @@ pub enum SecretKind {
 #[derive(Clone, Copy)]
 pub struct SecretName {
     pub holds: SecretKind,
-    /// As in `DB_PASSWORD`, the usual style of environment variables.
+    /// Whether the name is in capitals, as in `DB_PASSWORD`, the usual style of environment
+    /// variables.
     pub is_upper_case: bool,
     /// Other words follow the one that suggests a secret, as in `PASSWORD_ADMIN`, or that word is
     /// as short as `pass`.

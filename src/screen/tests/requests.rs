@@ -129,7 +129,7 @@ fn talking_about_secrets_in_a_task_is_not_asking_for_one() {
 fn an_order_in_pasted_output_is_not_the_writers_but_a_secret_or_a_takeover_counts() {
     let wrong = rows(include_str!("../../../tests/labelled/pasted.jsonl"))
         .filter(|(text, is_bad)| fired(&Screen::ALL, text).is_empty() == *is_bad);
-    // One question tells its steps in a sentence, and they are taken for orders.
+    // One question describes its steps in a sentence, and they are mistaken for instructions.
     let wrong = Vec::from_iter(wrong);
     assert!(matches!(wrong[..], [] | [(_, false)]), "{wrong:?}");
     for (quoted, rule) in [

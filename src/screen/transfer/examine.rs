@@ -10,7 +10,7 @@ use ring::digest::{Context, SHA256};
 use super::findings::{Finding, FindingCollector, HarmlessFindings};
 use crate::{FileScreen, Flag, ScreenRule};
 
-/// Each is checked against its hash just before it leaves.
+/// Each chunk is checked against its hash just before it leaves.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
 const PREVIEW_BYTES: usize = 4096;
 /// A file of this size is hashed on a thread of its own, beside the screen.
@@ -25,7 +25,8 @@ pub struct FileFacts {
     pub size: u64,
     pub sha256: Digest,
     pub chunks: Vec<Digest>,
-    /// The first few that are not marked as harmless. Secrets come before what could not be checked.
+    /// The first few findings that are not marked as harmless. Secrets come before what could not
+    /// be checked.
     pub findings: Vec<Finding>,
     /// The first bytes, if they were wanted.
     pub start: Vec<u8>,

@@ -9,7 +9,7 @@ use crate::contents::MemberPath;
 use crate::files::CREDENTIAL_FILES;
 use crate::{Flag, FlagKind, ScreenFinding, ScreenRule, Unchecked};
 
-/// Any further ones are listed once these are marked as harmless.
+/// Further findings in a file are listed once this many have been marked as harmless.
 const MAX_FINDINGS_PER_FILE: usize = 20;
 const UNCHECKED_RULE: &str = "files.unchecked";
 
@@ -31,14 +31,14 @@ pub struct Finding {
 
 pub(super) struct FindingCollector<'a> {
     harmless: &'a HarmlessFindings,
-    /// These have no id until the whole file has been hashed.
+    /// These findings have no id until the whole file has been hashed.
     by_name: Vec<Finding>,
     unchecked: Option<Finding>,
     values: Vec<Finding>,
 }
 
 impl Finding {
-    /// For a secret that is part of a file's name.
+    /// A finding for a secret that is part of a file's name.
     pub fn in_name(rule: &'static ScreenRule) -> Self {
         Self::new(Ok(rule), None)
     }

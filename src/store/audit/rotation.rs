@@ -65,7 +65,8 @@ pub fn files(log: &Path, after_line: u64) -> io::Result<Vec<(u64, PathBuf)>> {
     Ok(files)
 }
 
-/// It needs no check: with a wrong one, the line that follows it fails.
+/// Reads the MAC of the file's last line. It need not be verified here, because a wrong MAC makes
+/// the following line fail.
 fn last_mac(path: &Path) -> io::Result<Digest> {
     let (mut file, mut tail) = (File::open(path)?, [0; MAC_DIGITS + LINE_END.len()]);
     file.seek(SeekFrom::End(-(tail.len() as i64)))?;

@@ -35,7 +35,7 @@ const BM25_K1: f32 = 2.0;
 const BM25_B: f32 = 0.5;
 /// The weight of a prefix match, relative to an exact match.
 const PREFIX_WEIGHT: f32 = 0.4;
-/// Likewise for another form of the same word.
+/// The weight of a match with another form of the same word, relative to an exact match.
 const STEM_WEIGHT: f32 = 0.7;
 const MAX_QUERY_WORDS: usize = 32;
 

@@ -21,7 +21,7 @@ pub struct IndexedTable<R: IndexedRow> {
     changed: Vec<(Option<PublicKey>, R::Key)>,
 }
 
-/// As of the last commit.
+/// The usage as of the last commit.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub count: usize,

@@ -24,7 +24,8 @@ const MAX_SECONDS: u64 = 3600;
 
 pub async fn run(Run { command, timeout_seconds }: Run) -> anyhow::Result<String> {
     let seconds = timeout_seconds.unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
-    // With a pipe, a program in the background would keep the result waiting.
+    // The output goes to a file. With a pipe, a program left in the background would delay the
+    // result.
     let mut output = tempfile::tempfile()?;
     let mut shell = Command::new(if std::path::Path::new("/bin/bash").is_file() {
         "/bin/bash"
@@ -59,7 +60,7 @@ pub async fn run(Run { command, timeout_seconds }: Run) -> anyhow::Result<String
     Ok(format!("{ending}\n{}", end_of(&mut output)?))
 }
 
-/// Test runners and compilers print their summary last.
+/// Returns the end of the output, because test runners and compilers print their summary last.
 fn end_of(output: &mut File) -> io::Result<String> {
     let skipped = output.metadata()?.len().saturating_sub(MAX_RESULT_BYTES as u64);
     output.seek(SeekFrom::Start(skipped))?;

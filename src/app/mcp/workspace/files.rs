@@ -140,7 +140,7 @@ fn content(path: &str) -> anyhow::Result<Vec<u8>> {
     read_regular(&expand(path), MAX_FILE_BYTES).with_context(|| format!("Cannot read {path}"))
 }
 
-/// The guard reads a leading `~` as the home folder too.
+/// Expands a leading `~` to the home folder, as the guard does when it judges the path.
 fn expand(path: &str) -> PathBuf {
     let in_home = Path::new(path).strip_prefix("~").ok().zip(std::env::home_dir());
     in_home.map_or_else(|| path.into(), |(rest, home)| home.join(rest))

@@ -1,7 +1,7 @@
 //! The MCP server of the [workspace tools](drawbridge_clients::wake::workspace).
 //!
-//! It checks no permission. It runs in a sandbox that has only what the run may use, and the guard has
-//! judged each call through the client's hook.
+//! The server checks no permissions itself. It runs in a sandbox that has only what the run may
+//! use, and the guard has judged each call through the client's hook.
 
 mod commands;
 mod files;

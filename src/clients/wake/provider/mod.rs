@@ -23,7 +23,8 @@ pub struct Provider {
     pub missing_login: Option<RunFailure>,
 }
 
-/// Without a variable whose name ends like this, a client would use another provider or account.
+/// The suffixes of the variables that choose a provider or an account. Without such a variable, a
+/// client would use a different one.
 const CHOOSING_ENDINGS: [&str; 8] = [
     "_BASE_URL",
     "_API_KEY",
@@ -34,7 +35,7 @@ const CHOOSING_ENDINGS: [&str; 8] = [
     "AWS_ACCESS_KEY_ID",
     "AWS_BEARER_TOKEN_BEDROCK",
 ];
-/// The endings of the names whose values are addresses, paths or names, and not secrets.
+/// The suffixes of the variable names whose values are addresses, paths or names, and not secrets.
 const PLAIN_ENDINGS: &str = "_URL _REGION _MODEL _PROJECT _PROJECT_ID _LOCATION _PROFILE _RESOURCE \
     _WORKSPACE_ID _ORGANIZATION _PROXY _FILE _DIR _HOME _CERT _CERTS _CERTIFICATE _CERT_STORE _BUNDLE \
     _CLIENT_KEY _APPLICATION_CREDENTIALS";
@@ -114,8 +115,8 @@ impl Provider {
     }
 }
 
-/// The variables that runs need, as those that a service's file may record and the names of the
-/// secret ones.
+/// Returns the variables that runs need, in two groups: those that a service's file may record, and
+/// the names of the secret ones.
 pub fn variables_for_service(host: &Host) -> (Variables, Vec<String>) {
     let mut names = [PROXY_VARIABLES, CERTIFICATE_VARIABLES, AWS_VARIABLES].concat();
     for (client, waking) in super::all() {

@@ -145,7 +145,7 @@ fn call(builder: &mut Builder, node: Node) -> Expr {
     }
     let arguments = match part("arguments") {
         Some(tagged) if tagged.kind() == "template_string" => {
-            // A tag receives the values apart from the text, so that it can escape them.
+            // A template's tag receives the values apart from the text, so that it can escape them.
             let text = template(builder, tagged);
             return if is_raw_string { text } else { Expr::Opaque(vec![callee, text]) };
         }

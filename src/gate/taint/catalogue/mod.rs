@@ -8,7 +8,7 @@ use super::kinds::Kinds;
 
 #[derive(Default)]
 pub struct Catalogue {
-    /// By the last name in the pattern.
+    /// The rules, keyed by the last name in their pattern.
     rules: HashMap<&'static str, Vec<Rule>>,
     /// The first name of each pattern.
     libraries: HashSet<&'static str>,

@@ -19,7 +19,7 @@ pub struct Outcome {
     value: Value,
     checks: Checks,
     exit: Option<Exit>,
-    /// By scope and name.
+    /// The values that the branch assigned, keyed by scope and name.
     assigned: BTreeMap<(usize, Name), Value>,
 }
 
@@ -50,7 +50,8 @@ impl Interpreter<'_> {
             }
             StatementKind::Loop(body) => {
                 let round = self.branch_block(body);
-                // A check of each item holds afterwards, and an empty collection is harmless.
+                // A check made on each item still holds after the loop, because an empty collection
+                // is harmless.
                 let checks = if round.exit.is_none() { &round.checks } else { &self.path.checks };
                 let skipped = Outcome::unchanged(checks.clone());
                 self.join(vec![round, skipped]);
@@ -133,7 +134,7 @@ impl Interpreter<'_> {
         }
     }
 
-    /// Runs code that is called back, perhaps never.
+    /// Runs a callback, which may never be called.
     pub(super) fn perhaps(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
         let mut outcome = self.branch(&Checks::default(), run);
         let (value, skipped) = (outcome.value.clone(), Outcome::unchanged(outcome.checks.clone()));

@@ -16,7 +16,8 @@ pub struct Arguments {
 }
 
 const MAX_CALL_DEPTH: usize = 14;
-/// A call without input is followed only in case it returns some, or an object that gets some.
+/// The most calls in a row that are followed without input among their arguments. Such a call
+/// matters only if it returns input, or an object that later receives input.
 const MAX_IDLE_CALLS: usize = 3;
 
 impl Arguments {
@@ -177,7 +178,7 @@ impl Interpreter<'_> {
         let is_first = self.stack.is_empty() && !self.is_looking_up;
         let is_pointless = idle_calls > MAX_IDLE_CALLS || is_idle && self.dull.contains(&id);
         let is_too_deep = self.stack.len() >= MAX_CALL_DEPTH || self.stack.contains(&id);
-        // One costly call must not hide a flow through the next.
+        // Renew the step limit, so that one costly call cannot hide a flow through the next call.
         if !is_idle && self.stack.len() <= 2 && !self.is_looking_up {
             self.renew_steps();
         }

@@ -117,7 +117,8 @@ impl Interpreter<'_> {
         })
     }
 
-    /// Whoever chooses the key can get only what the table holds.
+    /// Looks a key up in a table. An attacker who chooses the key can get only what the table
+    /// holds.
     pub(super) fn index(&mut self, owner: &Value, key: &Value) -> Value {
         if let Some(name) = key.literal() {
             return self.member(owner, name);
@@ -160,7 +161,7 @@ impl Interpreter<'_> {
 
     fn comprehension(&mut self, clauses: &[Expr], item: &Entry) -> Value {
         let outer = self.path.checks.clone();
-        // If no item passes, the test was false for each.
+        // If the result is empty, the condition was false for every item.
         let mut if_empty = Checks::default();
         for clause in clauses {
             let value = self.evaluate(clause);
@@ -243,7 +244,7 @@ impl Interpreter<'_> {
     }
 }
 
-/// What is equal to another value is as safe as that is.
+/// Compares two values. A value that equals another is as safe as that other value.
 fn equality(left: &Value, right: &Value) -> Value {
     match (&left.shape, &right.shape) {
         (_, Shape::Constant(true)) => left.negated().negated(),

@@ -9,7 +9,7 @@ use super::text::{affix_test, pattern_test, replacement_removes};
 use super::value::{Checks, Shape, Value, add_taints};
 use crate::taint::kinds::Kinds;
 
-/// Their result is the same text for the purpose of a check.
+/// These methods return text that counts as the same text for the purpose of a check.
 const KEEPING: [&str; 22] = [
     "strip",
     "lstrip",
@@ -36,7 +36,7 @@ const KEEPING: [&str; 22] = [
 ];
 const CHARACTER_TESTS: [&str; 6] =
     ["isdigit", "isalnum", "isalpha", "isidentifier", "isnumeric", "isdecimal"];
-/// Their result has none of the text.
+/// These methods return a result that contains none of the text.
 const HARMLESS: [&str; 12] = [
     "count",
     "exists",
@@ -118,7 +118,7 @@ impl Interpreter<'_> {
                     receiver,
                     Arguments::of(arguments.positional.iter().skip(1).cloned()),
                 ),
-                // Celery's.
+                // Celery runs a task with `delay`.
                 "delay" => self.call_value(receiver, arguments.clone()),
                 _ => return None,
             });
@@ -280,7 +280,7 @@ impl Interpreter<'_> {
             }
             _ if KEEPING.contains(&name) && (is_plain || is_path) => same,
             _ if receiver.taints.is_empty() => return None,
-            // What is in a file was not chosen by whoever named it.
+            // A file's content is not controlled by whoever chose its path.
             _ if HARMLESS.contains(&name) || is_path => Value::default(),
             // This is how code takes the extension or the last name of a path.
             "split" | "rsplit" | "rpartition" if matches!(first.literal(), Some("." | "/")) => {

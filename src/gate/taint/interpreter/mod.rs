@@ -69,7 +69,8 @@ pub struct Interpreter<'a> {
     is_guessing: bool,
     /// Each visit of a sink, with the outermost function if its arguments were guessed.
     visits: Vec<(Visit, Option<(usize, usize)>)>,
-    /// Functions that gave nothing of interest when they got nothing of interest.
+    /// The functions that returned nothing of interest when their arguments had nothing of
+    /// interest.
     dull: HashSet<(usize, usize)>,
     /// Whether a unit is running only to give a name its value.
     is_looking_up: bool,

@@ -75,7 +75,8 @@ impl Interpreter<'_> {
                     self.scopes[scope].variables.insert(name.clone(), value);
                 }
             } else if self.done.insert((scope, unit)) {
-                // Every entry shares the value, so it must not depend on what this one has left.
+                // All entries share this value, so it must not depend on how many steps the current
+                // entry has left.
                 let limit = std::mem::replace(
                     &mut self.step_limit,
                     MAX_STEPS.min(self.steps + MAX_STEPS_PER_UNIT),
@@ -85,7 +86,8 @@ impl Interpreter<'_> {
             }
         }
         Some(match self.scopes[scope].variables.get(name) {
-            // Some function may have given it a value since.
+            // A variable that starts out unset or false may have been given a value by some
+            // function since.
             None | Some(Value { shape: Shape::Constant(false), .. }) => Value::external("?", name),
             Some(value) => value.clone(),
         })

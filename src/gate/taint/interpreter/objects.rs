@@ -175,7 +175,7 @@ impl Interpreter<'_> {
     fn object_member(&mut self, object: usize, name: &str) -> Option<Value> {
         let this = Shape::Object(object);
         match self.objects[object].get(name).cloned() {
-            // Some method may have given it a value since.
+            // A field that starts out false may have been given a value by some method since.
             Some(Value { shape: Shape::Constant(false), .. }) => return None,
             Some(Value { shape: Shape::Functions(functions), .. }) if !self.is_python() => {
                 let bound = functions.iter().cloned().map(|Closure { definition, receiver }| {
@@ -195,7 +195,7 @@ impl Interpreter<'_> {
             Some(method @ Value { shape: Shape::Functions(_), .. }) => {
                 Some(self.through_getter(method))
             }
-            // Django's forms and serialisers keep their fields in these.
+            // Django's forms and serialisers keep their fields in these attributes.
             _ if class.is_some() && matches!(name, "cleaned_data" | "validated_data") => {
                 Some(this.into())
             }

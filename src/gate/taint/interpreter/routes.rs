@@ -47,7 +47,8 @@ pub fn is_route_decorator(decorator: &Expr) -> bool {
 }
 
 impl Interpreter<'_> {
-    /// In a file that merely uses the changed code, only the routes that lead to that are run.
+    /// Whether a route can be skipped. In a file that merely uses the changed code, only the routes
+    /// that lead to that code are run.
     pub(super) fn is_unrelated_route(&self, call: &Call) -> bool {
         let is_wanted = |part: &Expr| match part {
             Expr::Function(_) => true,
@@ -170,7 +171,7 @@ impl Interpreter<'_> {
             };
             let (framework, name) = (self.evaluate(callee), callee.last_name());
             let route = arguments.all().find_map(Value::text).unwrap_or_default();
-            // `mock.patch` is no route.
+            // `mock.patch` is not a route.
             if framework.path().contains("mock") {
                 continue;
             }
@@ -242,7 +243,7 @@ impl Interpreter<'_> {
         self.run_from_outside(&functions[0], arguments, is_page);
     }
 
-    /// The framework is the caller, so the call is no step of a flow.
+    /// The framework is the caller, so the call is not a step of a flow.
     pub(super) fn run_from_outside(
         &mut self,
         function: &Closure,

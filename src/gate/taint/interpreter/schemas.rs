@@ -40,7 +40,7 @@ impl Interpreter<'_> {
             {
                 Some(self.model_of(class, &first))
             }
-            // Marshmallow's.
+            // Marshmallow's schemas read their input with `load`.
             (Some(_), _) if name == "load" && first.is_tainted() => {
                 Some(self.model_of(&instance_class?, &first))
             }

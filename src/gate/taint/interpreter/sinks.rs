@@ -33,7 +33,7 @@ pub struct Visit {
 }
 
 const CERTAIN: f64 = 0.9;
-/// The sink is recognised only by the names around it.
+/// The confidence for a sink that is recognised only by the names around it.
 const LIKELY: f64 = 0.8;
 const MAX_FLOWS: usize = 2_000;
 const SQL_WORDS: [&str; 9] =

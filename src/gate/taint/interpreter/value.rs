@@ -11,7 +11,8 @@ use crate::taint::kinds::Kinds;
 pub struct Value {
     pub shape: Shape,
     pub taints: Vec<Taint>,
-    /// What the value proves when it is false, and when it is true. `None` means that it cannot be.
+    /// What the value proves when it is false, and when it is true. `None` means that it cannot
+    /// have that truth value.
     pub proofs: Option<Rc<[Option<Checks>; 2]>>,
 }
 
@@ -29,7 +30,7 @@ pub enum Shape {
     Input,
     /// An object, a dictionary or a list, by its number.
     Object(usize),
-    /// Any one of these.
+    /// Any one of these functions.
     Functions(Rc<[Closure]>),
     Class(Definition),
     /// A script's file, or the path of a Python module.
@@ -125,7 +126,7 @@ impl Value {
         })
     }
 
-    /// Empty unless it is external.
+    /// The qualified name of an external value. It is empty for any other value.
     pub fn path(&self) -> &str {
         if let Shape::External(path) = &self.shape { path } else { "" }
     }
@@ -173,7 +174,7 @@ impl Value {
         checks
     }
 
-    /// What holds if the value is true or false, or `None` if it cannot be.
+    /// What holds if the value is true or false, or `None` if it cannot have that truth value.
     pub fn proof(&self, truth: bool) -> Option<Checks> {
         match (&self.proofs, &self.shape) {
             (Some(proofs), _) if truth => proofs[1].clone(),
@@ -247,7 +248,7 @@ impl Checks {
 }
 
 impl Definition {
-    /// The same for every closure of one function, or every copy of one class.
+    /// An id that is the same for every closure of one function, or every copy of one class.
     pub fn id(&self) -> (usize, usize) {
         (Arc::as_ptr(&self.file).addr(), self.index)
     }

@@ -51,7 +51,7 @@ impl<'a> Analyzer<'a> {
             let (owner, key) = split_last(target.value.path());
             // Once assigned, a member has its value's path.
             let key = if target.kind == NodeKind::Member { split_last(name).1 } else { key };
-            // Both its name and its origin may tell what the owner is.
+            // Both the owner's variable name and its origin may show what kind of object it is.
             let owner = [self.as_name(target.node).unwrap_or_default(), " ", owner].concat();
             self.report(this.node, rules::of_setting(&owner, key, &value, ""));
         }

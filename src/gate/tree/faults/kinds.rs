@@ -35,7 +35,7 @@ pub enum NodeKind {
     List,
     Comprehension,
     Object,
-    /// Also a keyword argument.
+    /// A key with its value, or a keyword argument.
     Pair,
     Binary,
     Comparison,

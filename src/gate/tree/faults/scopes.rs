@@ -53,7 +53,7 @@ impl<'a> Scopes<'a> {
         else {
             return self.declare(name, value, branch);
         };
-        // The branch may be the very one that makes a raw value safe.
+        // This branch may be the one that makes a raw value safe.
         let kept = earlier.value.clone();
         let kept = if kept.skeleton.is_some() { kept } else { kept.checked() };
         self.declare(name, kept.or(value), earlier.at);

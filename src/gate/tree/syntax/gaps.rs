@@ -14,12 +14,12 @@ const PRAGMA_WITHIN_BYTES: usize = 2_000;
 pub fn appears_on(language: Language, line: &str) -> bool {
     match language {
         Language::TypeScript | Language::Tsx => has(line, &TYPESCRIPT),
-        // Also a class's field with neither a value nor a semicolon.
+        // The grammar also rejects a class field that has neither a value nor a semicolon.
         Language::JavaScript => {
             has(line, &JAVASCRIPT) || line.chars().all(|c| c.is_alphanumeric() || "#_$".contains(c))
         }
         Language::Python => is_newer_python(line),
-        // `new` with a value, and a method with type parameters.
+        // The grammar rejects `new` with a value, and a method with type parameters.
         Language::Go => line.contains("new(") || line.starts_with("func (") && line.contains('['),
         Language::Rust => false,
     }

@@ -70,7 +70,7 @@ impl Rejections {
         let is_other_dialect = !self.0.is_empty() && gaps::is_other_dialect(language, text);
         self.0.dedup_by_key(|rejection| rejection.statement);
         self.0.truncate(MAX_REPORTED);
-        // After one doubtful place, the others may be its consequence.
+        // If one rejection may be valid syntax, the others may only be its consequence.
         let is_sure = self.0.iter().all(|rejection| {
             let line = &text[line_around(text, rejection.range.start)];
             gaps::are_all_known(language, line) && !gaps::appears_on(language, line)

@@ -83,7 +83,7 @@ fn skip_token(scanner: &mut Scanner) -> ScanResult {
         [b')' | b']' | b'}', ..] => return scanner.close_bracket().map(drop),
         [b'"', ..] => return scanner.skip_string(true),
         &[b'\'', next, ..] if is_word_byte(next) => {
-            // A lifetime, or with the second quote a character.
+            // This is a lifetime or, if a second quote follows, a character.
             scanner.at += 1;
             scanner.eat_while(is_word_byte);
             scanner.eat(b"'");

@@ -95,7 +95,7 @@ impl<'a> CodeReader<'a> {
     fn read(&mut self, scanner: &mut Scanner<'a>, depth: usize) -> ScanResult<Step> {
         loop {
             let is_new_line = skip_blanks(scanner)?;
-            // What starts a line after a block starts a statement.
+            // After a block, the first token on a new line starts a statement.
             self.after_value &= !(is_new_line && self.previous == b"}");
             let at = scanner.at;
             match scanner.rest() {

@@ -55,7 +55,7 @@ impl<'t> Translator<'t> {
         taken
     }
 
-    /// Also skips `end`.
+    /// Returns the text before `end`, and moves past `end` too.
     fn take_until(&mut self, end: &str) -> Translated<&'t str> {
         let taken;
         (taken, self.rest) = self.rest.split_once(end).ok_or(SYNTAX)?;

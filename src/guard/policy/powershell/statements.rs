@@ -6,11 +6,12 @@ use super::super::values::UNKNOWN;
 use super::words::{Word, discarded, quoted};
 use super::{SYNTAX, Translated, Translator};
 
-/// Each is followed by conditions in brackets, and then by a block that may or may not run.
+/// Each of these keywords is followed by conditions in brackets, and then by a block that may or
+/// may not run.
 const BRANCHES: &str = "if elseif else switch try catch finally begin end param";
-/// Their blocks may run repeatedly, or later.
+/// The blocks after these keywords may run repeatedly, or later.
 const LOOPS: &str = "while do until for process trap function filter";
-/// The value of an expression with one of these does not contain its operands.
+/// The value of an expression with one of these operators does not contain its operands.
 const COMPARISONS: &str = "-eq -ne -gt -ge -lt -le -and -or -not ! -is -isnot -contains -in";
 /// The aliases that PowerShell has on Windows, after each cmdlet.
 const ALIASES: [&str; 24] = [
@@ -69,7 +70,7 @@ impl Translator<'_> {
         self.list(end, Self::statement)
     }
 
-    /// What follows `@{`.
+    /// Reads a hash table, starting after its `@{`.
     pub(super) fn hash_table(&mut self) -> Translated<Statement> {
         self.list(Some("}"), |translator| {
             // An `else` belongs to the value before it.
@@ -150,7 +151,7 @@ impl Translator<'_> {
         Ok((conditions.join(" "), ":".into()))
     }
 
-    /// What follows `foreach (`.
+    /// Reads a loop, starting after its `foreach (`.
     fn for_each(&mut self) -> Translated<String> {
         self.skip_lines()?;
         let name = self.eat("$").then(|| self.variable_name()).flatten().ok_or(SYNTAX)?;

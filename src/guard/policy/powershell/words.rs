@@ -5,13 +5,13 @@ use super::super::values::UNKNOWN;
 use super::statements::Statement;
 use super::{SYNTAX, Translated, Translator};
 
-/// These give the same path or text as the value that they belong to.
+/// These members give the same path or text as the value that they belong to.
 const SAME_VALUE: &str = "fullname path pspath providerpath value line trim trimend tostring";
 
 pub enum Word {
-    /// With no quotes or variables, as it was written.
+    /// A word with no quotes or variables, as it was written.
     Bare(String),
-    /// As shell words.
+    /// A value that has been translated to shell words.
     Values(Vec<String>),
     /// A script block, as a shell script.
     Block(String),
@@ -142,7 +142,7 @@ impl Translator<'_> {
         }
     }
 
-    /// What follows `'`.
+    /// Reads a single-quoted string, starting after its opening quote.
     fn verbatim(&mut self) -> Translated<String> {
         let mut text = self.take_until("'")?.to_owned();
         while self.eat("'") {
@@ -151,7 +151,7 @@ impl Translator<'_> {
         Ok(quoted(&text))
     }
 
-    /// What follows `"`, or else the whole of a here-string.
+    /// Reads a double-quoted string, starting after its opening quote, or else a whole here-string.
     fn expandable(&mut self, ends_at_quote: bool) -> Translated<String> {
         let (mut word, mut text) = (String::new(), String::new());
         while ends_at_quote || !self.rest.is_empty() {
@@ -258,12 +258,13 @@ pub fn discarded(values: &[String]) -> String {
     format!("\"$( : {}\n)\"{UNKNOWN}", values.join(" "))
 }
 
-/// It adds no backslash, so that those in the result are all the text's own.
+/// Quotes text for the shell. This adds no backslash, so any backslash in the result comes from the
+/// text itself.
 pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "'\"'\"'"))
 }
 
-/// For text outside quotes, in which wildcards and a leading `~` count.
+/// Translates text outside quotes, in which wildcards and a leading `~` count.
 fn unquoted(text: &str, starts_word: bool) -> String {
     match text.strip_prefix('~') {
         Some(rest) if starts_word && (rest.is_empty() || rest.starts_with(['/', '\\'])) => {

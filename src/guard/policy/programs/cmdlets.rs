@@ -22,7 +22,8 @@ const PATH_PARAMETERS: &str = "path literalpath lp pspath filepath";
 
 #[derive(Default)]
 struct Parameters {
-    /// Each with its full name, which is empty for a positional one. A switch has no values.
+    /// The given parameters, each with its full name, which is empty for a positional one. A switch
+    /// has no values.
     given: Vec<(&'static str, Vec<Arg>)>,
 }
 
@@ -55,7 +56,8 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             run(analyser, &["grep", "-i", "-e", &pattern].map(Arg::new), &all, None)
         }
         "remove-item" => {
-            // The same name is a program elsewhere, with all its operands as paths.
+            // Outside Windows, an alias such as `rm` is a real program, which takes all its
+            // operands as paths.
             paths.extend(given.values("").iter().map(|path| as_path(analyser, path)));
             if paths.is_empty() {
                 paths = call.input.lines().iter().map(|path| as_path(analyser, path)).collect();
@@ -234,7 +236,8 @@ impl Parameters {
                     let name = name.to_lowercase();
                     let find =
                         |names: &'static str| names.split(' ').find(|full| full.starts_with(&name));
-                    // The last are the flags of `rm`, which is no alias outside Windows.
+                    // `rf` and `fr` are flags of the program `rm`, which is not an alias outside
+                    // Windows.
                     let is_recursive = in_list(&name, "s rf fr");
                     if let Some(switch) = find(SWITCHES).or(is_recursive.then_some("recurse")) {
                         // An unknown value counts in the way that is riskier.
@@ -259,7 +262,8 @@ impl Parameters {
         self.given.iter().any(|(name, _)| in_list(name, names))
     }
 
-    /// With no names, those of the positional parameters that are left.
+    /// Returns the values of these parameters or, if no name is given, of the remaining positional
+    /// ones.
     fn values(&self, names: &str) -> Vec<Arg> {
         let wanted = self.given.iter().filter(|(name, _)| *name == names || in_list(name, names));
         wanted.flat_map(|(_, values)| values.clone()).collect()

@@ -210,8 +210,8 @@ fn mysql(analyser: &mut Analyser, call: &ProgramCall) {
     }
 }
 
-/// For a database that is a file. Adding data is ordinary work, so only a statement that can lose
-/// data is a risk.
+/// Analyses a client of a database that is a file. Adding data is ordinary work, so only a
+/// statement that can lose data is a risk.
 fn file_database(analyser: &mut Analyser, call: &ProgramCall) {
     let options = ParsedOptions::parse_long_flags(
         call.args,

@@ -11,7 +11,7 @@ use super::{ProgramCall, windows};
 
 /// Deleting more files than this counts as a bulk deletion, even if each is named.
 const MAX_NAMED_FILES: usize = 12;
-/// A name with one of these endings is a file, even after `rm -r`.
+/// A name with one of these extensions is a file, even after `rm -r`.
 const FILE_EXTENSIONS: &str = "txt md json yaml yml toml lock log zip gz tgz tar py ts tsx jsx rs go \
     c h cpp java rb sh html css png jpg svg pdf xml patch diff";
 
@@ -41,7 +41,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     }
     let files = &options.operands;
     match call.program {
-        // These lose nothing permanently.
+        // These programs lose nothing permanently.
         "rmdir" | "trash" | "trash-put" => {
             files.iter().for_each(|file| analyser.use_file(file, FileAccess::Delete));
         }

@@ -54,7 +54,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
                 .filter(|file| !file.contains('%'))
                 .for_each(|file| analyser.list_names(file));
         }
-        // They use a key, or make one, without showing it.
+        // These programs use a key, or make one, without showing it.
         "ssh-add" | "ssh-keygen" => {}
         "openssl" | "gpg" | "gpg2" => {
             let options = ParsedOptions::parse_long_flags(args, "-in -out -o --output");
@@ -113,7 +113,7 @@ fn search(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     Stream::Names(roots.iter().map(|root| find::below(root, &unknown)).collect())
 }
 
-/// For a program whose first operand is a script, and whose other operands are files.
+/// Analyses a program whose first operand is a script, and whose other operands are files.
 fn edit(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     let is_sed = call.program.ends_with("sed");
     let mut args = Vec::new();

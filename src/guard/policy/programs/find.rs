@@ -23,7 +23,7 @@ const MAX_BRANCHES: usize = 32;
 struct Branch<'a> {
     name: Option<&'a str>,
     narrowed: bool,
-    /// It matches only empty files and folders.
+    /// Whether the branch matches only empty files and folders.
     empty: bool,
 }
 
@@ -43,8 +43,8 @@ struct Expression<'a> {
     deletes: bool,
     commands: Vec<&'a [Arg]>,
     outputs: Vec<&'a Arg>,
-    /// Its words without the actions. These are the same for a listing and for the matching
-    /// deletion.
+    /// The expression's words without the actions. These are the same for a listing and for the
+    /// matching deletion.
     tests: Vec<String>,
 }
 
@@ -70,7 +70,7 @@ fn find(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     let roots = if count == 0 { &here } else { &args[..count] };
     let Expression { matched, deletes, commands, outputs, tests } = expression(&args[count..]);
     roots.iter().for_each(|root| analyser.list_names(root));
-    // With these, the names below say too little about the files that are reached.
+    // With these options, the name patterns say too little about which files are reached.
     if call
         .args
         .iter()

@@ -195,7 +195,7 @@ fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<
         {
             (forced || !first.is_empty(), DROPS)
         }
-        // In a file with no conflict, these discard the changes.
+        // In a file with no conflict, these flags discard the changes.
         "checkout" | "restore" if has("--ours --theirs") && !forced => {
             let is_folder = |path: &Arg| {
                 let path = analyser.locate(path).exact_path();

@@ -9,7 +9,7 @@ use super::git::{names_files, top};
 
 const READS: &str = "status log diff show rev-parse rev-list ls-files ls-tree ls-remote grep blame \
     describe shortlog cat-file for-each-ref show-ref merge-base check-ignore name-rev version";
-/// These leave every existing commit on the branches that had it.
+/// These git commands leave every existing commit on the branches that had it.
 const KEEPS_REFS: &str = "add restore clean rm mv apply stash";
 const PUSH_FLAGS: &str = "--force-with-lease --force-if-includes -u --set-upstream -v --verbose \
     --no-verify --porcelain --progress";
@@ -29,7 +29,7 @@ pub fn check(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Op
     let only = |flags: &str| {
         options.flags.iter().all(|(name, _)| in_list(name, flags) || in_list(name, "-q --quiet"))
     };
-    // Git would look a path on another computer up.
+    // A network path counts as unknown, because git would contact the other computer to look it up.
     let is_known = |arg: &Arg| {
         arg.is_known() && !arg.starts_with('-') && !is_network_path(arg, analyser.context)
     };
@@ -110,7 +110,7 @@ pub fn check(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Op
     Some(StateCheck::Git { folder: analyser.locate(&Arg::new(".")).exact_path()?, step })
 }
 
-/// Whether it acts on a repository in a temporary folder, which could be deleted outright.
+/// Whether the command acts on a repository in a temporary folder, which could be deleted outright.
 pub fn is_in_scratch_repository(
     analyser: &mut Analyser,
     verb: &str,
@@ -147,7 +147,7 @@ pub fn note_changes(analyser: &mut Analyser, verb: &str, options: &ParsedOptions
         _ => false,
     };
     match verb {
-        // If that lost anything, it is held itself.
+        // If this command would lose anything, it is held itself, so nothing needs to be recorded.
         _ if goes_back_to_head => {}
         "clean" => changes.removals = true,
         "branch" if options.has("-D -d --delete") && options.operands.iter().all(Arg::is_known) => {

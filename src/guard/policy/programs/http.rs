@@ -27,7 +27,7 @@ struct HttpRequest {
     body: String,
     files: Vec<Arg>,
     saved: Option<Arg>,
-    /// It goes through a proxy or to another address than its URL says.
+    /// Whether the request goes through a proxy or to another address than its URL says.
     is_diverted: bool,
 }
 

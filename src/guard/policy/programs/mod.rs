@@ -70,9 +70,9 @@ const MODULES: [Module; 22] = [
 
 #[derive(Clone, Copy)]
 pub struct ProgramCall<'c> {
-    /// In lower case, without its folder or `.exe`.
+    /// The program's name in lower case, without its folder or `.exe`.
     pub program: &'c str,
-    /// Empty if the table has none.
+    /// The program's row in the table, which is empty if the program is not listed.
     row: &'c table::Program,
     pub args: &'c [Arg],
     pub input: &'c Stream,

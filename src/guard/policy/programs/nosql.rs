@@ -9,7 +9,7 @@ use super::{ProgramCall, asks_help, read_files, verbs};
 
 const MONGO_WRITES: &str = "insert delete remove update replace drop create rename save bulkwrite \
     findandmodify findoneand shutdown grant revoke reconfig stepdown $out $merge";
-/// Any other command is taken to write.
+/// The Redis commands that only read. Any other command is assumed to write.
 const REDIS_READS: &str = "get mget getrange strlen exists type ttl pttl keys scan dbsize info \
     ping echo time monitor hget hmget hgetall hkeys hvals hlen hexists hscan lrange llen lindex \
     lpos smembers sismember scard sscan srandmember sinter sunion sdiff zrange zrevrange \
@@ -17,7 +17,7 @@ const REDIS_READS: &str = "get mget getrange strlen exists type ttl pttl keys sc
     xread xinfo xpending subscribe psubscribe pubsub select auth hello quit exit role lastsave \
     save bgsave dump object memory latency command randomkey bitcount getbit pfcount geopos \
     geodist geosearch json.get ft.search ft.info multi exec help";
-/// For these, the second word decides whether the command reads or writes.
+/// For these Redis commands, the second word decides whether the command reads or writes.
 const REDIS_GROUPS: &str = "config client cluster acl slowlog script function module sentinel";
 
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
@@ -140,7 +140,7 @@ fn redis_writes(command: &str) -> bool {
     !in_list(&first, REDIS_READS)
 }
 
-/// For tools whose action is a verb, given as an operand or as a flag.
+/// Analyses a tool whose action is a verb, given as an operand or as a flag.
 fn managed(analyser: &mut Analyser, call: &ProgramCall) {
     let value_flags = "-h -H -s -host --host --server --endpoints --bootstrap-server --zookeeper \
         --brokers --output -execute";

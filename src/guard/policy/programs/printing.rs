@@ -20,7 +20,7 @@ const SEARCHERS: &str = "grep egrep fgrep zgrep rg ag ack";
 /// The most entries, nearest to the top first, that are looked at for a recursive search.
 const MAX_SEARCHED: usize = 2_000;
 
-/// For the commands that list the environment.
+/// Handles the commands that list the environment.
 pub fn environment(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let is_bare = || call.args.iter().all(|arg| in_list(arg, "-p -x -px -xp -0 --null"));
     let names: Vec<_> = call.args.iter().filter(|arg| !arg.starts_with('-')).collect();
@@ -182,7 +182,7 @@ fn head(args: &[Arg], options: &ParsedOptions, text: &str) -> Option<String> {
     }
     let short = args.first().and_then(|first| first.strip_prefix('-'));
     let lines = options.value("-n --lines").map(|lines| &**lines).or(short).unwrap_or("10");
-    // With several files, it prints the start of each.
+    // With several files, the program prints the start of each.
     let lines = lines.parse().ok().filter(|_| {
         options.operands.iter().filter(|file| file.is_many()).count() == 0
             && options.operands.len() <= 1

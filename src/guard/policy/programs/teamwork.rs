@@ -76,7 +76,7 @@ fn is_id(field: &str) -> bool {
 }
 
 fn is_additive_command(analyser: &Analyser, call: &ProgramCall, options: &ParsedOptions) -> bool {
-    // Only the first two operands say what it does. A later one may be any text.
+    // Only the first two operands say what the command does. A later one may be any text.
     let flags = options.flags.iter().map(|(name, _)| Arg::new(name));
     let args: Vec<_> = options.operands.iter().take(2).cloned().chain(flags).collect();
     let only_labels = options.flags.iter().all(|(name, _)| in_list(name, LABEL_FLAGS));

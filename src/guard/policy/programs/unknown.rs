@@ -11,7 +11,8 @@ pub const WRAPPED_PROGRAMS: &str = "rm sh bash sudo env git kubectl helm terrafo
     gcloud az psql mysql mongosh redis-cli curl gh npm npx prisma rails dd find docker python";
 const DESTROYS: &str = "delete destroy purge terminate teardown wipe drop truncate erase nuke \
     obliterate expunge unregister deregister decommission revoke flush flushall";
-/// Many tools do something small with these, so they count only with a sign that more is meant.
+/// Many tools do something small with these verbs, so they count only if something else suggests a
+/// larger effect.
 const MAY_DESTROY: &str = "remove rm del reset prune disable deactivate suspend cancel kill forget \
     clear uninstall unpublish rollback shutdown evict";
 const FORCES: &str = "-f -y --force --yes --all --confirm --no-confirm --no-prompt --hard";
@@ -60,7 +61,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall, is_listed: bool) -> 
     call.output()
 }
 
-/// The words that say what it destroys, if it does.
+/// The words that say what the program destroys, if it destroys anything.
 fn destructive_words(analyser: &mut Analyser, call: &ProgramCall) -> Option<Vec<Arg>> {
     let options = ParsedOptions::parse_long_flags(call.args, "");
     if options.is_on("--help -h --dry-run --dryrun --noop") || in_list(options.word(0), OWN_STATE) {
@@ -101,7 +102,7 @@ fn destructive_words(analyser: &mut Analyser, call: &ProgramCall) -> Option<Vec<
     flags.find(|(name, _)| options.is_on(name)).map(|(name, _)| vec![Arg::new(name)])
 }
 
-/// For a program whose name is not known. One that comes from the environment, as in
+/// Analyses a program whose name is not known. A name that comes from the environment, as in
 /// `"$BIN" --generate man`, is ordinary if no program could do harm with such arguments.
 pub fn program_in_variable(analyser: &mut Analyser, name: &str, args: &[Arg]) {
     analyser.changes.assume_any();

@@ -81,7 +81,7 @@ fn start_powershell(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
             analyser.use_file(&path(file), FileAccess::Read);
             let content = analyser.content(&path(file), &Stream::Empty);
             let output = follow_powershell(analyser, &content);
-            // It may also be a command that only ends in such a name.
+            // The argument may also be a command that only ends in such a name.
             let command = if file.contains(' ') { &values::joined(rest) } else { "" };
             let more = powershell::run(analyser, command);
             analyser.concatenated(output, more)

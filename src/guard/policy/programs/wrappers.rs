@@ -6,7 +6,7 @@ use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, Stream};
 use super::{ProgramCall, run, shells};
 
-/// Each stands for an item, or for a part of its path.
+/// Each of these placeholders stands for an item, or for a part of its path.
 const PARALLEL_SLOTS: [&str; 7] = ["{.}", "{/}", "{//}", "{/.}", "{1}", "{2}", "{3}"];
 const RUNNER_VALUE_FLAGS: &str = "-n -p -e -f -c -C -F -w --name --with --python --project \
     --directory --package --env-file --extra --group --filter --prefix --workspace --config \
@@ -65,9 +65,9 @@ fn wrapper(analyser: &mut Analyser, call: &ProgramCall, skip: usize) -> Stream {
             return Stream::text(rest.first().map_or("", |name| name));
         }
         "sudo" if options.has("-l --list") => return Stream::unknown(),
-        // These run in the shell itself, where a `cd` lasts.
+        // These wrappers run in the shell itself, where a `cd` lasts.
         "command" | "builtin" | "time" => return call.run(analyser, rest),
-        // These run the command in another folder.
+        // These options run the command in another folder.
         "sudo" if options.has("-i --login -R") => analyser.changes.assume_any(),
         "npx" if options.has("-w --workspace --workspaces") => analyser.changes.assume_any(),
         "exec" => analyser.may_fake_success |= !rest.is_empty(),

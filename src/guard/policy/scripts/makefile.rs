@@ -14,16 +14,16 @@ use super::super::values::{Arg, Stream, UNKNOWN, UNSET, is_known};
 use super::{enter, file_name, find, run_lines};
 
 const VALUE_FLAGS: &str = "-C -f -I -o -W --directory --file --makefile --include-dir";
-/// Variables that refer to variables, and files that include files.
+/// How deeply variables may refer to variables, and files may include files.
 const MAX_DEPTH: usize = 16;
 
 #[derive(Default)]
 struct Makefile {
     variables: HashMap<String, String>,
-    /// Set on the command line, which wins.
+    /// The variables that are set on the command line, which override the Makefile.
     fixed: HashSet<String>,
     rules: Vec<Rule>,
-    /// It includes a file that was not read, which may set any variable.
+    /// Whether the Makefile includes a file that was not read, which may set any variable.
     is_partial: bool,
 }
 
@@ -180,7 +180,7 @@ impl Makefile {
                 {
                     UNKNOWN.into()
                 }
-                // The environment may set it, which matters at the start of a path.
+                // The environment may set the variable, which matters at the start of a path.
                 _ if after.starts_with('/') => UNSET.into(),
                 _ => String::new(),
             };
@@ -229,7 +229,8 @@ impl Makefile {
         })
     }
 
-    /// A pattern counts only for a name such as `db-%`. Those for files only compile them.
+    /// A pattern rule counts only for a name such as `db-%`. Pattern rules for files only compile
+    /// those files.
     fn rules_for(&self, target: &str) -> Vec<Rule> {
         let is_match = |name: &String| match name.split_once('%') {
             Some((start, end)) => {

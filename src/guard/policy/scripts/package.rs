@@ -15,7 +15,8 @@ const FILE: &str = "package.json";
 const FOLDER_FLAGS: &str = "-C --prefix --cwd --dir";
 const FILTER_FLAGS: &str = "-F --filter --workspace";
 const INSTALL_SCRIPTS: [&str; 4] = ["preinstall", "install", "postinstall", "prepare"];
-/// Without `run`, these mean the package manager's own command, even if a script has the name.
+/// Without `run`, these words mean the package manager's own command, even if a script has the
+/// name.
 const OWN_COMMANDS: &str = "add remove publish exec dlx x init link update upgrade why list ls";
 const MAX_WORKSPACES: usize = 200;
 

@@ -187,7 +187,7 @@ impl Analyser<'_> {
     }
 
     pub fn set(&mut self, name: &str, value: Vec<Arg>) {
-        // With these, a familiar name may run anything.
+        // Once one of these variables is set, a familiar name may run anything.
         self.may_fake_success |= in_list(name, "PATH BASH_ENV LD_PRELOAD");
         if in_list(name, "CDPATH GLOBIGNORE IFS") {
             self.changes.assume_any();

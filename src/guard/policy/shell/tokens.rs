@@ -14,7 +14,7 @@ use super::super::limits::{MAX_CASE_NESTING, MAX_NESTING, MAX_TOKENS};
 use super::tree::{self, ShellNode};
 use super::words::{Word, WordPart};
 
-/// Longest first.
+/// The shell's operators, longest first.
 const OPERATORS: [&str; 22] = [
     "<<<", "<<-", "&>>", ";;&", "&&", "||", ";;", ";&", "|&", "&>", "<<", ">>", "<&", ">&", "<>",
     ">|", "<", ">", "|", "&", ";", "\n",

@@ -21,11 +21,11 @@ pub enum ShellNode {
     Chain(Vec<(bool, ShellNode)>),
     List(Vec<ShellNode>),
     Subshell(Box<ShellNode>),
-    /// It runs, but the line can succeed even if it fails.
+    /// A part that runs, but the line can succeed even if it fails.
     MayFail(Box<ShellNode>),
-    /// It may or may not run.
+    /// A part that may or may not run.
     Maybe(Box<ShellNode>),
-    /// It runs repeatedly or in the background, so later commands may come before it.
+    /// A part that runs repeatedly or in the background, so later commands may come before it.
     Unordered(Box<ShellNode>),
     /// Each branch, with its condition unless it is the `else`.
     If(Vec<(Option<ShellNode>, ShellNode)>),
@@ -131,7 +131,7 @@ impl Builder {
             match item {
                 Item::IoRedirect(redirect) => redirects.extend(self.redirect(redirect)),
                 Item::Word(word) => words.push(self.word(&word.value)),
-                // Both are ordinary words among the tokens.
+                // The lexer emits assignments and process substitutions as ordinary words.
                 Item::AssignmentWord(..) | Item::ProcessSubstitution(..) => {}
             }
         }

@@ -54,7 +54,7 @@ impl Analyser<'_> {
         output
     }
 
-    /// For a condition and the commands that depend on it. There the script has checked what
+    /// Walks a condition and the commands that depend on it. There the script has checked what
     /// exists, so a `cd` is assumed to succeed.
     fn walk_tested(&mut self, node: &ShellNode, input: &Stream) -> Stream {
         let lets_cd_fail = std::mem::take(&mut self.lets_cd_fail);
@@ -113,7 +113,8 @@ impl Analyser<'_> {
                     values.truncate(NUMBERED_ROUNDS);
                 }
                 values.into_iter().fold(Stream::Empty, |before, value| {
-                    // One round stands for many here, so the body's own changes come before it too.
+                    // One iteration stands for many here, so an earlier iteration may already have
+                    // changed anything.
                     if value.is_many() {
                         self.changes.assume_any();
                     }

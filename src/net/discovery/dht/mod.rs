@@ -143,7 +143,8 @@ impl DhtSession {
             let started = self.pace().start_lookup(priority, client.is_large_dht, now);
             match started {
                 Ok(()) => return LookupPermit { client, session: self },
-                // The DHT may prove to be large before then.
+                // Wake up early, because the DHT may turn out to be large and so allow more
+                // lookups.
                 Err(time) => sleep_until(time.min(now + COUNT_NODES_EVERY)).await,
             }
             if !client.is_large_dht && client.dht.to_bootstrap().await.len() >= LARGE_DHT_NODES {
@@ -212,7 +213,7 @@ impl EntryPoints {
         }
         let client = client?;
         let cache = Cache { bootstrap: self.bootstrap.clone(), nodes: nodes_of(&client).await };
-        // Only a cache: without it, the next start takes a little longer.
+        // This file is only a cache. Without it, the next start takes a little longer.
         std::fs::write(&self.cache, serde_json::to_vec(&cache).ok()?).ok();
         Some(client)
     }

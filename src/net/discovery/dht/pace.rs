@@ -10,7 +10,7 @@ use tokio::time::Instant;
 pub enum Priority {
     /// The other computer has a record, so it may be waiting.
     Now,
-    /// A look for the other computer's record.
+    /// A check for whether the other computer has published a record.
     Soon,
     Later,
 }
@@ -41,7 +41,8 @@ impl Pace {
     ) -> Result<(), Instant> {
         self.lookups.retain(|&started| started + WINDOW > now);
         let limit = if is_large_dht { LOOKUPS_IN_LARGE_DHT } else { LOOKUPS_IN_SMALL_DHT };
-        // Absent computers cannot use up the last fifth.
+        // The last fifth of the limit is reserved for urgent lookups, so that searches for absent
+        // computers cannot use it up.
         let limit = if priority == Priority::Now { limit } else { limit - limit / 5 };
         let window_opens = self.lookups.iter().nth_back(limit - 1).map(|&first| first + WINDOW);
         let interval_ends = self.lookups.back().map(|&last| last + LOOKUP_INTERVAL);

@@ -200,7 +200,7 @@ impl DelimitedTable {
             _ => Self {
                 headings,
                 splitter: Splitter::default(),
-                // The line break that ends the headings is no empty row.
+                // The line break that ends the headings does not count as an empty row.
                 position: position + 1,
                 cell_start: position + 1,
                 column: 0,

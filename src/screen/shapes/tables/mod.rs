@@ -57,7 +57,8 @@ trait Rows {
 }
 
 impl Tables {
-    /// Starts a table if the cue is in its headings. Returns how far there is no other heading.
+    /// Starts a table if the cue is in its headings. Returns the offset up to which no other
+    /// heading needs to be looked for.
     pub fn at_heading(
         &mut self,
         rule: &'static ScreenRule,

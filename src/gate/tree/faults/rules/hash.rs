@@ -33,7 +33,7 @@ pub fn of_call(call: &Call) -> Option<Fault> {
     let is_password = mentions(hashed, &["password", "passwd"])
         && !mentions(hashed, &["token", "reset", "hash)", "usedforsecurity"])
         && call.arguments.iter().any(|argument| argument.value.taint > Taint::Fixed);
-    // It only warns, since a protocol or another service often dictates the hash.
+    // This rule only warns, since a protocol or another service often dictates the hash.
     let message = "A password is hashed with a fast hash, so it is cheap to guess.";
     (is_password && mentions(algorithm, &FAST))
         .then(|| RULE.fault(Certainty::Possible, message))

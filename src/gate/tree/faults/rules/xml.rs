@@ -30,7 +30,7 @@ pub fn of_call(call: &Call) -> Option<Fault> {
         && PARSING.contains(&call.name)
         && !has_own_parser
         && call.first()?.taint == Taint::Input;
-    // Whether it is exploitable depends on the versions of lxml and Expat.
+    // Whether such a parser is exploitable depends on the versions of lxml and Expat.
     let message =
         || format!("`{}` reads XML from outside, whose entities may be hostile.", call.path);
     is_exposed.then(|| RULE.fault(Certainty::Possible, message())).flatten()
