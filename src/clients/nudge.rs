@@ -10,8 +10,9 @@ use crate::hooks::{HookCommand, HookInstaller};
 
 /// The subcommand that the hooks run.
 pub const SUBCOMMAND: &str = "nudge";
-/// With this status, `nudge --wait` asks for a turn. The client itself expects 2, but that is also
-/// the status of a usage error, which would then start turns without end.
+/// With this status, `nudge --wait` asks for a turn. The client expects status 2, so the hook's
+/// shell command converts it. Using 2 directly would let a usage error, which has the same status,
+/// start turns without end.
 pub const EXIT_START_TURN: u8 = 75;
 pub const LONGEST_WAIT_SECONDS: u64 = 7 * 24 * 60 * 60;
 
@@ -19,7 +20,8 @@ pub trait Nudging: Sync {
     /// The hooks that `start` adds to the person's own settings.
     fn hooks(&self) -> &'static dyn HookInstaller;
 
-    /// The conversation's names in the environment, which a hook and the MCP server both have.
+    /// The names that identify the conversation, taken from environment variables that both a hook
+    /// and the MCP server can read.
     fn names_in_environment(&self) -> Vec<String> {
         Vec::new()
     }

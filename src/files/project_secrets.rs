@@ -10,7 +10,8 @@ use ignore::WalkBuilder;
 
 use crate::categories::{is_generated_folder, is_history};
 
-/// Between two searches of whole projects, only the folders nearest their tops are watched.
+/// How often each project is searched in full. In between, only the folders nearest to its top are
+/// watched.
 const SEARCH_INTERVAL: Duration = Duration::from_secs(300);
 const WATCHED_DEPTH: usize = 2;
 /// This limit and the next two apply to each project separately.

@@ -1,4 +1,5 @@
-//! The guard of one woken run. Its hook only forwards: the node judges, asks and records.
+//! The guard of one woken run. The run's hook only forwards each event. The node judges the action,
+//! asks the person and records the result.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -219,7 +220,8 @@ impl RunGuard {
     }
 
     /// Only a task that works in place gets snapshots, since a copy leaves the originals untouched.
-    /// They are limited, so that a run cannot push the person's other snapshots out of the store.
+    /// The snapshots' total size is limited, so that a run cannot push the person's other snapshots
+    /// out of the store.
     async fn save_snapshots(&self, mut judgement: Judgement) -> Judgement {
         let in_place = self.judge.scope.as_ref().is_some_and(|scope| {
             scope.copy_on_host.is_none() && scope.project.as_ref() == Some(&scope.work_folder)
@@ -284,7 +286,7 @@ impl RunGuard {
         denial: Option<DenialId>,
     ) -> Result<HoldOutcome, Problem> {
         let Some(denial) = denial else { return Ok(HoldOutcome::NoCard) };
-        // Count it beforehand, because this function never resumes if the caller disconnects.
+        // Count the hold beforehand, because this function never resumes if the caller disconnects.
         let unapproved_holds = increment(&mut lock(&self.record).unapproved_holds);
         let outcome = match unapproved_holds > MAX_UNAPPROVED_HOLDS {
             true => HoldOutcome::NoCard,

@@ -27,7 +27,8 @@ pub fn members(path: &Path, budget: &ComparisonBudget) -> Result<Option<Members>
     read(path, budget).map_err(|error| unreadable(path, &error))
 }
 
-/// The members may be inside any folder of the archive, as long as it is the same for all.
+/// Checks that the archive has a copy of each original. The copies may be inside any folder of the
+/// archive, as long as it is the same folder for all.
 pub fn compare(
     originals: &Originals,
     source: &Path,
@@ -100,7 +101,7 @@ fn read(path: &Path, budget: &ComparisonBudget) -> io::Result<Option<Members>> {
         headers.bytes.set(MAX_HEADERS_BYTES);
     }
     headers.bytes.set(u64::MAX);
-    // Gzip's checksum comes last.
+    // Read to the end, because gzip's checksum comes last.
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     Ok(Some(members))
 }

@@ -76,7 +76,7 @@ pub enum RiskClass {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Risk {
     pub class: RiskClass,
-    /// The part of the command, in bytes and on character boundaries.
+    /// The part of the command that causes the risk, in bytes and on character boundaries.
     pub span: Range<usize>,
     /// One sentence on what the command does.
     pub description: String,
@@ -182,10 +182,10 @@ pub struct Contact {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Evidence {
-    /// Recorded only if the command line cannot succeed unless the dry run did.
+    /// This is recorded only if a failed dry run would make the whole command line fail.
     DryRun { of: String },
-    /// The state of `target` is saved in `file`. Recorded only if the command line cannot succeed
-    /// unless the snapshot did.
+    /// The state of `target` is saved in `file`. This is recorded only if a failed snapshot would
+    /// make the whole command line fail.
     Snapshot { target: String, file: PathBuf },
     /// `copy` is where the folder, file or tar archive ends up. It is checked on disk.
     Backup { source: PathBuf, copy: PathBuf },

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::paths::{credential_paths, file_risk, followed};
 use super::{ActionContext, FileAccess};
 
-/// This leaves out /usr, because libraries are installed there.
+/// The system folders that must not be read. /usr is not listed, because libraries are installed
+/// there.
 const SYSTEM: &str = "/etc /proc /sys /dev /boot /private/etc /var/db /private/var/db C:\\Windows";
 
 /// Why a resolved path must not be read, or `None` if it may be. Files in the current repository

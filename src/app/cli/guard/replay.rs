@@ -1,5 +1,5 @@
-//! `guard replay`: judges the actions in a saved conversation, against the files as they are now. It
-//! runs and records nothing.
+//! `guard replay`: judges the actions in a saved conversation, against the files as they are now.
+//! It neither runs nor records anything.
 
 use std::collections::HashSet;
 use std::fs::File;

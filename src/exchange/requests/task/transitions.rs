@@ -73,7 +73,8 @@ fn peer_has_stored(tx: &mut Transaction, id: RequestId, message: &Message, stage
     }
 }
 
-/// While the worker's question is on this computer, only the task's end is news.
+/// While the worker's question or its reply is on this computer, a new stage from the peer is
+/// ignored unless the task has ended.
 fn peer_has_advanced(tx: &mut Transaction, id: RequestId, stage: Stage) {
     if matches!(stage, Stage::Ended(_)) || tx.requests.get(id).is_some_and(is_with_the_worker) {
         progress::default_peer_has_advanced(tx, id, stage);

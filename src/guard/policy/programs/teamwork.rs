@@ -15,10 +15,11 @@ const FILE_FLAGS: &str = "-F --body-file --input";
 const FIELD_FLAGS: &str = "-f -F --field --raw-field";
 const OTHER_VALUE_FLAGS: &str = "-R -B -H -X -a -q -r --repo --base --head --assignee --reviewer \
     --method --header --jq --hostname --remove-label --unlabel --add-reviewer --add-assignee";
-/// An edit with any other flag replaces something.
+/// The flags that an edit may have and still be routine. With any other flag, it replaces
+/// something.
 const LABEL_FLAGS: &str =
     "-R --repo --add-label --remove-label --add-reviewer --add-assignee --label --unlabel";
-/// Posting to one of these adds an item to it.
+/// Posting to one of these API collections adds an item to it.
 const COLLECTIONS: &str = "issues pulls comments replies labels reactions requested_reviewers \
     assignees reviews merge_requests notes discussions";
 const MUTATIONS: &str = "addComment addDiscussionComment addLabelsToLabelable addReaction \
@@ -70,7 +71,7 @@ pub fn judge(analyser: &mut Analyser, call: &ProgramCall, risk: &mut Risk) {
     }
 }
 
-/// An id that a variable supplies needs no screening.
+/// Whether the field is an id. An id needs no screening, even if a variable supplies it.
 fn is_id(field: &str) -> bool {
     field.ends_with("_id") || field.ends_with("Id") || in_list(field, "in_reply_to line id")
 }
