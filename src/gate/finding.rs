@@ -131,7 +131,7 @@ pub struct FindingIds {
 
 /// The lowest confidence at which a hit blocks, and at which it warns.
 const BLOCK_CONFIDENCE: f64 = 0.85;
-/// Above this confidence, a hit that has a flow is enough to block.
+/// Above this confidence, a hit of the taint engine blocks, because its flow is evidence enough.
 const FLOW_CONFIDENCE: f64 = 0.7;
 const WARN_CONFIDENCE: f64 = 0.6;
 const HARD_CODED_CREDENTIAL: u16 = 798;

@@ -24,10 +24,11 @@ pub struct View {
     loaded: RefCell<HashMap<String, Option<Arc<ProjectFile>>>>,
 }
 
-/// If more files than this use a name, it is too common to tell which of them mean the same thing.
+/// A name that more files than this use is too common to show which of them refer to the same
+/// thing.
 const MAX_NAMESAKES: usize = 8;
-/// The search for the users of a common name ends after this many files that do not import it, or
-/// this many that do.
+/// The search for the users of a common name ends after `MAX_UNRELATED` files that do not import
+/// it, or `MAX_USERS` files that do.
 const MAX_UNRELATED: usize = 24;
 const MAX_USERS: usize = 30;
 
@@ -88,7 +89,7 @@ impl View {
         let is_default = name == "default";
         let mut paths = paths_to(file);
         if !is_default {
-            // The folder's index file may export it again.
+            // The folder's index file may re-export the name.
             paths.extend(paths_to(file.rsplit_once('/').map_or("", |(folder, _)| folder)));
         }
         let related = || {
@@ -130,7 +131,8 @@ impl View {
         self.with_changed(files)
     }
 
-    /// The index knows the changed files only as they are on disk.
+    /// Adds every changed file to the index's results, because the index knows those files only as
+    /// they are on disk.
     fn with_changed(&self, indexed: Vec<&str>) -> Vec<String> {
         let others = indexed.into_iter().filter(|name| !self.changed.contains_key(*name));
         self.changed.keys().cloned().chain(others.map(str::to_owned)).collect()

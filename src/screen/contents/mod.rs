@@ -78,7 +78,7 @@ pub struct MemberPath<'a>(&'a [String]);
 /// How far an archive or a compressed stream is taken to reach.
 #[derive(Clone, Copy, PartialEq)]
 enum Extent {
-    /// It fills the input, so more of the same format may follow its end.
+    /// The archive or stream fills the input, so more of the same format may follow its end.
     WholeInput,
     /// The archive or stream lies among other data, such as a program's.
     ToFirstEnd,

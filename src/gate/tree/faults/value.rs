@@ -26,7 +26,7 @@ pub struct Value {
     pub path: Option<Rc<str>>,
 }
 
-/// Follows each item in the skeleton of a list.
+/// The character that follows each item in the skeleton of a list.
 pub const ITEM_END: char = '\x1f';
 pub const MAX_SKELETON_BYTES: usize = 2_048;
 const MAX_PATH_BYTES: usize = 96;
@@ -157,7 +157,7 @@ pub fn split_last(path: &str) -> (&str, &str) {
     path.rsplit_once('.').unwrap_or(("", path))
 }
 
-/// `words` are in lower case.
+/// Whether the text contains any of `words`, ignoring case. The words are in lower case.
 pub fn mentions(text: &str, words: &[&str]) -> bool {
     let has = |word: &[u8]| {
         text.as_bytes().windows(word.len()).any(|window| window.eq_ignore_ascii_case(word))

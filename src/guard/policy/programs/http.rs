@@ -124,7 +124,7 @@ fn report(analyser: &mut Analyser, action: String, url: &str, files: &[Arg], inp
     .report(analyser, input);
 }
 
-/// Searches and GraphQL queries are sent as POST.
+/// Whether this is a search or a GraphQL query, which only reads although it is sent as a POST.
 fn is_read_only_post(method: &str, url: &str, request: &HttpRequest) -> bool {
     let url = hosts::plain_url(url);
     let last = url.rsplit('/').next().unwrap_or_default();
@@ -152,7 +152,8 @@ fn curl(analyser: &mut Analyser, args: &[Arg]) -> Option<HttpRequest> {
         is_diverted: options.has("-x --proxy --connect-to --resolve"),
         files: options.values("-T --upload-file").cloned().collect(),
     };
-    // A small number is the value of a flag that is not listed.
+    // If there is a real URL, an operand that is just a small number must be the value of a flag
+    // that is not listed.
     if request.urls.iter().any(|url| url.contains(':')) {
         request.urls.retain(|url| url.parse::<u16>().is_err());
     }

@@ -57,8 +57,8 @@ trait Rows {
 }
 
 impl Tables {
-    /// Starts a table if the cue is in its headings. Returns the offset up to which no other
-    /// heading needs to be looked for.
+    /// Starts a table if the cue is in its headings. Returns the end of the row or line that was
+    /// examined.
     pub fn at_heading(
         &mut self,
         rule: &'static ScreenRule,
