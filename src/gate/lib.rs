@@ -78,7 +78,8 @@ impl Gate {
         }
     }
 
-    /// Call this before adding or removing engines.
+    /// Sets the projects and resets the engines to the built-in ones, so call it before adding or
+    /// removing engines.
     pub fn in_projects(self, projects: Projects) -> Self {
         let projects = Arc::new(projects);
         Self { engines: built_in::all(&projects), projects, ..self }
@@ -152,8 +153,9 @@ impl Gate {
         taint::ask(taint::callers_at, (&self.projects, drafts), place, deadline)
     }
 
-    /// A rule that sees one function must assume the worst of a value spliced into SQL or a command.
-    /// The callers may show that it is always a constant or checked input.
+    /// Whether the callers disprove a hit. A rule that sees one function must assume the worst of a
+    /// value spliced into SQL or a command, but the callers may show that the value is always a
+    /// constant or checked input.
     fn is_disproved(
         &self,
         drafts: &[Draft],
@@ -224,7 +226,8 @@ impl Gate {
         Ok(review)
     }
 
-    /// `before` is empty if it was not needed, or not found in time.
+    /// Examines the new and old versions separately. In the result, `before` is empty if it was not
+    /// needed, or not found in time.
     fn examine_each_version(
         &self,
         engine: &dyn Engine,

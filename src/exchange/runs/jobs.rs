@@ -1,5 +1,5 @@
-//! What the node does for the exchange with agents and their folders. As with transfers, which jobs
-//! should be running follows from the stored requests.
+//! The jobs that the node runs for the exchange on agents and their folders. As with transfers, the
+//! stored requests determine which jobs should be running.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -70,7 +70,7 @@ pub enum AgentJobResult {
 #[derive(Default)]
 pub(crate) struct AgentJobs {
     running: BTreeMap<RunId, RunningJob>,
-    /// These are never stored, so after a restart applying a patch takes a new touch.
+    /// These clearances are never stored, so applying a patch after a restart needs a new touch.
     patches_to_apply: HashMap<RequestId, Cleared<TaskPatch>>,
     last_storage_failure: Option<Timestamp>,
 }
@@ -85,7 +85,7 @@ struct RunningJob {
 enum Activity {
     SecondCheck,
     Run(Box<LiveRun>),
-    /// An inspection that runs the project's tests, with what they were allowed.
+    /// An inspection that runs the project's tests, with the permissions that they were given.
     Tests(Box<RunPermissions>),
     /// Work on a folder, which is never interrupted.
     Disk,
@@ -158,8 +158,8 @@ impl AgentJobs {
         });
     }
 
-    /// Ends what is stored as being under way but is not, because the node was stopped or its disk
-    /// was full.
+    /// Ends the jobs that are stored as running but no longer are, because the node was stopped or
+    /// its disk was full.
     pub fn end_lost_jobs(&self, tx: &mut Transaction) {
         let active =
             tx.requests.iter().filter_map(|request| Some((request.id, request.active_run()?.id)));
@@ -285,7 +285,8 @@ impl AgentJobs {
         is_stored.then(|| self.start(store, run, id, conversation, AgentJob::Run(launch.into())))
     }
 
-    /// Tasks can take hours, so they leave the last slot to questions. Only one works in place at a time.
+    /// Tasks can take hours, so they leave the last slot to questions. Only one task works in place
+    /// at a time.
     fn has_slot_for(&self, state: &State, request: &Request, permissions: &RunPermissions) -> bool {
         let runs =
             || self.running.values().filter_map(RunningJob::live_run).map(|live| &live.permissions);

@@ -26,7 +26,7 @@ pub struct Object {
 const MAX_FIELDS: usize = 96;
 const MAX_BASES: usize = 6;
 const CONTENT_DEPTH: usize = 3;
-/// Members of input that have none of its text.
+/// The members of an input value that contain none of its text.
 const HARMLESS_MEMBERS: [&str; 5] = ["length", "size", "port", "scheme", "protocol"];
 
 impl Object {
@@ -359,7 +359,8 @@ impl Interpreter<'_> {
     }
 }
 
-/// A browser sends the host that it connects to, so another site cannot choose that header.
+/// Whether the input is a request header. This matters for `Host`, which another site cannot
+/// choose, because a browser sends the host that it connects to.
 fn is_header(taint: &Taint) -> bool {
     let owner = taint.origin.rsplit('.').nth(1);
     matches!(owner, Some("headers" | "header" | "get"))
