@@ -82,7 +82,7 @@ const NO_FILE: Ending = Ending::OfKind(KindEnding::Transfer(TransferEnding::NoFi
 pub(crate) struct Transfer {
     /// [`Kind::File`], [`Kind::Offer`] or [`Kind::Listing`].
     kind: Kind,
-    /// The request, unless it began as an offer.
+    /// The request, unless the transfer began as an offer.
     asked: Option<Message>,
     /// The sender's offer, files or listing, whether or not it was cleared.
     given: Option<Message>,
@@ -95,8 +95,9 @@ pub(crate) struct Transfer {
     selection: Option<Selection>,
     /// Allows the peer to fetch the content.
     clearance: Option<StoredClearance<ToPeer>>,
-    /// The peer's request needs a touch whatever is found. Until then the peer is told only that it
-    /// waits, because how long the reading takes would reveal the size.
+    /// Whether the peer's request needs a touch whatever is found. Until then the peer is told only
+    /// that its request is waiting, because the time taken to read the files would reveal their
+    /// size.
     awaits_touch: bool,
 
     // On the receiver's computer.
@@ -135,7 +136,8 @@ struct TransferRequest<'a> {
     transfer: &'a Transfer,
 }
 
-/// Whether files that belong to the request `id` are arriving with nobody's help.
+/// Whether files that belong to the request `id` are arriving without waiting for anyone's
+/// approval.
 pub(crate) fn is_fetching_part_of(state: &State, id: RequestId) -> bool {
     TransferRequest::all(state).any(|TransferRequest { request, transfer }| {
         transfer.part_of.map(PartOf::request) == Some(id)
@@ -240,14 +242,16 @@ impl<'a> TransferRequest<'a> {
             && (is_unanswered || self.is_unsendable())
     }
 
-    /// What it names cannot be sent, and a card asks whether the peer may be told why.
+    /// Whether the requested path cannot be sent, so that a card asks whether the peer may be told
+    /// why.
     fn is_unsendable(self) -> bool {
         self.sends_files()
             && self.request.stage == Stage::ReplyAwaitingApproval
             && !self.request.has_reply()
     }
 
-    /// The files were offered, but a stricter rule has made them a card on the sender's computer again.
+    /// Whether the files were offered, but a stricter rule has sent them back to a card on the
+    /// sender's computer.
     fn is_recalled(self) -> bool {
         self.request.stage == Stage::AwaitingPeerApproval
             && !self.sends_files()
@@ -396,7 +400,7 @@ impl RequestKind for Transfer {
         if is_from_disk { UNSHARED } else { Ending::Forbidden }
     }
 
-    /// An offer that has arrived is news for the agent too.
+    /// The agent is also told about an incoming offer once it has been saved.
     fn reports_end_to_agent(&self, request: &Request) -> bool {
         let is_handled_by_node =
             matches!(self.part_of, Some(PartOf::Attachment(_) | PartOf::PatchToSend { .. }));

@@ -16,7 +16,7 @@ pub enum Family {
 pub enum NodeKind {
     /// A keyword or punctuation.
     Token,
-    /// Holds no code that runs.
+    /// A node that holds no code that runs, such as a comment or a type.
     Inert,
     Identifier,
     /// `a` in `{a}`.
@@ -39,7 +39,7 @@ pub enum NodeKind {
     Pair,
     Binary,
     Comparison,
-    /// Has the value of its first part.
+    /// A node that has the value of its first part.
     First,
     Last,
     Reference,
