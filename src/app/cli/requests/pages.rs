@@ -1,4 +1,5 @@
-//! A tool's result is cut to fit a model's context. A command prints all of it.
+//! Joins the pages of a tool's result. Results are cut to fit a model's context, but a command
+//! prints them in full.
 
 use drawbridge_api::Call;
 use drawbridge_api::tools::{CheckInbox, GetReply};
@@ -8,7 +9,8 @@ use serde_json::{Value, json};
 use super::output::FROM_PEER;
 use crate::control::Client;
 
-/// The fields that go on from page to page. A request has one: the first of these that it has.
+/// The fields that can continue over several pages. For each request, only the first of these that
+/// it has is paged.
 const PAGED_FIELDS: [&str; 8] =
     ["answer", "summary", "reply", "question", "task", "files", "decisions", "renamed"];
 
@@ -40,7 +42,8 @@ pub async fn whole_inbox(node: &Client, mut inbox: Value) -> Result<Value, Probl
     let mut next_offset = take_next_offset(&mut inbox);
     while let Some(offset) = next_offset {
         let mut page = node.call_tool(CheckInbox::NAME, &json!({ "offset": offset })).await?;
-        // Outcomes that cannot be marked as read, as on a full disk, would come for ever.
+        // Outcomes that cannot be marked as read, as on a full disk, would be returned again and
+        // again.
         let first = &page["outcomes"][0];
         if inbox["outcomes"].as_array().is_some_and(|seen| seen.contains(first)) {
             break;

@@ -1,4 +1,4 @@
-//! The value of a node, from those of its parts.
+//! Computes the value of a node from the values of its parts.
 
 use super::kinds::{Family, Field, NodeKind};
 use super::value::{Taint, Value};
@@ -7,7 +7,7 @@ use super::{format, origins, rules};
 
 /// The path of an object with `shell: true`.
 pub const SHELL_OPTIONS: &str = "{shell}";
-/// A longer expression is not looked up as a name, as `self.query` is.
+/// The longest member expression, such as `self.query`, that is looked up as a name.
 pub const MAX_NAME_BYTES: usize = 64;
 
 impl<'a> Analyzer<'a> {

@@ -134,7 +134,8 @@ fn enter(
     let output = analyser.may_fail(run);
     analyser.scripts.pop();
     if !analyser.is_in_script() {
-        // What a script writes is not the agent's own edit, and the sandbox limits where it reads.
+        // Keep only the script's removals. What a script writes is not the agent's own edit, and
+        // the sandbox limits where it reads.
         let mut files = analyser.analysis.files.split_off(earlier_files);
         let is_own = |path: &Path| analyser.context.scope.is_none_or(|scope| scope.is_own(path));
         let removed = &analyser.analysis.removed;
@@ -186,8 +187,8 @@ fn read(analyser: &mut Analyser, path: &Path) -> Option<String> {
     analyser.spend(bytes.len()).then(|| drawbridge_gate::as_text(&bytes))
 }
 
-/// `None` for a file that is not followed. An agent often puts a script in a temporary folder, so
-/// those count as the project's.
+/// Returns the start of a script, or `None` for a file that is not followed. Scripts in a temporary
+/// folder count as the project's, because an agent often puts them there.
 fn header(analyser: &mut Analyser, path: &Path) -> Option<String> {
     let context = analyser.context;
     let is_own = match context.project().and_then(|project| path.strip_prefix(project).ok()) {
