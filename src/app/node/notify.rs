@@ -1,4 +1,4 @@
-//! Desktop notifications. They say who and what kind, and never the text.
+//! Desktop notifications. They name the peer and the kind of request, but never show its text.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -15,7 +15,7 @@ use url::Url;
 
 use super::Node;
 
-/// What comes within this time of the first makes one notification.
+/// Items that arrive within this time of the first one share one notification.
 const GROUPING_TIME: Duration = Duration::from_secs(3);
 /// This interval keeps a busy node from checking again for every message.
 const MIN_INTERVAL: Duration = Duration::from_millis(200);
@@ -26,7 +26,7 @@ const RELAY_OUTAGE_TIME: Duration = Duration::from_secs(30);
 const MAX_LINES: usize = 3;
 /// How long `doctor` waits for the desktop to take a notification.
 const TEST_TIME: Duration = Duration::from_secs(5);
-/// Where Homebrew installs it.
+/// Where Homebrew installs terminal-notifier.
 const TERMINAL_NOTIFIER: [&str; 2] =
     ["/opt/homebrew/bin/terminal-notifier", "/usr/local/bin/terminal-notifier"];
 /// The texts are arguments, so that neither can be read as part of the script.
@@ -41,7 +41,8 @@ impl Node {
         tokio::join!(self.notify_of_requests(), self.notify_of_relay());
     }
 
-    /// What was dealt with in the grouping time needs no notification.
+    /// Notifies the person of new items, except those that were dealt with during the grouping
+    /// time.
     async fn notify_of_requests(&self) -> Option<()> {
         let (mut notified, mut version) = (Vec::new(), self.0.version.clone());
         let fetch =
@@ -64,7 +65,8 @@ impl Node {
         }
     }
 
-    /// Once for each time that the relay cuts this computer off, however often it is tried meanwhile.
+    /// Notifies the person once each time that the relay cuts this computer off, however often the
+    /// connection is retried meanwhile.
     async fn notify_of_relay(&self) -> Option<()> {
         let mut failing_since = None;
         let mut has_notified = false;
@@ -87,7 +89,7 @@ impl Node {
         }
     }
 
-    /// For `doctor`: shows a notification. `None` if they are switched off.
+    /// Shows a test notification for `doctor`. Returns `None` if notifications are switched off.
     pub(super) async fn notification_check(&self) -> Option<Check> {
         const NAME: &str = "notifications";
         self.0.home.settings().ok().filter(|settings| settings.notify)?;
@@ -138,7 +140,8 @@ pub fn show(title: String, body: String, link: Url) {
     });
 }
 
-/// Without either variable, the library would guess the bus of another session.
+/// Whether there is a desktop session. On Linux, if neither variable is set, the library would
+/// guess the bus of another session.
 fn has_desktop() -> bool {
     let is_set = |name| std::env::var_os(name).is_some();
     !cfg!(target_os = "linux") || is_set("DBUS_SESSION_BUS_ADDRESS") || is_set("XDG_RUNTIME_DIR")
@@ -176,13 +179,14 @@ fn show_and_report(
     });
 }
 
-/// Only an app can notify there, so one is asked to. Only with terminal-notifier does a click open the
-/// link.
+/// On macOS only an app can show a notification, so this runs terminal-notifier or osascript. A
+/// click opens the link only with terminal-notifier.
 fn show_on_macos(title: &str, body: &str, link: &Url) -> Result<(), String> {
     let notifier = TERMINAL_NOTIFIER.into_iter().find(|program| Path::new(program).is_file());
     let mut command = Command::new(notifier.unwrap_or("/usr/bin/osascript"));
     match notifier {
-        // Without the backslash, it would parse a text that starts with a bracket or a dash.
+        // Without the backslash, terminal-notifier would misread a text that starts with a bracket
+        // or a dash.
         Some(_) => command.args([
             "-title",
             title,
@@ -200,7 +204,8 @@ fn show_on_macos(title: &str, body: &str, link: &Url) -> Result<(), String> {
     }
 }
 
-/// The person knows what has come of a card that they have just approved.
+/// The items that the person has not been notified of. The outcome of a card that they have just
+/// approved is left out, since they already know it.
 fn new_items<'a>(waiting: &'a [Attention], notified: &[Attention]) -> Vec<&'a Attention> {
     let is_card = |item: &Attention| matches!(item.reason, AttentionReason::Card(_));
     let is_known = |item: &Attention| {

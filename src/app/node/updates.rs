@@ -25,11 +25,11 @@ const TICK: Duration = Duration::from_secs(10 * 60);
 const TRIAL_TIME: Duration = Duration::from_secs(60);
 
 pub struct Updates {
-    /// The error says why they are off.
+    /// The error says why updates are off.
     channel: Result<UpdateChannel, &'static str>,
     program: Option<InstalledBinary>,
     last_check: Mutex<LastCheck>,
-    /// Taken for an installation, and not given back after one that worked.
+    /// An installation takes this permit, and keeps it for good if it succeeds.
     installing: tokio::sync::Semaphore,
     installed: Notify,
 }
@@ -131,7 +131,8 @@ impl Node {
         Ok(())
     }
 
-    /// The new binary first shows that it runs here and can open the vault, while this one goes on.
+    /// The new binary first shows that it runs here and can open the vault, while the current one
+    /// keeps running.
     async fn try_and_swap(&self, release: Release) -> anyhow::Result<()> {
         self.channel().map_err(anyhow::Error::msg)?;
         let program = self.0.updates.program.clone().context("This program's file is gone")?;

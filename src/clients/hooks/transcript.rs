@@ -39,7 +39,8 @@ impl CallContext {
         }
     }
 
-    /// Keeps the call's own task, and its own reasoning if the transcript has none.
+    /// Adds the task and the reasoning to the call. A task that the call already has is kept. Its
+    /// reasoning is kept only if the transcript has none.
     pub fn apply_to(self, call: &mut ToolCall) {
         let latest = &self.prompts[self.prompts.len().saturating_sub(PROMPTS_IN_TASK)..];
         call.task.get_or_insert_with(|| latest.join("\n\n"));

@@ -61,7 +61,7 @@ impl Language {
         }
     }
 
-    /// Whether the gate follows its code across functions and files.
+    /// Whether the gate follows this language's code across functions and files.
     pub(crate) fn is_followed(self) -> bool {
         !matches!(self, Self::Rust | Self::Go)
     }
