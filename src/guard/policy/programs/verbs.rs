@@ -18,8 +18,8 @@ const WRITES: &str = "create delete destroy remove rm rb del update set unset ad
     invalidate clear teardown shutdown poweroff undefine expire refund capture swap abandon \
     undeploy rerun retry decommission forget seal empty invite ban void pay regenerate renew \
     undelete taint expunge";
-/// These words can be verbs, but can also name a group of commands, as in `gcloud run services
-/// list`.
+/// These words can be verbs, but can also name a group of commands, as in
+/// `gcloud run services list`.
 const NOUNS_TOO: &str = "deploy run restore sync import patch comment review lock unlock archive \
     migrate execute invoke trigger up down launch provision fork ready power off cp mb rsync \
     reconcile bootstrap note new";
