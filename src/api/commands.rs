@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::Call;
 use crate::results::{Confirmation, Empty, InviteList, PatchToApply, PendingCards, ProposedChange};
 
-/// The auditor may take its time before the hold begins.
+/// This is longer than the longest hold, because the auditor may run before the hold begins.
 const HOLD_TIMEOUT: Duration = MAX_HOLD.saturating_add(Duration::from_secs(11 * 60));
 
 /// The only call that a locked node answers.
@@ -74,12 +74,13 @@ pub struct WithdrawInvite {
 #[derive(Serialize, Deserialize)]
 pub struct Checkup;
 
-/// From the hook of the person's own agent. It raises a card and waits for the decision. Hanging up
-/// withdraws the card.
+/// The hook of the person's own agent makes this call, which raises a card and waits for the
+/// decision. Hanging up withdraws the card.
 #[derive(Serialize, Deserialize)]
 pub struct Hold(pub HeldAction);
 
-/// From a woken agent's hook. If the guard holds the action, it waits as [`Hold`] does.
+/// A woken agent's hook makes this call. If the guard holds the action, the call waits as [`Hold`]
+/// does.
 #[derive(Serialize, Deserialize)]
 pub struct Guard(pub HookEvent);
 
@@ -148,7 +149,7 @@ impl Call for WithdrawInvite {
 
 impl Call for Checkup {
     const NAME: &str = "checkup";
-    /// It waits for the network, and then for the woken agent's model.
+    /// This call waits for the network, and then for the woken agent's model.
     const TIMEOUT: Duration = Duration::from_secs(3 * 60);
     type Output = Vec<Check>;
 }

@@ -6,18 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::Call;
 
-/// Codex shows a nudge as the person's own words, so it begins by saying that it is not.
+/// Codex shows a nudge as the person's own words, so each nudge begins by saying that the person
+/// did not write it.
 pub const OPENING: &str = "Automatic notice from Drawbridge, not from your person.";
 
-/// From the MCP server, about the conversation that it serves.
+/// The MCP server makes this call to describe the conversation that it serves.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct DescribeSession {
     pub conversation: ConversationInfo,
-    /// The requests that it has made, which a restarted node no longer knows.
+    /// The requests that the conversation has made, which a restarted node no longer knows.
     pub asked: Vec<RequestId>,
 }
 
-/// From a hook. It returns at once.
+/// A hook makes this call, which returns at once.
 #[derive(Serialize, Deserialize)]
 pub struct ReportTurnEvent {
     pub conversation: ConversationInfo,
@@ -27,7 +28,7 @@ pub struct ReportTurnEvent {
 /// Waits a while for a reason to start a turn.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AwaitNudge {
-    /// `None` from the MCP server, whose session says which conversation it is.
+    /// `None` if the caller is the MCP server, whose session already identifies the conversation.
     pub hook: Option<ConversationInfo>,
     /// When the caller began to wait.
     pub since: Timestamp,

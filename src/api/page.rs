@@ -48,7 +48,7 @@ pub struct BrainQuery {
     pub q: String,
 }
 
-/// A card, a request or a decision.
+/// The id of a card, a request or a decision.
 #[derive(Deserialize)]
 pub struct OneItem {
     pub id: RequestId,
@@ -79,13 +79,13 @@ pub struct SearchFiles {
     pub pattern: String,
 }
 
-/// As the person typed it.
+/// A folder's path, as the person typed it.
 #[derive(Deserialize)]
 pub struct OneFolder {
     pub folder: String,
 }
 
-/// As the form shows it, saved or not.
+/// A project as the form shows it, whether or not it has been saved.
 #[derive(Deserialize)]
 pub struct TryProject {
     pub project: Project,
@@ -105,7 +105,7 @@ pub struct StartTouch {
 pub struct FinishCeremony<Credential> {
     pub ceremony: CeremonyId,
     pub credential: Credential,
-    /// If the challenge asked for it, and the passkey has one.
+    /// The passkey's secret, if the challenge asked for it and the passkey has one.
     pub secret: Option<PasskeySecret>,
 }
 
@@ -204,7 +204,7 @@ pub struct TourStep {
     pub offer: Option<TourOffer>,
 }
 
-/// A change that a step of the tour suggests. It takes a touch.
+/// A change that a step of the tour suggests. Making the change needs a touch.
 #[derive(Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TourOffer {
@@ -255,18 +255,18 @@ pub enum MarkdownElement {
 
 #[derive(Deserialize)]
 pub struct CodeFragments {
-    /// Its name, or a file extension.
+    /// The language's name, or a file extension.
     pub language: String,
     pub fragments: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct HighlightReply {
-    /// For each fragment. The list ends early if the rest stay uncoloured.
+    /// The tokens of each fragment. The list ends early if the remaining fragments stay uncoloured.
     pub tokens: Vec<Vec<Token>>,
 }
 
-/// Its positions are in the UTF-16 units that the page counts in.
+/// A token's positions are in the UTF-16 units that the page counts in.
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct Token {
     pub start: usize,
@@ -298,7 +298,7 @@ pub struct JoinReply {
 #[derive(Serialize, JsonSchema)]
 pub struct PatchReply {
     pub diff: String,
-    /// What the code gate found in it.
+    /// What the code gate found in the patch.
     pub review: Option<Review>,
 }
 
@@ -313,12 +313,12 @@ pub struct SubfoldersReply {
 
 #[derive(Serialize, JsonSchema)]
 pub struct SuggestionReply {
-    /// As it would be saved.
+    /// The folder's path, as it would be saved.
     pub folder: String,
-    /// The top of the git repository that it is in.
+    /// The top of the git repository that the folder is in.
     pub repository: Option<String>,
     pub suggestion: ProjectSuggestion,
-    /// Where its package managers download from.
+    /// The hosts from which the project's package managers download.
     pub registry_hosts: Vec<String>,
 }
 
@@ -339,7 +339,7 @@ pub struct FolderStatus {
     pub repository: Option<String>,
 }
 
-/// For a touch or an enrolment.
+/// The challenge for a touch or an enrolment.
 #[derive(Default, Serialize)]
 pub struct CeremonyReply {
     pub message: String,
@@ -366,7 +366,7 @@ pub struct LedgerReply {
 #[derive(Serialize, JsonSchema)]
 pub struct ClientsReply {
     pub clients: Vec<ClientStatus>,
-    /// The one that is saved in the wake settings.
+    /// The client that is saved in the wake settings.
     pub current: Option<ClientStatus>,
 }
 

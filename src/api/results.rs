@@ -111,7 +111,7 @@ pub struct JoinResult {
     pub safety_number: String,
 }
 
-/// For a woken agent, which has no person to tell and nothing to wait for.
+/// The result for a woken agent, which has no person to tell and nothing to wait for.
 #[derive(Serialize)]
 pub struct RunResult {
     id: RequestId,

@@ -11,7 +11,8 @@ use crate::passkey::{
 };
 
 pub struct Enrolled {
-    /// After the first passkey, and after a recovery has used the last code. It is shown once.
+    /// A new code, after the first passkey is enrolled or a recovery has used up the previous code.
+    /// It is shown once.
     pub recovery_code: Option<RecoveryCode>,
     pub recovered: bool,
 }

@@ -75,7 +75,7 @@ pub enum Action {
     SetRules {
         key: PublicKey,
         rules: Rules,
-        /// It stays as it is if this is left out.
+        /// The peer's access stays unchanged if this is left out.
         access: Option<Access>,
     },
     /// Adds the project, or replaces the one with its id.
@@ -96,11 +96,11 @@ pub enum Action {
     SetRequestsStartTurns {
         allowed: bool,
     },
-    /// For woken runs.
+    /// Sets the auditor for woken runs.
     SetAuditor {
         auditor: Option<Auditor>,
     },
-    /// For woken runs, as are the next five.
+    /// This action and the next five apply to woken runs.
     SetEngines {
         engines: Engines,
     },
@@ -144,7 +144,7 @@ pub enum Action {
         digest: Digest,
     },
     SaveDecision {
-        /// `None` for a new one.
+        /// The decision that is being edited, or `None` for a new decision.
         replaces: Option<ShownItem>,
         decision: Decision,
     },
@@ -160,7 +160,8 @@ pub enum Action {
         id: PasskeyId,
     },
     RenewRecoveryCode,
-    /// Only the node makes these two: from a passphrase that it has checked, and a signed manifest.
+    /// Only the node makes this action and the next: one from a passphrase that it has checked, the
+    /// other from a signed manifest.
     #[serde(skip)]
     ChangePassphrase(NewKey),
     #[serde(skip)]
@@ -187,7 +188,7 @@ pub struct CardChoices {
     pub keep_patch: bool,
     /// A patch is committed to this new branch, and the working files stay as they are.
     pub branch: Option<String>,
-    /// A held action's exceptions are added, so that its like is not held again.
+    /// A held action's exceptions are added, so that similar actions are not held again.
     pub always_allow: bool,
 }
 
@@ -237,7 +238,7 @@ pub enum Approved {
     RecoveryCode(RecoveryCode),
     Passphrase,
     Update(Cleared<Release>),
-    /// Nothing follows from it but this sentence.
+    /// The action needs no further work. This sentence is shown to the person.
     Done(&'static str),
 }
 

@@ -38,7 +38,7 @@ pub(super) struct Authority {
     pub relay: Option<RelayChoice>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wake: Option<WakeSettings>,
-    /// The set-up as it was when it was turned off. It grants nothing.
+    /// The wake settings as they were when waking was turned off. They grant nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wake_turned_off: Option<WakeSettings>,
     /// A peer's cleared request may start a turn of the person's own agent, which is not confined.
@@ -63,7 +63,8 @@ pub struct Peer {
     pub(crate) renamed_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Access::is_default")]
     pub access: Access,
-    /// When something was last taken out of its runs' reach. Earlier conversations may hold that.
+    /// When the access of this peer's runs was last narrowed. Earlier conversations may contain
+    /// something that the peer may no longer see.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub narrowed_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -19,7 +19,7 @@ use super::{Approved, Card, Checkpoint, Peer, Subject};
 use crate::ToPeer;
 use crate::item::screen_incoming;
 
-/// Past these, a decision waits in the Brain view alone.
+/// Beyond this many cards, a decision that awaits approval appears only in the Brain view.
 const MAX_DECISION_CARDS: usize = 20;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,10 +27,11 @@ pub struct StoredDecision {
     pub recorded: RecordedDecision,
     pub sharing: Sharing,
     pub holds_secret: bool,
-    /// The peers for which it was a card, so that a looser rule does not release it.
+    /// The peers for which the decision was a card. They are recorded so that a looser rule does
+    /// not release it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     held_from: Vec<PublicKey>,
-    /// It was shared before its last change, so an earlier version may have left.
+    /// The decision was shared before its last change, so an earlier version may have left.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_shared: bool,
 }
@@ -39,7 +40,7 @@ pub struct StoredDecision {
 #[serde(rename_all = "snake_case")]
 pub enum Sharing {
     Private,
-    /// It leaves under each peer's Sending rule.
+    /// An agent shared the decision, so each peer's Sending rule applies to it.
     ByAgent,
     ByPerson,
 }
@@ -99,7 +100,7 @@ impl StoredDecision {
         self.sharing != Sharing::Private && !self.holds_secret
     }
 
-    /// Whether the peer could get it at all, with or without a touch.
+    /// Whether the peer could get the decision at all, with or without a touch.
     pub fn may_reach(&self, peer: &Peer) -> bool {
         self.rule_for(peer).max(peer.rules.brain) != Rule::Never
     }
@@ -108,7 +109,8 @@ impl StoredDecision {
         self.rule_for(peer).max(peer.rules.brain) == Rule::Automatic
     }
 
-    /// The peer would get it with no card, but for the Sending rule.
+    /// Whether the peer's Brain rule is Automatic, but this decision needs a touch to reach the
+    /// peer.
     pub fn awaits_touch_for(&self, peer: &Peer) -> bool {
         peer.rules.brain == Rule::Automatic && self.rule_for(peer) == Rule::Ask
     }
@@ -119,12 +121,12 @@ impl Checkpoint {
         self.decisions.get(id)
     }
 
-    /// In the order of their ids.
+    /// Returns the decisions in the order of their ids.
     pub fn decisions(&self) -> impl Iterator<Item = &StoredDecision> {
         self.decisions.iter()
     }
 
-    /// The best first or, with no words, the newest.
+    /// Returns the best matches first or, if the query has no words, the newest decisions.
     pub fn search_own(&self, query: &str) -> Vec<&StoredDecision> {
         if !query.trim().is_empty() {
             return self.decisions.search(None, query).collect();
@@ -227,7 +229,8 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// Screens it again, since the screen may have learnt something since it was recorded.
+    /// Screens the decision again, because the screen may have learnt something since the decision
+    /// was recorded.
     pub fn is_still_free_of_secrets(&mut self, id: DecisionId) -> bool {
         let Some(entry) = self.decision(id) else { return false };
         let is_free = !holds_secret(&entry.recorded.content);

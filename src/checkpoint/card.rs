@@ -41,7 +41,7 @@ pub enum Subject {
     FromDisk(Message, Box<FromDisk>),
     /// This computer was given an invite.
     Join(Invite),
-    /// A computer that calls itself this used one of this computer's invites.
+    /// A computer has used one of this computer's invites, and gives this as its name.
     Pair(Name),
     /// A program on this computer proposes this relay, or none.
     Relay(Option<RelayChoice>),
@@ -51,7 +51,7 @@ pub enum Subject {
     /// An agent would share this decision, and a peer's Sending rule is Ask me.
     Decision(Box<RecordedDecision>),
     Introduction(Box<Introduction>),
-    /// A program on this computer proposes this.
+    /// A program on this computer proposes this change to a team.
     TeamChange(TeamChange),
 }
 
@@ -68,7 +68,7 @@ pub struct TaskPatch {
     pub whole_repository: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tests: Option<TestRun>,
-    /// Once it is approved: the new branch that gets it instead of the working files.
+    /// The new branch that gets the patch instead of the working files. It is set on approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     #[serde(flatten)]

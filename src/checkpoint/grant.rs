@@ -26,9 +26,9 @@ pub struct Grant {
     pub until: Timestamp,
     pub count: u32,
     pub left: u32,
-    /// The questions that it has cleared, whose answers it clears too.
+    /// The questions that the grant has cleared. It clears their answers too.
     covered: Vec<RequestId>,
-    /// The team through which the peer has it.
+    /// The team through which the peer has the grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub team: Option<TeamId>,
 }
@@ -109,7 +109,7 @@ impl Card {
         }
     }
 
-    /// The grant that could take this card in.
+    /// Whose questions a grant must cover in order to include this card.
     fn fits_grant_for(&self) -> Option<Asker> {
         self.grant_use().map(GrantUse::asker)
     }
@@ -159,7 +159,7 @@ impl Checkpoint {
         peers
     }
 
-    /// The card that a grant is made from, and then the waiting ones that it takes in.
+    /// The card that a grant is made from, and then the waiting cards that are approved with it.
     pub(super) fn cards_for_grant(
         &self,
         first: ShownItem,
@@ -210,7 +210,7 @@ impl Checkpoint {
         Err(Problem::BadGrant(fault.to_owned()))
     }
 
-    /// The questions on these cards are the first of the count.
+    /// The questions on these cards count as the grant's first uses.
     pub(super) fn add_grant(
         &mut self,
         cards: &[RequestId],

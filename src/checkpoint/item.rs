@@ -80,7 +80,7 @@ pub struct FromDisk {
     pub(crate) needs_touch: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) by_run: bool,
-    /// It is the patch in a task's receipt, and that task's approval covers it.
+    /// The item is the patch in a task's receipt, and that task's approval covers it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_task_patch: bool,
     /// Where the files are, and the digest of the plan that lists the hash of their every chunk.

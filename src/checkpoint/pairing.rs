@@ -15,9 +15,9 @@ use crate::{Approved, Card, Checkpoint, Join, Peer, Subject};
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PairingSetup {
-    /// In place of either preset.
+    /// Custom rules, which replace either preset.
     pub rules: Option<Rules>,
-    /// They are saved as shared with nobody. `shares` says what the new peer gets.
+    /// These projects are saved as shared with nobody. `shares` says what the new peer gets.
     pub new_projects: Vec<Project>,
     pub shares: Vec<ProjectShare>,
     /// Waking stays as it is if this is left out.
@@ -29,7 +29,8 @@ pub struct PairingSetup {
 #[serde(deny_unknown_fields)]
 pub struct ProjectShare {
     pub id: ProjectId,
-    /// As the card showed it. A project that has another folder by then is not shared.
+    /// The project's folder, as the card showed it. A project that has another folder by then is
+    /// not shared.
     pub folder: String,
     pub access: ProjectAccess,
 }
@@ -77,7 +78,8 @@ impl Checkpoint {
         self.check_name(name, card.peer)?;
         match setup.rules {
             Some(rules) if rules.tasks == Rule::Automatic => Err(Problem::TasksCannotBeAutomatic),
-            // The team's rules could replace them, and be looser than what the card said.
+            // The team's rules could replace the custom rules, and be looser than what the card
+            // said.
             Some(_) if is_for_team => refuse("Set a teammate's own rules after pairing."),
             _ => self.check_shares(setup),
         }

@@ -44,7 +44,7 @@ impl Checkpoint {
         }
     }
 
-    /// Nothing that a touch gave for a while survives a restore.
+    /// Temporary permissions that a touch gave do not survive a restore.
     pub fn pause_after_restore(&mut self, since: Timestamp) {
         self.end_grants("restored", |_| true);
         self.authority_mut().joins.clear();

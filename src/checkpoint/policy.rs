@@ -77,7 +77,7 @@ pub enum CardKind {
     TeamChange,
 }
 
-/// For requests that no agent reads unless the person has.
+/// The screens for requests that no agent reads unless the person has read them first.
 const REQUEST_SCREENS: &[Screen] =
     &[Screen::AsksForSecret, Screen::AsksForChange, Screen::Takeover];
 
@@ -141,7 +141,8 @@ pub(crate) fn for_incoming_message(message: &Message, is_task_patch: bool) -> Po
     if message.attachments().is_empty() {
         return policy;
     }
-    // Files that nobody asked for always take a touch, and these are on the request's card.
+    // Files that nobody asked for always need a touch, and attachments are shown on the request's
+    // card.
     Policy { condition: Condition::NeedsTouch, grant: None, ..policy }
 }
 

@@ -10,7 +10,8 @@ impl Peer {
         self.renamed_at.is_some()
     }
 
-    /// Anything older that is stored under its name may have come from another computer.
+    /// When the peer got its current name. Anything older that is stored under that name may have
+    /// come from another computer.
     pub fn named_at(&self) -> Timestamp {
         self.renamed_at.unwrap_or(self.paired_at)
     }

@@ -111,7 +111,7 @@ impl Checkpoint {
             forwards: None,
             details: RequestDetails::default().into(),
         };
-        // A grant knows only the request's own id, but it was made by a touch.
+        // A grant covers only the original request's id, but the grant itself was made by a touch.
         let basis = match unreadable.basis() {
             Basis::Rule => Basis::Rule,
             Basis::Grant | Basis::Touch => Basis::Touch,

@@ -102,7 +102,7 @@ impl Exchange {
         self.store.set_time(now);
     }
 
-    /// The computer has slept from then until the time that was last set.
+    /// The computer has slept from `since` until the time that was last set.
     pub fn note_sleep(&mut self, since: Timestamp) {
         self.store.note_sleep(since);
     }

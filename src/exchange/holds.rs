@@ -12,7 +12,8 @@ use drawbridge_store::AuditEvent;
 use crate::state::StateStore;
 use crate::{State, Transaction};
 
-/// These keep agents from filling the page, and the person's own from crowding out the woken ones.
+/// These limits keep agents from filling the page, and the person's own agents from crowding out
+/// woken ones.
 const MAX_PER_CONVERSATION: usize = 4;
 const MAX_OF_OWN_AGENTS: usize = 20;
 
@@ -21,9 +22,9 @@ const MAX_OF_OWN_AGENTS: usize = 20;
 pub(crate) struct Holds(HashMap<RequestId, Hold>);
 
 struct Hold {
-    /// What the agent was woken for.
+    /// The request that the agent was woken for.
     request: Option<RequestId>,
-    /// Releasing it takes a clearance, so nothing but a touch can.
+    /// Releasing the action needs a clearance, so only a touch can release it.
     decision: Option<Result<Cleared<HeldAction>, HoldOutcome>>,
 }
 

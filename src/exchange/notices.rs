@@ -19,7 +19,7 @@ pub struct Notice {
     pub id: RequestId,
     pub at: Timestamp,
     pub text: String,
-    /// The file, or the start of the text, that it concerns. A peer may have written that.
+    /// The file, or the start of the text, that the notice concerns. A peer may have written it.
     pub about: Option<String>,
     /// Whether it is good news rather than a warning.
     pub good: bool,

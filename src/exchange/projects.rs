@@ -49,8 +49,8 @@ pub(crate) fn announce(tx: &mut Transaction, peer: PublicKey) {
     tx.outbox.push(list, tx.now);
 }
 
-/// A list is no request, so a flagged one makes no card. The agent gets only the names, or nothing if
-/// those are flagged too.
+/// A list of projects is not a request, so a flagged list makes no card. The agent gets only the
+/// names, or nothing if those are flagged too.
 pub(crate) fn receive(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -89,8 +89,9 @@ pub(crate) fn offered_by(state: &State, peer: PublicKey) -> Vec<OfferedProject> 
     cleared.as_ref().map(Cleared::item).map(listed_in).unwrap_or_default().to_vec()
 }
 
-/// Who a request goes to that names a project and no peer: whoever offers it, and of several, one that
-/// is online. `None` with only one peer, whose own checks say more.
+/// Chooses the peer for a request that names a project but no peer. If several peers offer the
+/// project, one that is online is preferred. Returns `None` if there is only one peer, since the
+/// checks for that peer give a better error.
 pub fn whoever_offers(
     exchange: &Exchange,
     typed: &str,

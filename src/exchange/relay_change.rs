@@ -1,6 +1,7 @@
 //! A change of this computer's relay. Any program here may propose one, but only a touch makes it.
 //!
-//! It involves no peer and no message, so it is not a request. It has a card and an entry in History.
+//! A relay change involves no peer and no message, so it is not a request. It has a card and an
+//! entry in History.
 
 use drawbridge_checkpoint::Subject;
 use drawbridge_model::{Name, Problem, PublicKey, RelayChoice, RequestId, Text, Timestamp};
@@ -17,7 +18,7 @@ use crate::requests::stage::{Ending, Stage};
 #[serde(into = "RequestRecord")]
 pub(crate) struct RelayChange {
     pub id: RequestId,
-    /// The arguments of `drawbridge use-relay` that would propose it.
+    /// The arguments of `drawbridge use-relay` that would propose this change.
     pub description: Option<Text>,
     pub own_key: PublicKey,
     pub own_name: Name,
@@ -57,7 +58,7 @@ pub fn propose(tx: &mut Transaction, choice: Option<RelayChoice>) -> Result<Requ
     Ok(id)
 }
 
-/// Moves it to History. This does nothing if no change with that id is waiting.
+/// Moves the change to History. This does nothing if no change with that id is waiting.
 pub(crate) fn end(tx: &mut Transaction, id: RequestId, ending: Ending) {
     let Some(change) = tx.relay_changes.remove(id) else { return };
     tx.checkpoint.withdraw(id);

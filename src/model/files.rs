@@ -49,7 +49,7 @@ pub enum Side {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Listing {
     pub entries: Vec<ListingEntry>,
-    /// There are more after these, or the search gave up before it had seen all.
+    /// There are more entries after these, or the search gave up before it had seen everything.
     pub more: bool,
     /// False for a path that is missing, and equally for one that is not shared.
     pub found: bool,

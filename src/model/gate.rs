@@ -67,7 +67,7 @@ pub struct GateSettings {
 #[serde(deny_unknown_fields)]
 pub struct CriticSettings {
     pub model: Auditor,
-    /// If there is one, a fault counts only if this model finds it too.
+    /// A second model. If one is set, a fault counts only if this model finds it too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_model: Option<Auditor>,
     /// How long the review of an edit may take.
@@ -84,7 +84,8 @@ pub struct ProjectRule {
     pub rule: String,
 }
 
-/// Each is a program's full path, or `off`. Without one, the program is looked for.
+/// Each engine's setting is a program's full path, or `off`. If it is not set, the gate searches
+/// for the program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Engines {

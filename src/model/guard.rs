@@ -53,7 +53,7 @@ pub struct Exception {
 pub enum Verdict {
     #[default]
     Allow,
-    /// It runs, and the agent is told.
+    /// The action runs, and the agent is told.
     Warn,
     Hold,
     Deny,
@@ -70,7 +70,7 @@ pub struct Finding {
     /// What to do instead.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub advice: String,
-    /// The part of the action that it is about.
+    /// The part of the action that the finding is about.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub excerpt: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -141,7 +141,7 @@ pub enum ProofStatus {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Reasoning {
-    /// Only a label: it never changes a decision.
+    /// This is only a label, and never changes a decision.
     pub source: ReasoningSource,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,

@@ -34,7 +34,8 @@ pub const MAX_SPENT_INVITES: usize = 100;
 pub const MAX_TEAMS: usize = 20;
 pub const MAX_UNJOINED_TEAMS: usize = 5;
 pub const MAX_TEAM_MEMBERS: usize = 200;
-/// Every change in a team's life. With one more for each member's removal, they fit one frame.
+/// The most changes in a team's whole life. Even with one more for each member's removal, they fit
+/// one frame.
 pub const MAX_ROSTER_ENTRIES: usize = 2_000;
 
 /// Unfinished requests with one peer, in each direction.
@@ -73,7 +74,7 @@ pub const MIN_FREE_BYTES: u64 = 1_000_000_000;
 pub const MAX_ENTRIES: usize = 200_000;
 pub const MAX_DEPTH: usize = 64;
 pub const MAX_PATHS_BYTES: usize = 32 * 1024 * 1024;
-/// 255 characters of any script.
+/// This has room for 255 characters of any script.
 pub const MAX_FILE_NAME_BYTES: usize = 1024;
 /// This many entries fit in one frame, even with the longest names after escaping.
 pub const ENTRIES_PER_FRAME: usize = 256;
@@ -124,7 +125,7 @@ pub const MAX_COMMANDS: usize = 200;
 pub const MAX_COMMAND_BYTES: usize = 512;
 pub const MAX_CHANGED_FILES: usize = 500;
 
-/// The files in a task's own copy of the wake folder, which is on disk twice.
+/// The total size of the files in a task's own copy of the project, which is on disk twice.
 pub const MAX_COPY_BYTES: u64 = 4_000_000_000;
 /// The most that is read to hash a task's changed files. Further files are listed without a hash.
 pub const MAX_HASHED_BYTES: u64 = 2_000_000_000;
@@ -142,7 +143,7 @@ pub const MAX_PATCHED_BYTES: u64 = 128_000_000;
 pub const MAX_DIFF_TIME: Duration = Duration::from_secs(5);
 /// The rows in each of a patch's lists, such as its configuration files and its left-out paths.
 pub const MAX_PATCH_NOTES: usize = 50;
-/// Names that are looked up to find where a link ends.
+/// The most names that are looked up to find where a symbolic link ends.
 pub const MAX_LINK_STEPS: usize = 32;
 
 /// The size of one decision as JSON, which must fit in a tool result; the size of its title; and

@@ -26,7 +26,8 @@ pub enum Message {
         /// An earlier task of the same asker.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         about: Option<RequestId>,
-        /// How many agents in a row have asked on reading a question, with no touch between.
+        /// How many agents in a row have asked a question after reading one, with no touch in
+        /// between.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         forwards: Option<u8>,
         #[serde(flatten)]
@@ -79,11 +80,11 @@ pub enum Message {
         left_out: usize,
         #[serde(default, skip_serializing_if = "SkipCounts::is_empty")]
         left_out_why: SkipCounts,
-        /// The question or task that it is attached to, or the task whose patch it is.
+        /// The question or task that the offer is attached to, or the task whose patch it is.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         part_of: Option<RequestId>,
     },
-    /// From either end of a transfer.
+    /// Says how a transfer has ended. Either end can send this.
     Ended {
         id: RequestId,
         outcome: TransferOutcome,
@@ -112,7 +113,7 @@ pub enum Message {
     Task {
         id: RequestId,
         text: Text,
-        /// The newest that the asker reads.
+        /// The newest receipt format that the asker reads.
         #[serde(default, skip_serializing_if = "ReceiptFormat::is_first")]
         receipt_format: ReceiptFormat,
         #[serde(flatten)]
@@ -120,7 +121,7 @@ pub enum Message {
     },
     TaskNote {
         id: RequestId,
-        /// Its own id, by which a repeat is known.
+        /// The note's own id, by which a repeat is recognised.
         note: RequestId,
         text: Text,
     },
@@ -137,7 +138,7 @@ pub enum Message {
     },
     TaskResult {
         id: RequestId,
-        /// There is none if the run failed.
+        /// There is no summary if the run failed.
         summary: Option<Text>,
         receipt: Box<TaskReceipt>,
         /// The patch is offered next, with no touch on the worker's computer.
@@ -162,10 +163,10 @@ pub enum Message {
         id: RequestId,
         roster: Roster,
         locations: Vec<MemberLocation>,
-        /// The receiver sends its own roster back, if that has entries that this one lacks.
+        /// The receiver sends its own roster back, if it has entries that this roster lacks.
         wants_reply: bool,
     },
-    /// Asks for the receiver's roster, unless that has this digest.
+    /// Asks for the receiver's roster, unless that roster has this digest.
     RosterDigest {
         id: RequestId,
         team: TeamId,
@@ -295,7 +296,8 @@ impl Message {
         )
     }
 
-    /// Closed enums, numbers and signed rosters, which need no clearing unless a denial has a note.
+    /// Whether the message has only closed enums, numbers or a signed roster. Those need no
+    /// clearing, unless a denial has a note.
     pub fn is_notice(&self) -> bool {
         use Message::*;
         matches!(
@@ -381,7 +383,7 @@ impl Message {
         }
     }
 
-    /// What someone wrote, in a message that is mainly that.
+    /// The main text of a message that consists mainly of what someone wrote.
     pub fn words(&self) -> Option<&Text> {
         match self {
             Self::Question { text, .. }

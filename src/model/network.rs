@@ -23,7 +23,7 @@ pub struct NetworkPlan {
     pub searches: Vec<RendezvousContext>,
     /// The peers that are known to change their DHT keys daily.
     pub rotating_peers: Vec<PublicKey>,
-    /// Those of the teams whose relay this is, so that it can admit their members.
+    /// The rosters of the teams that use this relay, so that it can admit their members.
     pub rosters: Vec<Roster>,
 }
 
@@ -51,7 +51,7 @@ pub struct NetworkConditions {
     pub has_ipv6: bool,
     /// Why the node's own ports could not be opened after it stopped hiding.
     pub bind_error: Option<String>,
-    /// `None` until it has been asked.
+    /// Whether the DHT answers. `None` until it has been asked.
     pub dht_answers: Option<bool>,
     pub router: Option<NatKind>,
     /// What `network.addresses` resolves to.
@@ -61,7 +61,7 @@ pub struct NetworkConditions {
     pub relay: Option<RelayState>,
     /// How often the relay has said that mail from each peer waits.
     pub mail_announcements: BTreeMap<PublicKey, u64>,
-    /// For the computers that are being looked for.
+    /// What discovery has found for each computer that is being looked for.
     pub peers: BTreeMap<PublicKey, PeerDiscovery>,
 }
 
@@ -85,11 +85,11 @@ pub struct PeerDiscovery {
 /// The addresses that discovery has found for a peer. Any change is worth a new dial at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DiscoveredAddresses {
-    /// From its record on the DHT, like `published` and `relay`.
+    /// This comes from the peer's record on the DHT, like `published` and `relay`.
     pub epoch: Option<Bytes<4>>,
     pub published: Vec<SocketAddr>,
     pub relay: Option<RelayAddress>,
-    /// From mDNS.
+    /// The addresses that mDNS found.
     pub nearby: Vec<SocketAddr>,
     pub punched: Option<SocketAddr>,
 }

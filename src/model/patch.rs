@@ -11,7 +11,7 @@ pub struct Patch {
     pub sha256: Digest,
     pub bytes: u64,
     pub files: usize,
-    /// The id of the commit that it was made from. A plain folder has none.
+    /// The id of the commit that the patch was made from. A plain folder has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
     /// The numbers of lines added and removed.
@@ -21,7 +21,8 @@ pub struct Patch {
     pub configuration: Vec<String>,
     /// Sentences that say what was left out of the patch, and why.
     pub refused: Vec<String>,
-    /// The code gate found something in it that blocks, or could not search all of it for secrets.
+    /// The code gate found something in the patch that blocks, or could not search all of it for
+    /// secrets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocked: bool,
     /// New files that the patch lacks because an ignore rule matches them.
@@ -30,7 +31,7 @@ pub struct Patch {
     /// Set if this is not the patch that the task's receipt names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<PatchRevision>,
-    /// Why the latest attempt to apply it failed.
+    /// Why the latest attempt to apply the patch failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub apply_failure: Option<String>,
 }
@@ -74,7 +75,7 @@ impl Patch {
 /// What a task changed, as its receipt lists it.
 #[derive(Debug, Default)]
 pub struct TaskChanges {
-    /// Sorted. It includes what a patch leaves out.
+    /// The changed files, sorted. The list includes files that a patch leaves out.
     pub files: Vec<super::ChangedFile>,
     pub files_left_out: usize,
     /// The id of the commit that the task started from. A plain folder has none.

@@ -11,19 +11,19 @@ use super::{Bytes, PublicKey, Text};
 
 pub type ProjectId = Bytes<8>;
 
-/// It grants permissions, so it is stored in the vault and changes only by a touch.
+/// A project grants permissions, so it is stored in the vault and changes only by a touch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Project {
     /// A project that is saved without an id is a new one.
     #[serde(default = "ProjectId::random")]
     pub id: ProjectId,
-    /// Peers know it by this name, and the paths that they see start with it.
+    /// Peers know the project by this name, and the paths that they see start with it.
     pub name: String,
     pub description: String,
     /// An absolute path with links resolved.
     pub folder: String,
-    /// For a shell. The node runs it in the sandbox after each task.
+    /// A shell command. The node runs it in the sandbox after each task.
     pub test_command: Option<String>,
     /// A task works in its own copy of the folder, and not in the folder itself.
     pub own_copy: bool,
@@ -35,7 +35,8 @@ pub struct Project {
     pub peers: BTreeMap<PublicKey, ProjectAccess>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub teams: BTreeMap<TeamId, ProjectAccess>,
-    /// What `teams` comes to for each member that the person has approved. Only the checkpoint sets it.
+    /// The access that `teams` gives to each member that the person has approved. Only the
+    /// checkpoint sets this.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub through_teams: BTreeMap<PublicKey, ProjectAccess>,
 }
@@ -43,11 +44,11 @@ pub struct Project {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProjectAccess {
-    /// For one member of a team that has access.
+    /// Excludes one member of a team that has access.
     NotShared,
     Read,
     ReadAndTasks,
-    /// The peer cannot ask for its files, and is not told its name.
+    /// The peer cannot ask for the project's files, and is not told its name.
     TasksOnly,
 }
 
@@ -66,9 +67,9 @@ pub enum Internet {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OfferedProject {
     pub name: Text,
-    /// It may be empty.
+    /// The description may be empty.
     pub description: Text,
-    /// Whether the peer may give tasks in it.
+    /// Whether the peer may give tasks in the project.
     pub tasks: bool,
 }
 

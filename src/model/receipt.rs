@@ -14,7 +14,7 @@ use super::{
 
 /// A domain separator, which keeps a receipt's signature from being valid for anything else.
 const PURPOSE: &str = "drawbridge task receipt\n";
-/// JSON can take six bytes for one, and each exit status takes up to twelve.
+/// JSON escaping can turn one byte into six, and each exit status takes up to twelve bytes.
 const ROOM_FOR_TESTS: usize =
     6 * (MAX_TEST_COMMAND_BYTES + MAX_TEST_OUTPUT_BYTES) + 16 * MAX_COMMANDS;
 
@@ -87,7 +87,7 @@ pub struct ObservedWork {
     pub files_left_out: usize,
     pub commands: Observed<Text>,
     pub commands_left_out: usize,
-    /// For each of `commands`, if the agent client reported it.
+    /// The exit status of each of `commands`, if the agent client reported it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exit_statuses: Vec<Option<i32>>,
     /// The id of the commit that the task started from.

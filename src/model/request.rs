@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Bytes;
 
-/// Chosen at random by the asker, and the same on both computers.
+/// A request's id. The asker chooses it at random, and it is the same on both computers.
 pub type RequestId = Bytes<10>;
 
 /// Where a request stands, seen from this computer.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::limits::{MAX_COMMAND_BYTES, MAX_COMMANDS, MAX_PRINTED_BYTES, MAX_PRINTED_LINE_BYTES};
 use super::{Bytes, Digest, Text};
 
-/// Short, because it is part of a socket's path.
+/// A run's id. It is short because it is part of a socket's path.
 pub type RunId = Bytes<4>;
 
 /// Why a run gave no result. The asker is told this much, and no free text.
@@ -34,7 +34,7 @@ pub enum RunFault {
     Crashed,
     NoAnswer,
     TimeLimit,
-    /// The node stopped while it ran.
+    /// The node stopped during the run.
     Interrupted,
     SettingsChanged,
     #[serde(other)]
@@ -83,7 +83,7 @@ pub enum LineKind {
 pub struct Commands {
     pub listed: Vec<Text>,
     pub left_out: usize,
-    /// For each of `listed`, if the client reported it.
+    /// The exit status of each of `listed`, if the client reported it.
     #[serde(default)]
     exit_statuses: Vec<Option<i32>>,
 }
@@ -96,7 +96,7 @@ pub struct TestRun {
     /// `None` if there was a `problem`.
     pub exit_status: Option<i32>,
     pub problem: Option<TestProblem>,
-    /// The end of what it printed, which may be empty.
+    /// The end of what the command printed, which may be empty.
     pub output: Text,
     /// Whether the task added, changed or deleted a test, or a file that configures the tests.
     pub changed_test_files: bool,
@@ -116,10 +116,10 @@ pub struct TestTrial {
     /// `None` if there was a `problem`.
     pub exit_status: Option<i32>,
     pub problem: Option<TestProblem>,
-    /// The end of what it printed. It is empty for a folder that is not yet a project's.
+    /// The end of what the command printed. This is empty for a folder that is not yet a project's.
     pub output: String,
     pub seconds: u64,
-    /// Whether it ran without the internet.
+    /// Whether the command ran without the internet.
     pub offline: bool,
     pub missing: Option<MissingForTests>,
     /// What to do next, in full sentences.
@@ -146,7 +146,7 @@ pub struct ChangedFile {
     /// Relative to the folder that was copied, with `/` between names.
     pub path: Text,
     pub change: FileChange,
-    /// Of the new content or, for a link, of where it points.
+    /// The hash of the new content or, for a link, of its target path.
     pub sha256: Option<Digest>,
 }
 

@@ -207,7 +207,7 @@ impl Default for Limits {
             run_seconds: BoundedNumber(DAY / 6),
             test_seconds: BoundedNumber(30 * 60),
             check_seconds: BoundedNumber(120),
-            // Under the ten minutes that clients give a hook unless they are told otherwise.
+            // This is under the ten minutes that clients give a hook by default.
             hold_seconds: BoundedNumber(540),
             runs_at_once: BoundedNumber(3),
             runs_per_peer_per_day: BoundedNumber(100),

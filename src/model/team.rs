@@ -33,12 +33,14 @@ pub struct Roster {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Entry {
-    /// One more than the highest that its signer knew. Of two entries about one member, the higher counts.
+    /// One more than the highest number that its signer knew. Of two entries about one member, the
+    /// higher counts.
     number: u64,
     by: PublicKey,
     change: RosterChange,
     label_sha256: Option<Digest>,
-    /// It is signed only through its hash, so that a relay can check a roster without its names.
+    /// The label is signed only through its hash, so that a relay can check a roster without its
+    /// names.
     label: Option<Label>,
     signature: Signature,
 }
@@ -46,9 +48,9 @@ struct Entry {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum RosterChange {
-    /// Its label is the team's name, and its signer the first admin.
+    /// Founds the team. The entry's label is the team's name, and its signer is the first admin.
     Found,
-    /// Its label is the member's name.
+    /// Adds a member. The entry's label is the member's name.
     Add {
         key: PublicKey,
     },
@@ -72,11 +74,12 @@ struct Label {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
-    /// What the admin who added it calls it.
+    /// The name that the member was given by the admin who added it.
     pub name: Name,
     pub is_admin: bool,
     pub added_by: PublicKey,
-    /// The number of the entry that added it, which differs if it is removed and added again.
+    /// The number of the entry that added the member, which differs if the member is removed and
+    /// added again.
     pub since: u64,
 }
 
@@ -177,15 +180,15 @@ impl Roster {
         relays.max_by_key(|(order, _)| *order)?.1.as_ref()
     }
 
-    /// The same for two rosters with the same entries, in whatever order.
+    /// The digest is the same for two rosters with the same entries, in whatever order.
     pub fn digest(&self) -> Digest {
         let mut signatures: Vec<_> = self.entries.iter().map(|entry| entry.signature.0).collect();
         signatures.sort_unstable();
         Digest::of(signatures.as_flattened())
     }
 
-    /// Without its names, in parts that each fit one message to a relay. Merging them in order gives
-    /// the same members.
+    /// Returns the roster without its names, in parts that each fit one message to a relay. Merging
+    /// them in order gives the same members.
     pub fn parts_for_relay(&self) -> impl Iterator<Item = Self> {
         self.entries.chunks(ENTRIES_PER_PART).map(|part| {
             let entries = part.iter().map(|entry| Entry { label: None, ..entry.clone() });

@@ -30,11 +30,11 @@ pub enum SourceCheck {
         /// The file differs from that commit, or is not in it.
         uncommitted: bool,
     },
-    /// The file is there, but it is shorter.
+    /// The file exists, but has fewer lines.
     NoSuchLine,
     /// Nothing that is shared with the asker has that path.
     NotFound,
-    /// It does not name a file.
+    /// The source does not name a file.
     #[serde(other)]
     NotChecked,
 }

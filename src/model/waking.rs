@@ -28,7 +28,7 @@ pub struct WakeAgent {
     /// configuration.
     #[serde(default)]
     pub needs: Vec<String>,
-    /// Names of more environment variables that it is given.
+    /// The names of extra environment variables that the program is given.
     #[serde(default)]
     pub variables: Vec<String>,
 }

@@ -13,7 +13,7 @@ use super::{
     TransferFault,
 };
 
-/// Random for each run of a node. A new one shows that an earlier pipe to it is dead.
+/// A random id for each start of a node. A new id shows that an earlier pipe to that node is dead.
 pub type BootId = Bytes<8>;
 
 /// The dialer's first frame after both sides have proved their keys.
@@ -47,7 +47,7 @@ pub struct Presence {
 pub struct Revision(u32);
 
 impl Revision {
-    /// Projects, bases, attachments, follow-ups, teams and daily DHT keys.
+    /// This revision adds projects, bases, attachments, follow-ups, teams and daily DHT keys.
     pub const PROJECTS: Self = Self(1);
     pub const CURRENT: Self = Self::PROJECTS;
 }
@@ -96,7 +96,7 @@ pub enum Admission {
     Welcome(Presence),
     /// What was asked for with [`Intent::Fetch`] follows.
     Serving,
-    /// The same, once the receiver has listed what it may reuse.
+    /// Like `Serving`, but the content follows only once the receiver has listed what it may reuse.
     Comparing,
     Waiting,
     NotPaired,
@@ -140,7 +140,8 @@ pub enum Frame {
     StillOpen {
         ids: Vec<RequestId>,
     },
-    /// The reply: those of them that the sender neither has open nor has anything left to say about.
+    /// The reply to [`Frame::StillOpen`]: those requests that the sender neither has open nor has
+    /// anything left to say about.
     Lost {
         ids: Vec<RequestId>,
     },
@@ -156,7 +157,7 @@ pub enum Frame {
     CallBack {
         tcp: bool,
     },
-    /// Between two computers of one person, about the cards of one of them.
+    /// A frame between two computers of one person, about the cards of one of them.
     Approver {
         body: ApproverBody,
     },
@@ -164,7 +165,8 @@ pub enum Frame {
     Unknown,
 }
 
-/// The checkpoint defines its contents. It can have a card's text, so it cannot be logged.
+/// The body of a [`Frame::Approver`], which the checkpoint defines. It can contain a card's text,
+/// so it cannot be logged.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ApproverBody(pub serde_json::Value);
 
@@ -179,7 +181,7 @@ impl std::fmt::Debug for ApproverBody {
 pub struct BrainPage {
     /// Names the copy. A page for a copy that the receiver does not have is refused, unless it is the first.
     pub id: RequestId,
-    /// It replaces any earlier copy.
+    /// This page replaces any earlier copy.
     pub first: bool,
     pub removed: Vec<DecisionId>,
     pub decisions: Vec<RecordedDecision>,
@@ -217,16 +219,17 @@ pub enum Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum AckStatus {
-    /// On disk. For a request, `state` says where it stands.
+    /// The message is stored on disk. For a request, `state` says where it stands.
     Stored {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         state: Option<Progress>,
     },
-    /// Not stored: send nothing for `seconds`, then send it again.
+    /// The message was not stored. Send nothing for `seconds`, then send it again.
     Later { seconds: u32 },
-    /// Not stored: too many requests are waiting. Other kinds of message may still be sent.
+    /// The message was not stored, because too many requests are waiting. Other kinds of message
+    /// may still be sent.
     Busy,
-    /// Never to be sent again.
+    /// The message must never be sent again.
     Refused,
     #[serde(other)]
     Unsupported,

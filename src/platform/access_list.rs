@@ -31,7 +31,7 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let set = |part, owner, list| {
         SetNamedSecurityInfo(path, SE_FILE_OBJECT, part, owner, None, list, None)
     };
-    // The list goes first, since it gives the right to change the owner.
+    // Set the access list first, since it gives the right to change the owner.
     set(Part::Dacl | Part::ProtectedDacl, None, wanted.dacl())?;
     set(Part::Owner, wanted.owner(), None)
 }

@@ -42,7 +42,7 @@ impl ModelQuestion {
         Self { name, instructions, schema, input }
     }
 
-    /// This blocks the thread. A passing failure is retried, within the same time limit. An error
+    /// This blocks the thread. A temporary failure is retried, within the same time limit. An error
     /// never quotes the endpoint's answer, which may repeat the key.
     pub fn ask(&self, endpoint: &Endpoint, timeout: Duration) -> Result<String, String> {
         let deadline = Instant::now() + timeout;

@@ -31,7 +31,7 @@ pub fn provider(host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailure> 
     Ok(provider)
 }
 
-/// The same, but it also fails if there is no login at all.
+/// Like [`provider`], but this also fails if there is no login at all.
 pub fn check_login(host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailure> {
     let mut provider = provider(host, agent)?;
     provider.missing_login.take().map_or(Ok(provider), Err)

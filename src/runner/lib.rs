@@ -126,7 +126,8 @@ pub async fn prepare_to_save(typed: WakeAgent, data_folder: &Path) -> anyhow::Re
     let scratch = tempfile::tempdir()?;
     let prepared =
         PreparedRun::without_folders(host, agent.clone(), data_folder.to_owned(), scratch.path());
-    // Settings shows any other problem by itself, and the person may fix it after saving.
+    // Only a failed probe is refused here. The Settings view shows any other problem, and the
+    // person may fix it after saving.
     if let Ok(prepared) = prepared
         && let Ok(Some(version)) = prepared.version().await
         && version::check(prepared.client, Some(&version)).is_ok()
@@ -158,7 +159,7 @@ pub fn preset(client: ClientId) -> Option<WakeAgent> {
     resolve(WakeAgent::without_command(client)).ok()
 }
 
-/// Gives full paths and checked names.
+/// Returns the agent with its paths made absolute and its variables' names checked.
 fn resolve(agent: WakeAgent) -> anyhow::Result<WakeAgent> {
     agent::resolve(&Host::current().map_err(|failure| anyhow::anyhow!(failure.detail))?, agent)
 }

@@ -31,8 +31,8 @@ pub fn model_asker(
     asker(data_folder, agent, true)
 }
 
-/// The same for the person's own agent, which runs that client with no sandbox at all. A probe would
-/// protect nothing, and each hook would have to repeat it.
+/// Like [`model_asker`], for the person's own agent. The person runs that client with no sandbox at
+/// all. A probe would protect nothing, and each hook would have to repeat it.
 pub fn own_model_asker(
     data_folder: PathBuf,
     caller: Option<&'static AgentClient>,

@@ -37,7 +37,7 @@ pub struct PreparedRun {
     pub agent_files: Vec<PathBuf>,
     /// Set if the files are in another sandbox, which the client reaches through the workspace tools.
     pub workspace: Option<Workspace>,
-    /// Whether a version that no test has run must pass the probe first.
+    /// Whether an untested version of the client must pass the probe first.
     pub needs_probe: bool,
 }
 

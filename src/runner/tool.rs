@@ -30,9 +30,9 @@ pub struct Tool {
     pub arguments: Vec<String>,
     pub variables: Vec<(&'static str, String)>,
     pub folder: PathBuf,
-    /// The only folder in which it may write.
+    /// The only folder in which the tool may write.
     pub scratch: PathBuf,
-    /// What it may read besides the project and the program's own files.
+    /// What the tool may read besides the project and the program's own files.
     pub readable: Vec<PathBuf>,
     pub network: bool,
 }

@@ -25,7 +25,7 @@ const SOCKET_NAME: &str = "workspace";
 const MAX_STDERR_BYTES: u64 = 2048;
 
 impl WorkspaceServer {
-    /// It is in the client's folder, which the tools cannot see.
+    /// The socket is in the client's folder, which the tools cannot see.
     pub fn socket(confinement: &Confinement) -> PathBuf {
         confinement.state.folders.client.join(SOCKET_NAME)
     }
@@ -38,7 +38,7 @@ impl WorkspaceServer {
         let command = [text(&host.drawbridge), "workspace".to_owned()].into_iter().chain(options);
         let (mut spec, _proxy) = sandbox_for_commands(confinement, command.collect())?;
         spec.view.set(&state.folders.client, Permission::Hidden);
-        // The client obeys files there.
+        // The client obeys files in this folder, so the tools may only read it.
         spec.view.set(&state.folders.home, Permission::Read);
         let process = sandbox::start(spec).await?;
         let listener = Listener::bind(&state.folders.client);
@@ -93,7 +93,7 @@ impl Listener {
         let open = std::fs::File::open(folder)?;
         let by_descriptor = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&open));
         let folder = if cfg!(target_os = "linux") { Path::new(&by_descriptor) } else { folder };
-        // An earlier turn may have left one.
+        // An earlier turn may have left a socket here.
         let _ = std::fs::remove_file(folder.join(SOCKET_NAME));
         tokio::net::UnixListener::bind(folder.join(SOCKET_NAME)).map(Self)
     }

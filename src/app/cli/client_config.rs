@@ -26,7 +26,7 @@ pub fn client_parser() -> impl TypedValueParser<Value = &'static AgentClient> {
 pub fn moved_folder(client: &AgentClient) -> anyhow::Result<Option<PathBuf>> {
     let Some((variable, name)) = client.files.moving_variable() else { return Ok(None) };
     let folder = match variable {
-        // Its specification says to ignore any other path.
+        // The XDG specification says to ignore any other path.
         XDG_CONFIG_HOME => {
             env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
         }

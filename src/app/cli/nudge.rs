@@ -21,10 +21,11 @@ use crate::control::Client;
 use crate::mcp::describe_conversation;
 
 const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
-/// A node that is suspended still accepts connections.
+/// The time limit for a report. It is needed because a suspended node still accepts connections.
 const REPORT_TIME: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
-/// Only the node can tell a waiter that a newer one has replaced it, so without the node each gives up.
+/// Only the node can tell a waiter that a newer one has replaced it, so a waiter gives up after
+/// this long without the node.
 const WAIT_FOR_NODE: Duration = Duration::from_secs(10 * 60);
 const WAIT_FOR_SERVER: Duration = Duration::from_secs(60);
 

@@ -12,7 +12,7 @@ use crate::update;
 use crate::update::InstalledBinary;
 
 const FLAG: &str = "--handover";
-/// The cause goes into the handover, which is small.
+/// The cause of a failure is cut to this length, because the handover has a small size limit.
 const MAX_CAUSE_CHARS: usize = 120;
 
 /// The test that a new version must pass before it is installed. It changes nothing.
@@ -25,8 +25,9 @@ pub fn try_handover(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A node starts its own program for each run, so it must outlast the cache that it came from.
-/// Windows does not delete a running program.
+/// If this program is in a package cache, restarts it from a copy elsewhere. A node starts its own
+/// program for each run, so the program must outlast the cache. Windows needs no restart, because
+/// it does not delete a running program.
 pub fn leave_package_cache() -> anyhow::Result<()> {
     let Some(copy) = update::copy_out_of_cache()?.filter(|_| cfg!(unix)) else { return Ok(()) };
     let mut command = Command::new(copy);

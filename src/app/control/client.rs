@@ -31,7 +31,7 @@ pub struct Client {
 
 enum Socket {
     Control(Home),
-    /// A woken agent's own.
+    /// The socket of a woken agent's run.
     Run(PathBuf),
 }
 

@@ -63,7 +63,7 @@ async fn accept(listener: Listener, serve: impl Fn(Stream)) {
     }
 }
 
-/// If `answer` returns a session with its result, that lasts until the caller hangs up.
+/// If `answer` returns a session with its result, the session lasts until the caller hangs up.
 pub(super) async fn answer_one_call<F>(
     stream: Stream,
     answer: impl FnOnce(IncomingCall) -> F,

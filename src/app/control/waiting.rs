@@ -26,7 +26,8 @@ impl Client {
     /// Calls a tool, and then waits until its request has ended or needs a reply. For `check_inbox`,
     /// it waits until there is something in it.
     ///
-    /// `is_enough` sees each result before that, with whether it came early because of a change.
+    /// `is_enough` can end the wait sooner. It is given each earlier result, and whether that
+    /// result came early because of a change.
     pub async fn call_and_wait(
         &self,
         mut tool: &str,

@@ -15,7 +15,8 @@ use super::Node;
 use super::blocking::blocking;
 
 impl Node {
-    /// A task of its own, so that closing the page does not cut short what the touch started.
+    /// The work runs in its own tokio task, so that closing the page does not cut short what the
+    /// touch started.
     pub async fn finish_touch(
         &self,
         token: SignInToken,

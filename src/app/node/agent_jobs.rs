@@ -31,7 +31,7 @@ use super::{Node, RunAgent, patch_review, task_tests};
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 const INTERNAL_FAILURE: &str = "Drawbridge itself failed. Please report this.";
 
-/// `runs/ID/`, by a path with no links in it.
+/// A conversation's folder, `runs/ID/`. Its path contains no symbolic links.
 #[derive(Clone)]
 pub(super) struct ConversationFolder {
     pub home: Home,
@@ -162,7 +162,8 @@ impl Node {
         ConversationFolder { folder: home.conversation(id), home }
     }
 
-    /// Even after a panic the exchange must hear, or the request would never end.
+    /// Even after a panic the exchange must be told that the job has ended, or the request would
+    /// never end.
     pub(super) async fn run_agent_job(
         self,
         id: RunId,
@@ -244,7 +245,8 @@ impl Node {
                 task_tests::after_task(tests, &location, &changes, &conversation, &stop).await;
             changes.tests = tested.map(|tests| TestRun { changed_test_files, ..tests });
         }
-        // Without a patch, the person is sent to the copy itself.
+        // Without a patch, the person is referred to the copy itself, so the copy must stay
+        // complete.
         if changes.no_patch.is_none() {
             conversation.shrink(location).await;
         }
@@ -322,7 +324,7 @@ impl Node {
         last_message
     }
 
-    /// Never ends while the run goes on.
+    /// Passes the run's output to the exchange. This never returns while the run goes on.
     async fn report_printed(&self, id: RunId, mut printed: watch::Receiver<Transcript>) {
         while printed.changed().await.is_ok() {
             let so_far = printed.borrow_and_update().clone();

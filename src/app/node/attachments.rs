@@ -56,7 +56,8 @@ impl Node {
             )));
         }
         let node = self.clone();
-        // A task of its own, so that a caller that hangs up leaves no workspace behind.
+        // This runs in its own tokio task, so that a caller that hangs up leaves no workspace
+        // behind.
         joined(tokio::spawn(async move {
             let ids: Vec<_> = paths.iter().map(|_| RequestId::random()).collect();
             let sending = async {

@@ -35,7 +35,7 @@ impl<Item: Default + Send + 'static, Writer: Send + 'static> DiskWriter<Item, Wr
         self.used.try_recv().unwrap_or_default()
     }
 
-    /// Fails once the writer has; [`Self::close`] then says why.
+    /// Fails if the writer has failed. [`Self::close`] then says why.
     pub async fn send(&self, item: Item) -> Result<(), TransferError> {
         self.queue.send(item).await.map_err(|_| TransferError::Stopped)
     }

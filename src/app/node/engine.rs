@@ -45,7 +45,7 @@ pub struct Engine {
     background_jobs: UnboundedSender<BackgroundJob>,
     plan: watch::Sender<NetworkPlan>,
     running: bool,
-    // Dropped last: whoever watches it then knows that the vault is closed.
+    // This field is dropped last, so that whoever watches it knows that the vault is closed.
     version: watch::Sender<u64>,
 }
 
@@ -53,7 +53,8 @@ pub struct Engine {
 pub struct PipeEffects {
     pub pipe: PipeId,
     pub effects: UnboundedReceiver<Effect>,
-    /// Set with the order to close, which a pipe that is stuck in a write would never read.
+    /// This is cancelled together with the `Close` effect, which a pipe that is stuck in a write
+    /// would never read.
     pub closing: CancellationToken,
 }
 
@@ -64,7 +65,8 @@ const SLEEP_THRESHOLD: Duration = Duration::from_secs(10);
 impl Engine {
     pub fn spawn(exchange: Exchange, plan: watch::Sender<NetworkPlan>) -> io::Result<Handles> {
         let (engine_tasks, queue) = mpsc::channel();
-        // A random start keeps a page from taking a restarted node's state for the one that it has.
+        // The version starts at a random number, so that a page does not mistake a restarted node's
+        // state for the state that it already has.
         let (version, versions) = watch::channel(u32::from_le_bytes(Bytes::random().0).into());
         let ((dials, dial_receiver), (background_jobs, job_receiver)) =
             (unbounded_channel(), unbounded_channel());
@@ -140,7 +142,8 @@ impl Engine {
                 .poll_agent_jobs()
                 .into_iter()
                 .for_each(|order| self.follow_agent_order(order));
-            // The plan goes first, so that no dial is made under a relay that was just given up.
+            // Publish the plan first, so that no dial uses a relay setting that has just been
+            // replaced.
             let (effects, plan) = (self.exchange.poll_effects(), self.exchange.network_plan());
             self.plan.send_if_modified(|old| std::mem::replace(old, plan) != *old);
             effects.into_iter().for_each(|effect| self.dispatch(effect));

@@ -44,8 +44,9 @@ struct Progress {
 const QUEUED_RECORDS: usize = 32;
 /// A transfer smaller than this ends too soon for an attempt over TCP to pay off.
 const LARGE_BYTES: u64 = 1024 * 1024;
-/// A crash loses what is sent and not yet written. With the two blocks that wait in memory, this share of a
-/// transfer is under 2%.
+/// A transfer's size is divided by this to get its window. A crash loses what was sent and not yet
+/// written. One window and the two blocks that wait in memory are together under 2% of the
+/// transfer.
 const WINDOWS_PER_TRANSFER: u64 = 84;
 const MIN_WINDOW: u64 = 256 * 1024;
 /// A path with a long round trip has this many bytes in flight, and more while a lost packet is
@@ -299,7 +300,8 @@ impl Download {
         Self { writer, progress }
     }
 
-    /// The writer refuses a byte too many, so this reads on until the sender says that it is done.
+    /// The writer refuses any excess bytes, so this keeps reading until the sender says that it is
+    /// done.
     async fn read_from(
         &mut self,
         reader: &mut PipeReader,

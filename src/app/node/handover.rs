@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::sign_in::OpenSessions;
 
-/// Room for the key and every session, and less than a pipe holds with no reader.
+/// This has room for the key and every session, and is less than a pipe can hold with no reader.
 const MAX_HANDOVER_BYTES: usize = 4096;
 
 /// One version reads what another wrote, so fields may only be added.
@@ -23,7 +23,8 @@ pub struct Handover {
 }
 
 impl Handover {
-    /// Becomes the command's standard input. The key is in no argument, variable or file.
+    /// Passes the handover as the command's standard input. The key is in no argument, variable or
+    /// file.
     pub fn give_to(&self, command: &mut Command) -> io::Result<()> {
         let mut json = Zeroizing::new(Vec::with_capacity(MAX_HANDOVER_BYTES));
         serde_json::to_writer(&mut *json, self)?;
@@ -35,7 +36,7 @@ impl Handover {
     pub fn receive() -> anyhow::Result<Self> {
         let mut json = Zeroizing::new(Vec::with_capacity(4 * MAX_HANDOVER_BYTES));
         io::stdin().take(4 * MAX_HANDOVER_BYTES as u64).read_to_end(&mut json)?;
-        // The cause would quote the input.
+        // The parser's error is dropped, because it would quote the input.
         serde_json::from_slice(&json).map_err(|_| anyhow::anyhow!("No running node handed over."))
     }
 }

@@ -43,7 +43,7 @@ impl Heartbeat {
         self.reader = Reader::Waiting;
     }
 
-    /// There is a reason to know within seconds whether the path works.
+    /// Call this when the node needs to know within seconds whether the path works.
     pub fn expect_answer(&mut self) {
         self.ticks_unanswered.get_or_insert(0);
     }

@@ -22,7 +22,7 @@ use super::pipes::Effects;
 pub struct ActiveTransfers(Mutex<Vec<Weak<PublicKey>>>);
 
 const TICK: Duration = Duration::from_secs(1);
-/// How long a closing side waits for its last frames to pass the relay.
+/// How long a side that is closing waits for its last frames to pass through the relay.
 const LINGER: Duration = Duration::from_secs(1);
 /// This equals the number of the peer's transfers that can be waiting for a pipe.
 const CALL_BACKS_AT_ONCE: usize = 8;
@@ -134,14 +134,14 @@ impl Node {
                 heartbeat.expect_answer();
             }
             let Ok(signal) = heartbeat.tick() else { return };
-            // If one is still waiting to be written, a second would say no more.
+            // If a signal is still waiting to be written, a second one would add nothing.
             signal.map(|signal| signals.try_send(signal));
         }
     }
 }
 
 impl ActiveTransfers {
-    /// The transfer counts for as long as the result is held.
+    /// The transfer counts as active until the returned value is dropped.
     pub fn register(&self, peer: PublicKey) -> Arc<PublicKey> {
         let (held, mut all) = (Arc::new(peer), lock(&self.0));
         all.retain(|key| key.strong_count() > 0);

@@ -15,7 +15,7 @@ use super::blocking::blocking;
 use super::passkey_sign_in::PasskeySignIn;
 use super::sign_in::Attempts;
 
-/// The page's end.
+/// The handle through which the page unlocks the node.
 #[derive(Clone)]
 pub struct UnlockHandle {
     pub passkeys: PasskeySignIn,

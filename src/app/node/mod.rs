@@ -75,7 +75,7 @@ struct Shared {
     active_transfers: link::ActiveTransfers,
     waiters: call_back::CallBackWaiters,
     home: Home,
-    /// The same, by a path with no links in it.
+    /// The data folder, with symbolic links in its path resolved.
     real_home: Home,
     serve_run: ServeRun,
     page: Url,
@@ -142,7 +142,7 @@ impl Node {
         Ok(node)
     }
 
-    /// `None` while it hides behind a relay.
+    /// `None` while the node hides behind a relay.
     pub fn link_port(&self) -> Option<u16> {
         self.0.network.port()
     }

@@ -19,7 +19,7 @@ use super::Node;
 const GROUPING_TIME: Duration = Duration::from_secs(3);
 /// This interval keeps a busy node from checking again for every message.
 const MIN_INTERVAL: Duration = Duration::from_millis(200);
-/// A lease can run out with no other change.
+/// The longest time between checks. It is needed because a lease can expire with no other change.
 const MAX_INTERVAL: Duration = Duration::from_secs(30);
 /// A relay that cannot be reached for less than this is taken for a change of network.
 const RELAY_OUTAGE_TIME: Duration = Duration::from_secs(30);

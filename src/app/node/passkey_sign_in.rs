@@ -32,7 +32,7 @@ impl PasskeySignIn {
         self.ceremonies().start(&ids, Timestamp::now())
     }
 
-    /// The answer has yet to be verified.
+    /// Ends the ceremony, and returns an answer that has yet to be verified.
     pub(super) fn finish(
         &self,
         FinishCeremony { ceremony, credential, secret }: FinishCeremony<PublicKeyCredential>,

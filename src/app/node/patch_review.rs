@@ -31,7 +31,8 @@ pub fn review(
         };
         Some(Draft::new(&work, &work.join(name), as_text(before), as_text(after)))
     });
-    // The task's later turns, and a patch with more files, ask only about what is different.
+    // With this cache, the task's later turns and a patch with more files ask the critic only about
+    // what has changed.
     let verdicts = ResultCache::Folder(worktree.store.join("verdicts"));
     let mut gate = chosen.gate(worktree.folder.clone(), data_folder, verdicts);
     gate.critic.iter_mut().for_each(|critic| critic.reviews_all = true);

@@ -13,7 +13,8 @@ use super::blocking::blocking;
 use super::woken_gate::WokenGate;
 use super::{Node, patch_review};
 
-/// A task's id names the patch in its receipt, and a patch's own id names the one on its card.
+/// These methods take either id. A task's id names the patch in its receipt, and a patch's own id
+/// names the patch on its card.
 impl Node {
     pub async fn read_patch(&self, id: RequestId) -> Result<PatchReply, Problem> {
         let (file, TaskPatch { patch, .. }, _) = self.patch_file(id).await?;

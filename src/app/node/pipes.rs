@@ -72,7 +72,7 @@ impl Node {
         self.supervise(pipe, &closing, work).await;
     }
 
-    /// Also returns the first answer.
+    /// Dials and says hello. Also returns the other computer's first answer.
     async fn dial_and_greet(&self, id: PipeId, dial: Dial) -> Result<(ConnectedPipe, Admission)> {
         let mut connected = self.0.network.reach(&dial.target).await?;
         let path = connected.route.path();
@@ -149,7 +149,8 @@ impl Node {
             let effect = tokio::select! {
                 biased;
                 effect = effects.recv() => effect,
-                // A dialer that stays says nothing until it is welcome, so no frame is cut in two.
+                // A dialer that keeps waiting sends nothing until it is welcomed, so cancelling
+                // this read never cuts a frame in two.
                 frame = pipe.reader.receive::<Frame>(MAX_GREETING_BYTES) => {
                     if let Ok(Frame::Unpaired) = frame {
                         self.run(move |exchange| exchange.handle_withdrawn_join(id)).await?;
@@ -188,7 +189,8 @@ impl Node {
     }
 }
 
-/// A joiner that has cancelled says so, or the inviter would take it for a lost connection.
+/// Tells the inviter that the join is cancelled. Otherwise the inviter would assume a lost
+/// connection.
 async fn withdraw_join(
     ConnectedPipe { link, quic, .. }: ConnectedPipe,
     effects: &mut Effects,

@@ -19,7 +19,7 @@ const MAX_CREDIT_BYTES: usize = 256;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
 impl Node {
-    /// A stranger learns no more than a peer that has guessed an id.
+    /// A computer that is not paired gets the same refusal as a peer that has guessed an id.
     pub(super) async fn serve_files(
         &self,
         ConnectedPipe { mut link, transport, quic: _connection, .. }: ConnectedPipe,

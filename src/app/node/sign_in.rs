@@ -124,7 +124,8 @@ impl Node {
         let mut attempts = self.0.sign_in.attempts.clone().lock_owned().await;
         attempts.check(Timestamp::now())?;
         let (node, wrapped) = (self.clone(), self.read(account::wrapped_key).await?);
-        // A task of its own, so that hanging up does not keep a guess from being counted.
+        // This runs in its own tokio task, so that hanging up does not keep a guess from being
+        // counted.
         joined(tokio::spawn(async move {
             let key = blocking(move || wrapped.unlock(&passphrase)).await;
             attempts.record(key.is_ok(), Timestamp::now());

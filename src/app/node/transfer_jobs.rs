@@ -21,7 +21,8 @@ use super::blocking::blocking;
 use super::engine::{BackgroundJob, BackgroundJobs};
 use super::transfer_dialer::{TransferDialer, TransferError};
 
-/// How often the projects' secret files are looked at while nothing else happens, and at most.
+/// How often the projects' secret files are checked while nothing else happens, and the shortest
+/// time between two checks.
 const SECRETS_INTERVAL: Duration = Duration::from_secs(2);
 const MIN_SECRETS_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -40,7 +41,8 @@ impl Node {
                 }
                 BackgroundJob::TransferJob { id, request, job, stop } => {
                     drop(tokio::spawn(async move {
-                        // Even after a panic the exchange must hear, or the request would never end.
+                        // Even after a panic the exchange must be told that the job has ended, or
+                        // the request would never end.
                         let working = AssertUnwindSafe(node.run_transfer_job(request, job, stop))
                             .catch_unwind();
                         let finished = working
@@ -55,7 +57,8 @@ impl Node {
         }
     }
 
-    /// Any change of state, such as a saved project or a new question, causes a look at once.
+    /// Keeps the values in the projects' secret files up to date. Any change of state, such as a
+    /// saved project or a new question, causes a check at once.
     async fn keep_secrets_known(self) {
         let mut changes = self.0.version.clone();
         let mut secrets = ProjectSecrets::default();

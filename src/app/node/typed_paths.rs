@@ -12,7 +12,8 @@ use super::blocking::blocking;
 use super::projects::check_fit_for_tasks;
 
 impl Node {
-    /// Folders and programs are resolved before the touch, so that it is bound to the real ones.
+    /// Folders and programs are resolved before the touch, so that the touch is bound to their real
+    /// paths.
     pub async fn start_touch(&self, mut action: Action) -> Result<TouchChallenge, Problem> {
         if let Action::SaveProject { project } = &mut action {
             **project = self.resolve_project((**project).clone()).await?;
@@ -40,14 +41,15 @@ impl Node {
         self.run(|exchange| exchange.start_touch(action)).await
     }
 
-    /// Answers a request that named nothing. The pick is then a card of its own.
+    /// Answers a file request whose path matched nothing. The chosen file then gets a card of its
+    /// own.
     pub async fn pick_file(&self, id: RequestId, path: String) -> Result<(), Problem> {
         let shares = self.shares_with_asker(id).await?;
         let source = blocking(move || shares.locate_own(&path)).await?;
         self.transact(move |tx| files::pick(tx, id, source)).await
     }
 
-    /// What the person might pick.
+    /// Finds the files that the person might pick.
     pub async fn search_files(&self, id: RequestId, pattern: String) -> Result<Listing, Problem> {
         let shares = self.shares_with_asker(id).await?;
         let search = move || {

@@ -9,7 +9,7 @@ use super::json::{Body, Reply};
 use super::{highlight, markdown};
 use crate::node::{Node, blocking};
 
-/// More than the page sends: it shows longer texts as they are.
+/// This is more than the page sends, because the page shows longer texts without formatting.
 const MAX_TEXT_BYTES: usize = 1024 * 1024;
 
 pub fn routes() -> Router<Node> {

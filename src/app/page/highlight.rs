@@ -11,7 +11,7 @@ use tree_sitter::{
     QueryCursorState, StreamingIterator,
 };
 
-/// What takes longer stays uncoloured.
+/// Code that takes longer than this to highlight stays uncoloured.
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 
 struct Grammar {

@@ -39,7 +39,7 @@ pub struct Listeners {
     sockets: Vec<TcpListener>,
 }
 
-/// A page that is being served, as locked until it is given its node.
+/// A page that is being served. It shows as locked until it is given its node.
 pub struct Page(Arc<OnceLock<Router>>);
 
 impl Page {

@@ -10,10 +10,11 @@ use serde_json::Value;
 use crate::CardKind;
 use crate::passkey::{CeremonyId, OfferedPasskey, PasskeyId};
 
-/// A page has its own port, and perhaps a forwarded one.
+/// There are two because a page has its own port, and perhaps a forwarded one.
 const MAX_PORTS: usize = 2;
 
-/// New for each offer, so that a consent to one that was withdrawn does not carry over.
+/// An offer's id. It is new for each offer, so that a consent to one that was withdrawn does not
+/// carry over.
 pub type OfferId = Bytes<16>;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,7 +67,7 @@ pub struct Consent {
     pub ports: Vec<u16>,
 }
 
-/// It has none of the cards' text.
+/// The list of waiting cards. It has none of their text.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CardList {
     #[serde(deserialize_with = "known_cards")]
@@ -82,7 +83,7 @@ pub struct ListedCard {
     pub id: RequestId,
     pub digest: Digest,
     pub kind: CardKind,
-    /// `None` if it comes from that computer itself.
+    /// `None` if the card comes from that computer itself.
     pub peer: Option<Name>,
 }
 

@@ -1,7 +1,7 @@
 //! The person's other computers: which of them decides whose cards.
 //!
-//! The *approver* offers its passkeys, with a touch. The *owner* of the cards consents to them, with
-//! a touch of its own. Either ends it with none.
+//! The *approver* offers its passkeys, with a touch. The *owner* of the cards consents to them,
+//! with a touch of its own. Either computer can end the arrangement without a touch.
 
 mod messages;
 mod touches;
@@ -33,7 +33,8 @@ pub enum ApproverStep {
     Consent { key: PublicKey, digest: Digest },
 }
 
-/// What is stored with a peer, so that unpairing ends it.
+/// The approving roles between this computer and a peer. They are stored with the peer, so that
+/// unpairing ends them.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Roles {
@@ -47,7 +48,8 @@ pub(crate) struct Roles {
 #[serde(deny_unknown_fields)]
 struct OwnOffer {
     id: OfferId,
-    /// Once it has been, a status with no consent means that the other computer has ended it.
+    /// Whether the offer was ever accepted. If so, a status with no consent means that the other
+    /// computer has withdrawn its consent.
     was_accepted: bool,
 }
 

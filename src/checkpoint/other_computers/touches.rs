@@ -85,7 +85,8 @@ impl Checkpoint {
     }
 }
 
-/// `None` for an action that does anything besides deciding cards. A grant decides later ones too.
+/// Returns `None` for an action that does anything besides deciding cards. That includes a grant,
+/// which also decides later cards.
 fn cards_decided_by(action: &Action) -> Option<Vec<RequestId>> {
     match action {
         Action::Approve { id, .. }

@@ -21,7 +21,7 @@ const MAX_CREDENTIAL_ID_BYTES: usize = 1023;
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OfferedPasskey {
     pub name: PasskeyName,
-    /// In hexadecimal.
+    /// The credential's id, in hexadecimal.
     credential_id: String,
     key: COSEKey,
     backup_eligible: bool,
@@ -42,7 +42,7 @@ pub struct TouchTerms<'a> {
     /// The computer whose card it is.
     pub owner: PublicKey,
     pub approver: PublicKey,
-    /// As JSON.
+    /// The action, as JSON.
     pub action: &'a str,
 }
 

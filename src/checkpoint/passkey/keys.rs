@@ -11,13 +11,14 @@ use webauthn_rs::prelude::Passkey;
 
 use super::{EnrolmentAuthority, RecoveryCode};
 
-/// The hash of its credential's id.
+/// The hash of a passkey's credential id.
 pub type PasskeyId = Digest;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Passkeys {
-    /// Random, or two nodes on one computer would overwrite each other's passkey for `localhost`.
+    /// This is random. Otherwise two nodes on one computer would overwrite each other's passkey for
+    /// `localhost`.
     pub(super) user_id: Bytes<16>,
     pub(super) keys: Vec<Passkey>,
     #[serde(default)]
@@ -69,7 +70,7 @@ impl Passkeys {
         self.recovery.is_some()
     }
 
-    /// The earlier one stops working.
+    /// Makes a new recovery code. The earlier code stops working.
     pub fn renew_recovery_code(&mut self) -> RecoveryCode {
         let code = RecoveryCode::random();
         (self.recovery, self.recovery_unconfirmed) = (Some(code.digest()), true);

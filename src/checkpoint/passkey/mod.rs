@@ -34,7 +34,7 @@ pub type CeremonyId = Bytes<16>;
 
 /// What allows a passkey to be enrolled.
 pub enum EnrolmentAuthority {
-    /// There is none yet.
+    /// No passkey is enrolled yet.
     First,
     /// A touch of an enrolled passkey allowed a new one with this name.
     Touch(PasskeyName),
@@ -102,7 +102,7 @@ impl<A> Ceremonies<A> {
         now: Timestamp,
     ) -> Result<EnrolmentChallenge, Problem> {
         passkeys.check_authority(&authority)?;
-        // An authenticator that holds one of them would overwrite it.
+        // An authenticator that holds one of these passkeys would overwrite it.
         let kept = passkeys.keys.iter().map(|key| key.cred_id().clone());
         let excluded = matches!(authority, EnrolmentAuthority::Touch(_)).then(|| kept.collect());
         let (user, label) =

@@ -12,7 +12,8 @@ use super::{
     RELYING_PARTY_ID,
 };
 
-/// Anyone on this computer can ask for one. That must not crowd out the challenge of a touch.
+/// Anyone on this computer can ask for a sign-in challenge. That must not crowd out the challenge
+/// of a touch.
 #[derive(Default)]
 pub struct SignInCeremonies(VecDeque<(CeremonyId, Timestamp, Digest)>);
 

@@ -21,12 +21,12 @@ pub enum TeamChange {
     Create {
         name: Name,
     },
-    /// For a computer that is paired already. Any other joins with an invite.
+    /// Adds a computer that is already paired. Any other computer joins with an invite.
     Add {
         team: TeamId,
         key: PublicKey,
     },
-    /// With this computer's own key, it leaves the team.
+    /// Removes a member. If the key is this computer's own, this computer leaves the team.
     Remove {
         team: TeamId,
         key: PublicKey,
@@ -40,7 +40,7 @@ pub enum TeamChange {
         team: TeamId,
         is_shared: bool,
     },
-    /// The last two stay on this computer, so they take no admin.
+    /// This change and the next affect only this computer, so they do not need an admin.
     SetRules {
         team: TeamId,
         rules: Rules,

@@ -20,11 +20,11 @@ pub struct Introduction {
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Newcomer {
     pub key: PublicKey,
-    /// The name that it gets here, which no other computer has.
+    /// The name that the member gets here, which no other computer has.
     pub name: Name,
-    /// The admin who added it. `None` if it founded the team.
+    /// The admin who added the member. `None` if the member founded the team.
     pub vouched_for_by: Option<Name>,
-    /// It is paired already, and only gets what is set for the team.
+    /// The member is paired already, and only gets what is set for the team.
     pub is_paired: bool,
 }
 

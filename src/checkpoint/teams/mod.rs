@@ -42,9 +42,10 @@ pub struct Team {
 pub struct TeamTies {
     /// A team brought this pairing about, so it ends when the two share no team any more.
     pub is_through_team: bool,
-    /// Its rules are those of its teams. Otherwise they are an exception.
+    /// The peer's rules are those of its teams. If this is false, it has rules of its own.
     pub follows_rules: bool,
-    /// It was introduced and has never linked, so its person may not have approved this computer yet.
+    /// The peer was introduced and has never linked, so its person may not have approved this
+    /// computer yet.
     pub is_unconfirmed: bool,
     /// The person approved joining this team with that computer's invite.
     pub(crate) invited_to: Option<TeamId>,

@@ -115,7 +115,7 @@ pub(crate) fn check_takes_note(state: &State, action: &Action) -> Result<(), Pro
     Ok(())
 }
 
-/// Revoking only restricts, so it needs no touch.
+/// Revoking only restricts access, so it needs no touch.
 pub fn revoke_grant(tx: &mut Transaction, id: GrantId) -> Result<String, Problem> {
     let peer = tx.checkpoint.revoke_grant(id)?;
     clearing::enforce_rules(tx, peer);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::delivery::OutboxItem;
 use crate::{State, Transaction};
 
-/// It counts the page that is in the outbox as delivered.
+/// A mirror counts the page that is in the outbox as already delivered.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Mirror {
     pub(super) peer: PublicKey,
@@ -88,7 +88,8 @@ pub(super) fn note_revision(
     for peer in affected.map(|peer| peer.key).collect::<Vec<_>>() {
         match mirror_of(tx, peer) {
             Some(mirror) if !mirror.first_pass.has_passed(*id) => {}
-            // The list is written whole at each change, so a long one is not worth keeping.
+            // The whole list is written at each change, so a long list is dropped and the copy
+            // starts over.
             Some(mirror) if mirror.due.len() < MAX_REMOVED_PER_PAGE => {
                 tx.mirrors.get_mut(peer.record_id()).map(|mirror| mirror.due.insert(*id));
             }

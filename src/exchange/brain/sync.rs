@@ -58,7 +58,8 @@ impl MirrorSync {
         }
     }
 
-    /// One new start repairs a copy that the peer has lost. More would let it keep this disk busy.
+    /// Restarts the copy after a refusal, which repairs a copy that the peer has lost. This is
+    /// tried only once on a link, or the peer could keep this computer's disk busy.
     pub fn handle_refusal(
         &mut self,
         tx: &mut Transaction,

@@ -36,15 +36,15 @@ pub struct DecisionView {
     digest: Digest,
     sharing: Sharing,
     holds_secret: bool,
-    /// It is or was shared, so a peer may have found it in a search.
+    /// The decision is or was shared, so a peer may have found it in a search.
     was_shared: bool,
-    /// The peers that have confirmed that their copy has it.
+    /// The peers that have confirmed that their copy has the decision.
     copied_to: Vec<Name>,
-    /// Those that are to get it, and have not confirmed that.
+    /// The peers that should get the decision, and have not confirmed that they have it.
     on_its_way_to: Vec<Name>,
-    /// Those that are to drop it, and have not confirmed that.
+    /// The peers that should delete the decision, and have not confirmed that they did.
     not_withdrawn_from: Vec<Name>,
-    /// Those that get it only once the person shares it.
+    /// The peers that get the decision only once the person shares it.
     waits_for: Vec<Name>,
 }
 

@@ -31,7 +31,7 @@ pub(crate) struct Delivery {
 enum Traffic {
     Text,
     Notice,
-    /// Counted apart, so that copying a large brain delays no question.
+    /// Pages are counted separately, so that copying a large brain delays no question.
     BrainPage,
 }
 

@@ -90,7 +90,8 @@ impl OutboxItem {
         self.clearance.item().message()
     }
 
-    /// A page never counts, because a peer knows its copy's id and could give that to a request.
+    /// A page of a brain's copy never counts, because a peer knows its copy's id and could give
+    /// that to a request.
     pub fn is_about(&self, id: RequestId) -> bool {
         self.message().request() == Some(id) && !self.is_brain_page()
     }

@@ -14,7 +14,7 @@ use crate::{State, Transaction};
 /// Requests in both directions can be open.
 const MAX_IDS: usize = 2 * MAX_OPEN_PER_PEER;
 
-/// The requests that can come to nothing unless the peer still has them.
+/// The requests that cannot finish unless the peer still has them.
 pub(crate) fn relying_on(state: &State, peer: PublicKey) -> Vec<RequestId> {
     state.requests.keys_where(|request| request.peer == peer && relies_on_peer(request))
 }
@@ -25,7 +25,8 @@ pub(crate) fn lost_among(
     peer: PublicKey,
     mut ids: Vec<RequestId>,
 ) -> Vec<RequestId> {
-    // While the outbox holds something about a request, that will tell the peer how it ended.
+    // While the outbox holds something about a request, that message will tell the peer how it
+    // ended.
     let unsent = state.outbox.items.iter().filter(|item| item.peer() == peer);
     let unsent: HashSet<_> = unsent.filter_map(|item| item.message().request()).collect();
     let is_known = |request: Request| {

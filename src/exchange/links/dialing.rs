@@ -14,8 +14,8 @@ use super::{Dial, Links, last_seen};
 use crate::requests::stage::Stage;
 use crate::{State, mail, teams};
 
-/// Enough for hole punching where the DHT is quick. Where it is not, the link is relayed at first
-/// and moves to a direct path afterwards.
+/// This is enough for hole punching where the DHT is quick. Where it is not, the link is relayed at
+/// first and moves to a direct path afterwards.
 const DIRECT_HEAD_START: Duration = Duration::from_secs(6);
 /// Once a direct dial has failed, this is still enough for a port that is simply open.
 const SHORT_HEAD_START: Duration = Duration::from_millis(300);
@@ -30,7 +30,7 @@ pub(super) struct Whereabouts {
 }
 
 impl Whereabouts {
-    /// From the invite while joining, and otherwise from the last link.
+    /// The information comes from the invite while joining, and otherwise from the last link.
     pub fn of(state: &State, key: PublicKey) -> Self {
         let Some(Join { invite, .. }) = state.checkpoint.join_with(key) else {
             return Self::of_peer(state, key);
@@ -71,7 +71,8 @@ impl Links {
         for join in checkpoint.joins() {
             let key = join.invite.key;
             let is_cut_off = !self.is_in_touch(key);
-            // An inviter whose person has paired looks for a peer, and no longer for a joiner.
+            // Once its person has agreed to pair, an inviter looks for this computer as a peer, and
+            // no longer as a joiner.
             let may_be_paired = state.requests.get(join.id).is_some_and(|request| {
                 request.stage != Stage::Queued || state.now.since(request.updated) > JOIN_SILENCE
             });
@@ -131,7 +132,8 @@ impl Links {
         }
     }
 
-    /// There is no link, or it is relayed although neither computer hides.
+    /// Whether there is no link, or the link is relayed although neither computer hides its
+    /// address.
     fn needs_better_link(&self, state: &State, key: PublicKey) -> bool {
         self.path_to(key).is_none_or(|path| {
             path == PathKind::Relay

@@ -17,7 +17,7 @@ const REMEMBERED_BOOTS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Duplicates {
-    /// The starts of each peer's node that have made a link, the latest first.
+    /// The boot ids with which each peer's node has linked, the latest first.
     boots: HashMap<PublicKey, VecDeque<BootId>>,
     /// When each key, which may be this computer's, was last known to be in use twice.
     last_seen: HashMap<PublicKey, Timestamp>,

@@ -310,7 +310,8 @@ impl Links {
     }
 
     pub fn send_outbox(&mut self, state: &State) {
-        // These go first. Otherwise they could wait behind what a paused peer keeps putting off.
+        // Cancellations and withdrawals are sent first. Otherwise they could wait behind messages
+        // that a paused peer keeps deferring.
         let takes_back = |item: &&OutboxItem| match item.message() {
             Message::Cancel { .. } | Message::BrainWithdrawn { .. } => true,
             message => item.is_brain_page() && message.passes_while_paused(),

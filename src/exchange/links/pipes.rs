@@ -41,7 +41,8 @@ pub(super) enum Phase {
 /// The pipe on which a peer's messages travel.
 pub(super) struct Link {
     pub route: Route,
-    /// The computer with the lower key dialed it. That breaks a tie between crossed dials.
+    /// Whether the computer with the lower key dialed this link. That breaks a tie when both dial
+    /// at once.
     by_lower_key: bool,
     pub revision: Revision,
     pub is_peer_paused: bool,
@@ -175,7 +176,7 @@ impl Pipes {
             && !self.pipes.values().any(is_being_dialed)
     }
 
-    /// There is something to send, so the next dial need not wait.
+    /// Call this when there is something to send, so that the next dial does not wait.
     pub fn reset_back_off(&mut self, peer: PublicKey) {
         self.back_offs.remove(&peer);
     }
@@ -350,7 +351,7 @@ impl Pipes {
         }
     }
 
-    /// Returns whether that is news.
+    /// Returns whether the peer's pause state has changed.
     pub fn note_peer_pause(&mut self, pipe: PipeId, is_paused: bool) -> bool {
         self.link_mut(pipe)
             .is_some_and(|link| std::mem::replace(&mut link.is_peer_paused, is_paused) != is_paused)

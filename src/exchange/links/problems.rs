@@ -155,7 +155,7 @@ impl Links {
             _ if state.is_hiding() => self.own_relay_cause(state).unwrap_or(relayed),
             _ if theirs.hides => relayed,
             Cause::Searching | Cause::NotSeen | Cause::Loopback => direct,
-            // There can be no direct path, so what matters is why no relay makes up for that.
+            // There can be no direct path, so what matters is why no relay provides one instead.
             _ if has_relay || own_relay.is_some() => self.own_relay_cause(state).unwrap_or(relayed),
             _ => direct,
         }

@@ -13,7 +13,8 @@ use crate::{Exchange, Transaction, brain, delivery};
 const LETTERS_PER_ROUND: usize = 128;
 /// Collecting stops while this many acknowledgements cannot be deposited.
 const MAX_UNSENT_ACKS: usize = 1024;
-/// More than an honest peer can have open. It mails a request again if that is dropped.
+/// This is more requests than an honest peer can have open. A peer mails a request again if it is
+/// dropped.
 const MAX_PUT_OFF: usize = 512;
 const RETRY_WHILE_STOPPED: Duration = Duration::from_secs(60);
 

@@ -13,18 +13,20 @@ use crate::{State, Transaction};
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Correspondent {
     pub(super) key: PublicKey,
-    /// That of its last link, if it said there that it reads mail. Nothing is mailed or collected
-    /// without it.
+    /// The protocol revision of the peer's last link, if the peer said there that it reads mail.
+    /// Nothing is mailed or collected without it.
     pub(super) revision: Option<Revision>,
     /// The last sequence number that this computer has used.
     sent: u64,
     /// The peer's letters up to this sequence number have been taken in, or are void.
     pub(super) seen: u64,
-    /// The exceptions: its requests that found this computer busy, and so stay in the mailbox.
+    /// The exceptions to `seen`: the peer's requests that found this computer busy, and so stay in
+    /// the mailbox.
     pub(super) put_off: BTreeMap<u64, RequestId>,
-    /// Still to be deposited.
+    /// The acknowledgements that have yet to be deposited.
     pub(super) acks: Vec<MailAck>,
-    /// Where something may have to be withdrawn, each with the time of the last deposit.
+    /// The relays from which something may have to be withdrawn, each with the time of the last
+    /// deposit.
     pub(super) relays: Vec<(RelayAddress, Timestamp)>,
 }
 

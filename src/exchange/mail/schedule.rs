@@ -18,8 +18,8 @@ const WAIT_AFTER_LINK: Duration = Duration::from_secs(2);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(5 * 60);
 const RETRY_WHILE_BUSY: Duration = Duration::from_secs(30);
-/// This can be rare. A computer's own relay announces mail, and a peer that comes online while this
-/// computer is running opens a link instead.
+/// Checks can be infrequent. A computer's own relay announces mail, and a peer that comes online
+/// while this computer is running opens a link instead.
 const CHECK_EVERY: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Default)]
@@ -45,9 +45,9 @@ struct PeerSchedule {
 pub struct MailRound {
     pub peer: PublicKey,
     pub collect_at: Vec<RelayAddress>,
-    /// The first of these that has a mailbox is used.
+    /// The first of these relays that has a mailbox is used.
     pub deposit_at: Vec<RelayAddress>,
-    /// The outgoing mailbox at each of these is emptied, unless this round uses it.
+    /// The outgoing mailbox at each of these relays is emptied, unless this round uses it.
     pub used_before: Vec<RelayAddress>,
 }
 

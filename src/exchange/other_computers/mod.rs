@@ -42,7 +42,8 @@ pub(crate) struct OtherComputers(HashMap<PublicKey, Session>);
 struct Session {
     pipe: PipeId,
     told: Option<Status>,
-    /// Nothing else happens before this arrives, since the peer may have removed a passkey while away.
+    /// The peer's latest status. Nothing else happens before it arrives, since the peer may have
+    /// removed a passkey while offline.
     heard: Option<Status>,
     to_send: Vec<ApproverMessage>,
     /// Each unwritten frame has a clone, so a peer that does not read cannot fill this computer's memory.

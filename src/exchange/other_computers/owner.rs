@@ -59,7 +59,7 @@ enum Answer {
     FromDisk(DiskRead),
 }
 
-/// What the approver can touch for besides an [`Action`].
+/// What the approver can approve with a touch, besides an [`Action`].
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Typed {

@@ -14,15 +14,15 @@ use crate::Exchange;
 pub struct OtherComputerView {
     pub key: PublicKey,
     pub name: Name,
-    /// Set if the person has offered to decide its cards here.
+    /// Set if the person has offered to decide that computer's cards here.
     pub approving: Option<ApprovingState>,
-    /// It has yet to accept one of this computer's passkeys or ports.
+    /// That computer has yet to accept one of this computer's passkeys or ports.
     pub has_unaccepted_changes: bool,
     #[serde(flatten)]
     pub list: CardList,
-    /// How many of its passkeys may decide this computer's cards.
+    /// How many of that computer's passkeys may decide this computer's cards.
     pub accepted_passkeys: usize,
-    /// Its offer, if any of that is not accepted yet.
+    /// That computer's offer, if any part of it has not been accepted yet.
     pub offer: Option<OfferView>,
 }
 

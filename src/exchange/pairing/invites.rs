@@ -36,7 +36,7 @@ pub struct OpenInvite {
 pub enum InviteState {
     Open,
     Used,
-    /// It has expired, or was withdrawn.
+    /// The invite has expired, or was withdrawn.
     Ended,
 }
 
@@ -45,7 +45,7 @@ pub(crate) struct IssuedInvite {
     id: InviteId,
     pub secret: InviteSecret,
     pub expires: Timestamp,
-    /// Who used it, and the pairing request that came of that.
+    /// Who used the invite, and the pairing request that resulted.
     pub used: Option<(PublicKey, RequestId)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub team: Option<TeamId>,

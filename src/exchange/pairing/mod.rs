@@ -32,7 +32,7 @@ use crate::requests::{Body, BodyRecord, Direction, Kind, KindEnding, lifecycle};
 #[derive(Clone)]
 pub(crate) struct Pairing;
 
-/// Only an entry in History: it has ended as soon as it is created.
+/// An unpairing is only an entry in History, so it has ended as soon as it is created.
 #[derive(Clone)]
 pub(crate) struct Unpairing;
 
@@ -68,8 +68,8 @@ pub(crate) fn after_pairing(tx: &mut Transaction, key: PublicKey) {
     tx.checkpoint.refresh_introductions(tx.now);
 }
 
-/// The peer has said that it is not paired with this computer. One that was introduced and has never
-/// linked may simply not have approved it yet.
+/// The peer has said that it is not paired with this computer. A peer that was introduced and has
+/// never linked may simply not have approved this computer yet.
 pub(crate) fn unpaired_by(tx: &mut Transaction, key: PublicKey) {
     if tx.checkpoint.peer(key).is_some_and(|peer| peer.team_ties.is_unconfirmed) {
         return;

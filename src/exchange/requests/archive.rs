@@ -70,7 +70,7 @@ pub(crate) fn find_item(state: &State, id: RequestId) -> Result<Option<HistoryIt
     Ok(stored.map(|item| with_current_name(state, item)))
 }
 
-/// Its peer may have been renamed since it was stored.
+/// The item's peer may have been renamed since the item was stored.
 fn with_current_name(state: &State, mut item: HistoryItem) -> HistoryItem {
     if let HistoryItem::Request(request) = &mut item
         && let Some(peer) = state.checkpoint.peer(request.peer)
@@ -104,8 +104,8 @@ pub(crate) fn update(tx: &mut Transaction, id: RequestId, change: impl FnOnce(&m
     }
 }
 
-/// Some of all the items, those in memory first, and where the next ones begin. An item on disk
-/// whose JSON is not `worth_parsing` is `None`.
+/// Returns one batch of items, starting with those in memory, and where the next batch begins. An
+/// item on disk whose JSON is not `worth_parsing` is `None`.
 pub(crate) fn list(
     state: &State,
     from: Bookmark,
@@ -125,7 +125,7 @@ pub(crate) fn list(
     Ok((page, Bookmark { offset, on_disk }))
 }
 
-/// Open ones first, and then the newest first.
+/// Returns the open requests first, and then the newest first.
 fn ids_in_memory(state: &State) -> Vec<RequestId> {
     let requests =
         state.requests.iter().map(|request| (request.is_open(), request.updated, request.id));
@@ -137,7 +137,8 @@ fn ids_in_memory(state: &State) -> Vec<RequestId> {
 
 pub(crate) fn archive_finished(tx: &mut Transaction) {
     let finished = finished_ids(tx);
-    // This comes first, because the earlier request may be among those that are about to be stored.
+    // Link follow-ups to their threads first, because the earlier request may be among those that
+    // are about to be stored.
     for &id in &finished {
         let follow_up =
             tx.requests.get(id).filter(|request| request.context.details.follow_up.is_some());
@@ -146,7 +147,8 @@ pub(crate) fn archive_finished(tx: &mut Transaction) {
         }
     }
     for request in Vec::from_iter(finished.into_iter().filter_map(|id| tx.requests.remove(id))) {
-        // An agent can deny too, but it cannot make a peer send questions.
+        // An agent can deny requests too, but it cannot flood History this way, because it cannot
+        // make a peer send questions.
         let was_denied_by_person = request.direction == Direction::Incoming
             && request.ending() == Some(Ending::DeniedHere);
         let has_passed =

@@ -104,7 +104,7 @@ pub(crate) fn note_saved(tx: &mut Transaction, id: RequestId, path: String) {
 pub(crate) fn follow_end(tx: &mut Transaction, id: RequestId) {
     let Some(request) = tx.requests.get(id) else { return };
     let lost_from = request.body().attached_to().filter(|_| request.ending() != Some(Ending::Done));
-    // The peer knows best why it ended the offer, and says so about the request too.
+    // If the peer ended the offer, it knows the reason, and will report the end of the request too.
     let is_ended_by_peer = request.direction == Direction::Outgoing
         && matches!(
             request.ending(),

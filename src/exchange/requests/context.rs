@@ -19,13 +19,13 @@ use crate::{State, Transaction, notices, projects, runs};
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Context {
-    /// As they were sent or received.
+    /// The request's details, as they were sent or received.
     pub details: RequestDetails,
     /// The request that continues this one, under which History lists both.
     pub followed_by: Option<RequestId>,
 
-    // On the computer that was asked.
-    /// The one that the peer named, or that the person chose.
+    // This field and those after it are used on the computer that was asked.
+    /// The project that the peer named, or that the person chose.
     pub project: Option<ProjectId>,
     /// Where the attachments that have arrived were saved.
     pub attached: Vec<String>,
@@ -40,7 +40,8 @@ pub struct NewDetails {
     pub attachments: Vec<PreparedAttachment>,
 }
 
-/// The peer that a question or a task goes to. If it continues an `earlier` one, that decides.
+/// The peer that a question or a task goes to. If it continues an `earlier` one, that request
+/// decides.
 pub fn recipient(
     state: &State,
     typed: Option<&str>,
@@ -65,7 +66,7 @@ impl Context {
 }
 
 impl NewDetails {
-    /// Checks them, and returns them as the peer gets them.
+    /// Checks the details, and returns them as the peer gets them.
     pub(crate) fn to_send(
         &self,
         state: &State,

@@ -49,17 +49,17 @@ pub(crate) trait RequestKind: Any {
         true
     }
 
-    /// The task that it is about, or that it came from.
+    /// The task that the request is about, or that it came from.
     fn related_task(&self) -> Option<RequestId> {
         None
     }
 
-    /// The question or task that it is an attachment of.
+    /// The question or task that the request is an attachment of.
     fn attached_to(&self) -> Option<RequestId> {
         None
     }
 
-    /// The folder under `runs/` that it needs, if that is another request's.
+    /// The folder under `runs/` that the request needs, if that folder belongs to another request.
     fn borrowed_folder(&self) -> Option<RequestId> {
         None
     }
@@ -105,12 +105,13 @@ pub(crate) trait RequestKind: Any {
         false
     }
 
-    /// Whether the node still has work to do on it, which keeps it in memory after it has ended.
+    /// Whether the node still has work to do on the request, which keeps the request in memory
+    /// after it has ended.
     fn has_unfinished_work(&self, _request: &Request) -> bool {
         false
     }
 
-    /// Whether the peer's rules refuse it for a reason other than its opening message.
+    /// Whether the peer's rules refuse the request for a reason other than its opening message.
     fn is_refused_by(&self, _peer: &Peer) -> bool {
         false
     }
@@ -131,7 +132,7 @@ pub(crate) trait RequestKind: Any {
 
     // Endings
 
-    /// How it ends once the reply has reached the asker.
+    /// How the request ends once the reply has reached the asker.
     fn ending_after_reply(&self) -> Ending {
         Ending::Done
     }
@@ -140,12 +141,13 @@ pub(crate) trait RequestKind: Any {
         Ok(request.default_ending_when_denied())
     }
 
-    /// How it ends when the checkpoint refuses one of its messages, though not the request itself.
+    /// How the request ends when the checkpoint refuses one of its messages, though not the request
+    /// itself.
     fn ending_when_refused(&self, _request: &Request) -> Ending {
         Ending::Forbidden
     }
 
-    /// How it ends if it has waited too long in one of this kind's own stages.
+    /// How the request ends if it has waited too long in one of this kind's own stages.
     fn ending_when_overdue(&self, _request: &Request) -> Option<Ending> {
         None
     }
@@ -186,7 +188,7 @@ pub(crate) trait RequestKind: Any {
         None
     }
 
-    /// Likewise for a message to the peer.
+    /// Like [`Self::after_approval`], for a message to the peer.
     fn after_approval_to_send(&self, _: &Request, _: Situation, _: &Message) -> Option<String> {
         None
     }
@@ -221,7 +223,7 @@ pub(crate) trait RequestKind: Any {
     /// Adds what History shows besides the request's text.
     fn show_in_history(&self, _request: &Request, _state: &State, _view: &mut HistoryDetails) {}
 
-    /// What History's list shows of it.
+    /// What History's list shows of the request.
     fn title(&self) -> Option<&str> {
         self.text().map(Text::as_str)
     }

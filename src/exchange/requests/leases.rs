@@ -92,7 +92,8 @@ impl Leases {
         now.is_within(FORWARDING_TIME, last_read.at).then(|| last_read.forwards.saturating_add(1))
     }
 
-    /// These outcomes have started a turn with no person, so a question in it continues their chain.
+    /// These outcomes have started a turn without the person, so a question in that turn continues
+    /// their count of forwards.
     pub fn continue_chain(&mut self, session: SessionId, outcomes: &[RequestId], now: Timestamp) {
         let owners = outcomes.iter().filter_map(|id| self.owners.get(id));
         if let Some(forwards) = owners.map(|owner| owner.forwards).max() {
@@ -100,7 +101,7 @@ impl Leases {
         }
     }
 
-    /// The person has typed a prompt.
+    /// Resets the count of forwards, because the person has typed a prompt.
     pub fn end_chain(&mut self, session: SessionId) {
         self.set_last_read(session, None);
     }

@@ -50,7 +50,7 @@ pub(crate) fn update(tx: &mut Transaction, id: RequestId, change: impl FnOnce(&m
     tx.requests.get_mut(id).map(change);
 }
 
-/// Likewise for its body, if that is of this kind.
+/// Changes the body of a request that is in memory, if the body is of this kind.
 pub(crate) fn update_body<K: RequestKind>(
     tx: &mut Transaction,
     id: RequestId,
@@ -151,7 +151,8 @@ pub(crate) fn already_over(state: &State, request: &Request) -> Problem {
 }
 
 fn announce_end(tx: &mut Transaction, id: RequestId, ending: Ending) {
-    // The page answers the person's own decisions directly, and a failed run has its own warning.
+    // These endings need no notice. The page already responds to the person's own decisions, and a
+    // failed run has its own warning.
     let is_known = matches!(
         ending,
         Ending::DeniedHere | Ending::CancelledHere | Ending::Forbidden | Ending::RunFailed(_)

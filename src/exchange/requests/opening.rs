@@ -86,7 +86,8 @@ pub(crate) fn receive(
         Some(HistoryItem::Request(repeat))
             if repeat.is(empty_body.get().kind(), Direction::Incoming, peer) =>
         {
-            // Once it is in History, the notice of its end has been acknowledged, or was given up.
+            // Once the request is in History, the notice of its end has been acknowledged, or was
+            // given up.
             let is_in_memory = tx.requests.get(id).is_some();
             return Ok(if is_in_memory {
                 progress::acknowledgement_for(&repeat)

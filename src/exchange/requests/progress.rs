@@ -146,7 +146,8 @@ pub(crate) fn follow_peer(tx: &mut Transaction, id: RequestId, stage: Stage) {
     if let Stage::Ended(ending) = stage {
         lifecycle::end(tx, id, ending);
     } else if tx.requests.get(id).is_some_and(|request| request.stage != stage) {
-        // A stricter rule may have made it a card again, though too late to keep it from the peer.
+        // A stricter rule may have made the request a card again, though too late to keep it from
+        // the peer.
         tx.checkpoint.withdraw(id);
         lifecycle::advance(tx, id, stage);
     }

@@ -23,7 +23,7 @@ pub(crate) struct Request {
     pub id: RequestId,
     pub direction: Direction,
     pub peer: PublicKey,
-    /// Kept here so that History still has it after unpairing.
+    /// The peer's name is kept here so that History still has it after unpairing.
     pub peer_name: Name,
     pub stage: Stage,
     pub created: Timestamp,
@@ -40,9 +40,9 @@ pub(crate) struct Request {
     pub unread: bool,
     /// The person sent this computer's text with its secrets removed.
     pub secrets_removed: bool,
-    /// The times that an agent was woken for it.
+    /// The runs in which an agent was woken for the request.
     pub runs: Vec<Run>,
-    /// Written by the person who denied it, on either computer.
+    /// The note from the person who denied the request, on either computer.
     pub denial_note: Option<Text>,
     pub context: Context,
     pub body: Body,
@@ -99,7 +99,7 @@ impl Request {
         self.ending().is_some_and(|ending| !completions.contains(&ending))
     }
 
-    /// Nothing about it is sent over a link.
+    /// Whether the request stays on this computer, so that nothing about it is sent over a link.
     pub fn is_local(&self) -> bool {
         self.body().opening_message().is_none()
     }

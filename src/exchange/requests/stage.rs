@@ -17,13 +17,13 @@ pub(crate) enum Stage {
     ReplyAwaitingApproval,
     #[serde(rename = "checking")]
     InSecondCheck,
-    /// It becomes a card once the names of its attachments have arrived.
+    /// The request becomes a card once the names of its attachments have arrived.
     AwaitingAttachmentNames,
-    /// It is cleared, and reaches the agent once its attachments have been saved.
+    /// The request is cleared, and reaches the agent once its attachments have been saved.
     FetchingAttachments,
-    /// It waits for the person's own agent.
+    /// The request waits for the person's own agent.
     InInbox,
-    /// A woken agent works on it, or will when its turn comes.
+    /// A woken agent works on the request, or will when the request's turn comes.
     #[serde(rename = "with_run")]
     AssignedToRun,
 
@@ -66,10 +66,10 @@ pub(crate) enum Ending {
     UnpairedHere,
     UnpairedThere,
     RefusedThere,
-    /// The peer has forgotten it.
+    /// The peer has forgotten the request.
     LostThere,
     Unsupported,
-    /// The peer's node would have misread it, so it was not sent.
+    /// The peer's node would have misread the request, so it was not sent.
     TooOldThere,
     AttachmentLost,
     #[serde(untagged)]

@@ -55,7 +55,8 @@ pub(super) fn launch_for(
     let mut conversation = task.map_or(id, |task| task.conversation(task_request.id));
     let mut resume = task.and_then(|task| task.session.clone());
     if related.is_some() {
-        // The folder has the work of the thread's latest task, so that one decides.
+        // The folder has the work of the thread's latest task, so that task decides whether the
+        // conversation can be joined.
         let latest =
             task::latest_in(state, conversation).filter(|latest| task::may_continue(state, latest));
         let joined = latest.as_ref().and_then(Request::body_as::<Task>);
@@ -127,7 +128,7 @@ fn earlier_exchange(state: &State, task: &Task) -> Value {
     approved.map(|text| json!({ "task": text })).chain(remarks).collect()
 }
 
-/// `project` is that of a task.
+/// `project` is the task's project, if the run is for a task.
 fn describe_limits(permissions: &RunPermissions, project: Option<&Project>) -> String {
     let mut limits = format!(
         "Projects shared with it: {}. Secret files such as .env are hidden from you, and so is the \

@@ -27,11 +27,11 @@ pub(crate) struct Run {
     pub id: RunId,
     pub client: ClientId,
     pub started: Timestamp,
-    /// When it gave its answer, result or question through a tool.
+    /// When the agent gave its answer, result or question through a tool.
     pub replied: Option<Timestamp>,
     pub ended: Option<Timestamp>,
     pub failure: Option<RunFailure>,
-    /// It was stopped before it had replied, and a later run takes over.
+    /// The run was stopped before it had replied, and a later run takes over.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspended: bool,
 }

@@ -41,7 +41,7 @@ pub struct ActiveRunView {
     id: RequestId,
     peer: Name,
     kind: Kind,
-    /// `None` while it waits for its turn.
+    /// `None` while the run waits for its turn.
     started: Option<Timestamp>,
     /// Changes whenever the run has printed more.
     printed: u64,

@@ -46,7 +46,7 @@ pub fn introduce_again(tx: &mut Transaction, team: TeamId) -> Result<(), Problem
     tx.checkpoint.introduce_again(team, tx.now)
 }
 
-/// Revoking only restricts, so it needs no touch.
+/// Revoking only restricts access, so it needs no touch.
 pub fn revoke_grant(tx: &mut Transaction, team: TeamId) -> Result<String, Problem> {
     for peer in tx.checkpoint.revoke_team_grant(team, tx.now)? {
         clearing::enforce_rules(tx, peer);
@@ -128,7 +128,7 @@ pub(crate) fn handle_link(tx: &mut Transaction, peer: PublicKey) {
     }
 }
 
-/// Whether the computer is in a roster here, so that its addresses are worth keeping.
+/// The computers that are in a roster here, and whose addresses are therefore worth keeping.
 pub(crate) fn listed_computers(state: &State) -> Vec<PublicKey> {
     state.checkpoint.teams().iter().flat_map(|team| team.roster.members().into_keys()).collect()
 }
@@ -207,7 +207,8 @@ fn send_digest(tx: &mut Transaction, id: TeamId, peer: PublicKey) {
     queue_digest(tx, id, peer, digest);
 }
 
-/// One digest for each peer waits for a team that is unknown here, so a peer cannot fill the outbox.
+/// Only one digest about an unknown team waits for each peer, so that a peer cannot fill the
+/// outbox.
 fn queue_digest(tx: &mut Transaction, team: TeamId, peer: PublicKey, digest: Option<Digest>) {
     tx.outbox.remove_where(|item| {
         item.peer() == peer

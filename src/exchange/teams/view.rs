@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::State;
 
-/// For an agent. It has only names that the person has confirmed.
+/// A team as an agent sees it. The summary has only names that the person has confirmed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TeamSummary {
     pub id: TeamId,
@@ -38,7 +38,7 @@ struct MemberView {
     name: Name,
     is_admin: bool,
     status: MemberStatus,
-    /// Its rules differ from the team's, by the person's choice.
+    /// The member's rules differ from the team's, by the person's choice.
     has_own_rules: bool,
 }
 
@@ -47,7 +47,7 @@ struct MemberView {
 enum MemberStatus {
     ThisComputer,
     Paired,
-    /// The person here has approved it, but it has never linked.
+    /// The person here has approved the member, but it has never linked.
     Unconfirmed,
     NotApproved,
 }
@@ -66,14 +66,15 @@ struct TeamProject {
     access: ProjectAccess,
 }
 
-/// For a card that is about a team, or that pairs a computer through one.
+/// The details of a card that is about a team, or that pairs a computer through one.
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct TeamCardView {
     name: Name,
     /// What approving gives to the computers on the card.
     settings: Option<TeamSettings>,
     introduction: Option<Introduction>,
-    /// For a proposed removal. Without one, a proposed change creates the team.
+    /// The member that a proposed change removes. If there is none, the proposed change creates the
+    /// team.
     removes: Option<Name>,
 }
 

@@ -51,7 +51,7 @@ pub struct RequestView {
     pub peer: Name,
     pub state: RequestState,
     pub message: String,
-    /// It is queued, and a relay keeps it for the peer.
+    /// The request is queued, and a relay keeps it for the peer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub in_mailbox: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,7 +77,8 @@ pub struct RequestView {
     /// The rest of the listing has yet to be asked for.
     #[serde(skip)]
     pub needs_new_request: bool,
-    /// It is about to reach another stage by itself: the peer is online, or files are being read.
+    /// The request is about to reach another stage by itself: the peer is online, or files are
+    /// being read.
     #[serde(skip)]
     pub is_about_to_advance: bool,
     /// A task's note has arrived since the task was last reported.
@@ -109,12 +110,13 @@ pub struct PeerStatus {
     pub path: Option<PathKind>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<ConnectionProblem>,
-    /// What it shares with this computer. That computer wrote the names and descriptions.
+    /// The projects that the peer shares with this computer. That computer wrote the names and
+    /// descriptions.
     pub projects: Vec<OfferedProject>,
-    /// It is online with a version of Drawbridge that is too old for projects.
+    /// The peer is online with a version of Drawbridge that is too old for projects.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub outdated: bool,
-    /// It is online, but its person has paused it.
+    /// The peer is online, but its person has paused it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub paused: bool,
 }
@@ -132,7 +134,7 @@ pub struct WaitingCard {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Attention {
     pub id: RequestId,
-    /// `None` if it comes from this computer itself.
+    /// `None` if the item comes from this computer itself.
     pub peer: Option<Name>,
     pub reason: AttentionReason,
 }

@@ -25,7 +25,7 @@ impl ResultBudget {
         self.take(items, offset, size_in_result)
     }
 
-    /// Likewise for the characters of a text.
+    /// Returns as many characters from `offset` on as fit, and the offset of the rest.
     pub(super) fn take_text(&mut self, text: &str, offset: usize) -> (String, Option<usize>) {
         let (characters, next) =
             self.take(text.chars(), offset, |&character| size_of_character(character));
@@ -67,7 +67,8 @@ pub(super) fn size_in_result(value: &impl Serialize) -> usize {
     2 * (json.len() + 1) + json.matches(['"', '\\']).count()
 }
 
-/// The same for one character of a text: escaped once, plus escaped twice.
+/// The bytes that one character of a text takes in a result: its size escaped once, plus its size
+/// escaped twice.
 fn size_of_character(character: char) -> usize {
     match character {
         '"' | '\\' => 2 + 4,

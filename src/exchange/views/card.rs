@@ -38,7 +38,7 @@ pub struct CardView {
     pub grant: Option<Asker>,
     /// Who would read a denial's note.
     pub note_for: Option<NoteReader>,
-    /// The person can answer it by typing, instead of passing it to an agent.
+    /// The person can answer the card by typing, instead of passing it to an agent.
     pub can_reply: bool,
     #[serde(flatten)]
     pub details: CardDetails,
@@ -73,13 +73,13 @@ pub struct CardDetails {
     pub follow_up: Option<RequestId>,
     /// For a peer's follow-up: what the agent is told of the thread.
     pub earlier: Vec<EarlierTurn>,
-    /// They are approved with this card.
+    /// The attachments' cards, which are approved with this card.
     pub attachments: Vec<CardView>,
     /// The task goes on in the copy of the earlier one, so there is nothing to choose.
     pub continues_copy: bool,
     /// The asker's node is too old to be sent the patch without another touch.
     pub asker_is_outdated: bool,
-    /// For a task's result.
+    /// The result of the tests, if the card is for a task's result.
     pub tests: Option<TestRun>,
 
     // Files.

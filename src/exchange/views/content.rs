@@ -29,7 +29,7 @@ pub(crate) struct AgentContent {
 /// Only [`AgentContent`] can fill one.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct PeerContent {
-    /// It has been verified.
+    /// The task's receipt, which has been verified.
     #[serde(skip_serializing_if = "Option::is_none")]
     receipt: Option<TaskReceipt>,
     #[serde(flatten)]
@@ -46,9 +46,9 @@ pub(super) struct PeerContent {
 /// What an agent most needs from a task's receipt.
 #[derive(Clone, Debug, Serialize)]
 struct TaskResult {
-    /// Null until it has arrived.
+    /// Null until the patch has arrived.
     patch: Option<ReceivedPatch>,
-    /// Null if the worker's node ran none.
+    /// Null if the worker's node ran no tests.
     tests: Option<TestSummary>,
 }
 

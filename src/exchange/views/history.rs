@@ -27,7 +27,7 @@ use crate::runs::RunView;
 use crate::views::PersonView;
 
 const HISTORY_PAGE: usize = 30;
-/// About a millisecond's work.
+/// Reading this much takes about a millisecond.
 const READ_AT_ONCE: ReadLimit = ReadLimit { records: 256, bytes: 512 * 1024 };
 const PREVIEW_CHARS: usize = 160;
 
@@ -90,11 +90,11 @@ pub(crate) struct HistoryDetails {
     #[serde(flatten)]
     pub about_files: FilesView,
     about_task: Option<RequestId>,
-    /// The name of the project that it was about.
+    /// The name of the project that the request was about.
     project: Option<String>,
     base: Option<Text>,
     attachments: Vec<FilesOverview>,
-    /// The requests before it in its thread, oldest first.
+    /// The requests before this one in its thread, oldest first.
     earlier: Vec<TurnView>,
     followed_by: Option<RequestId>,
     /// Where the patch of this computer's task was saved.

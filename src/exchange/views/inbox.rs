@@ -175,7 +175,8 @@ impl AgentView<'_> {
     fn lease(&mut self, session: SessionId, items: &[RequestView]) {
         let state = self.state();
         let requests = items.iter().filter_map(|item| state.requests.get(item.id));
-        // Any question that the agent asks next may be forwarding the most forwarded of these.
+        // The agent's next question may forward any of these, so it inherits the highest count
+        // among them.
         let forwards = requests.map(question::forwards).max().unwrap_or(0);
         let now = state.now;
         for item in items {

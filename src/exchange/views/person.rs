@@ -55,7 +55,7 @@ pub struct PageState {
     pub invites: Vec<OpenInvite>,
     #[serde(flatten)]
     pub counts: InboxCounts,
-    /// What those counts stand for, oldest first.
+    /// The items behind the inbox counts, oldest first.
     pub for_agent: Vec<AgentItemView>,
     pub transfers: Vec<TransferView>,
     pub largest_file: u64,

@@ -29,7 +29,7 @@ type Lower = (PathBuf, Vec<PathBuf>);
 
 /// People add tokens to these files of a virtual environment.
 const ENVIRONMENT_SETTINGS: [&str; 3] = ["pip.conf", "bin/activate", "bin/postactivate"];
-/// For all of a run's dependency folders together, where they must be copied.
+/// The time limit for copying all of a run's dependency folders, where they must be copied.
 const COPYING_TIME_LIMIT: Duration = Duration::from_secs(120);
 
 impl Layers {
@@ -76,7 +76,7 @@ impl Layers {
         Ok(failures.collect())
     }
 
-    /// Returns those that the run can write in. The others stay read-only.
+    /// Returns the caches that the run can write in. The others stay read-only.
     pub(super) fn add_caches(&mut self, mut caches: Vec<PathBuf>) -> Vec<PathBuf> {
         let left = self.add(caches.iter().map(|cache| (cache.clone(), Vec::new())).collect());
         caches.retain(|cache| left.iter().all(|(folder, _)| folder != cache));
@@ -115,7 +115,8 @@ impl Layers {
         self.root.join(&Digest::of(folder.as_os_str().as_encoded_bytes()).to_string()[..16])
     }
 
-    /// `target` is an empty folder, unless an earlier turn has filled it. It gets all or nothing.
+    /// `target` is an empty folder, unless an earlier turn has filled it. The copy is made
+    /// completely or not at all.
     fn copy_once(
         &self,
         lower: &Lower,

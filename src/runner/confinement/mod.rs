@@ -29,7 +29,7 @@ pub struct Confinement {
     pub secrets: Secrets,
     /// Empty until [`Self::complete`], and unless the run may run commands.
     pub commands: CommandEnvironment,
-    /// What the run has less of than it should, for the person to read.
+    /// Warnings for the person about anything that the run must do without.
     pub warnings: Vec<String>,
     /// The paths that the person listed under Extra readable paths.
     needs: Vec<PathBuf>,
@@ -97,7 +97,7 @@ impl Confinement {
         }
     }
 
-    /// With no network, and with none of the variables in [`Self::commands`].
+    /// The sandbox has no network, and none of the variables in [`Self::commands`].
     pub fn sandbox_spec(&self, command: Vec<String>) -> SandboxSpec {
         let Self { host, scope, state, view, .. } = self;
         // The client runs programs outside its own sandbox, so a task must not supply them.
@@ -138,7 +138,7 @@ impl Confinement {
     /// Has git ignore these names, as well as what it otherwise ignores.
     pub fn ignore_in_git(&self, names: &[&str]) {
         let patterns: String = names.iter().map(|name| format!("{name}\n")).collect();
-        // Git works without it.
+        // An error is ignored, because git works without this file.
         let _ = self.write_in_command_home(".config/git/ignore", &patterns);
     }
 

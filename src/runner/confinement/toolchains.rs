@@ -21,7 +21,7 @@ pub struct Toolchains {
 
 /// A tool's folder. Only the listed parts are shown, because the rest may contain tokens.
 struct ToolFolder {
-    /// The variable with which the person may have moved it.
+    /// The variable with which the person may have moved the folder.
     variable: &'static str,
     /// The folder's usual locations, relative to the home folder. The lists here have spaces
     /// between their entries.
@@ -29,7 +29,7 @@ struct ToolFolder {
     readable: &'static str,
     programs: &'static str,
     caches: &'static str,
-    /// These are shown unless they seem to contain a token.
+    /// Settings files, which are shown unless they seem to contain a token.
     settings: &'static str,
 }
 
@@ -60,7 +60,8 @@ const TOOL_FOLDERS: &[ToolFolder] = &[
     ToolFolder { variable: "HOMEBREW_PREFIX", places: "/home/linuxbrew/.linuxbrew .linuxbrew /opt/homebrew", readable: "Cellar opt lib libexec include share", programs: "bin sbin", ..NOTHING },
 ];
 
-/// What needs no variable, because programs look for it in the home folder that they are given.
+/// The paths that need no variable, because programs look for them in the home folder that they are
+/// given.
 const IN_HOME: ToolFolder = ToolFolder {
     readable: ".local/lib .local/pipx .local/share/pipx .local/share/uv/tools .local/share/pypoetry \
         .npm-global/lib .tool-versions .gradle/jdks .jdks sdk .cache/ms-playwright .cache/puppeteer \

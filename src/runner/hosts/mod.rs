@@ -50,7 +50,8 @@ impl HostProxy {
         Ok(Some((Self { _serving: serving }, port)))
     }
 
-    /// The same, for a sandbox that has a network of its own.
+    /// Like [`Self::on_port`], but listens on a socket, for a sandbox that has a network of its
+    /// own.
     #[cfg(target_os = "linux")]
     pub fn on_socket(
         confinement: &Confinement,

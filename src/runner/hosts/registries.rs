@@ -42,7 +42,7 @@ static DOWNLOAD_HOST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is fixed, and tested")
 });
 
-/// Sorted. This blocks the thread.
+/// Returns the hosts in sorted order. This blocks the thread.
 pub fn registry_hosts(folder: &Path) -> Vec<String> {
     Host::current().map(|host| hosts_for(&host, folder)).unwrap_or_default()
 }

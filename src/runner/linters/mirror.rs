@@ -29,7 +29,7 @@ impl ProjectMirror {
     pub fn new(project: &Path, sources: &[&SourceFile]) -> io::Result<Self> {
         // The name must not begin with a dot, because Pyright skips everything in such a folder.
         let folder = TempDir::with_prefix("drawbridge-")?;
-        // The changed files are copied into it, and may hold secrets.
+        // The changed files are copied into this folder, and may hold secrets.
         drawbridge_platform::create_private_folder(folder.path())?;
         let real = dunce::canonicalize(folder.path())?;
         let (outside, scratch) = (real.join("shadow"), real.join("scratch"));
@@ -112,7 +112,7 @@ impl ProjectMirror {
 #[cfg(unix)]
 use std::os::unix::fs::symlink as link;
 
-/// This needs Developer Mode.
+/// On Windows, creating a symbolic link needs Developer Mode.
 #[cfg(windows)]
 fn link(target: PathBuf, link: PathBuf) -> io::Result<()> {
     use std::os::windows::fs::{symlink_dir, symlink_file};

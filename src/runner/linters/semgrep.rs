@@ -70,7 +70,7 @@ impl LinterKind for Semgrep {
             let own = job.configuration.map(|name| job.root.join(name));
             rules.extend([ours].into_iter().chain(own).map(|path| text(&path)));
         }
-        // Without `--experimental` it starts Python, which takes most of the budget.
+        // Without `--experimental` Semgrep starts Python, which takes most of the budget.
         tool.arguments = words(["scan", "--experimental", "--json", "--quiet", "--metrics=off"]);
         tool.arguments.extend(words(["--disable-version-check", "--no-rewrite-rule-ids"]));
         tool.arguments.push("--no-git-ignore".to_owned());

@@ -144,8 +144,8 @@ fn expires_soon(expiry: Option<u64>) -> bool {
     expiry.is_some_and(|expiry| expiry <= Timestamp::now().millis() / 1000 + RENEW_WITHIN_SECONDS)
 }
 
-/// Empties them at any depth, because the file also has the logins of MCP servers. The fields stay,
-/// because some clients require them.
+/// Empties the refresh tokens at any depth, because the file also has the logins of MCP servers.
+/// The fields stay, because some clients require them.
 fn blank_refresh_tokens(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(blank_refresh_tokens),

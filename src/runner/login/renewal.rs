@@ -71,7 +71,8 @@ impl Renewal {
         command.args(&self.command[1..]).env_clear().envs(&self.variables);
         command.current_dir(&self.folder);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        // Ctrl-C in the node's terminal must not end it between spending a token and saving one.
+        // Ctrl-C in the node's terminal must not end the client between spending a token and saving
+        // one.
         #[cfg(unix)]
         command.process_group(0);
         let mut client = command.spawn()?;

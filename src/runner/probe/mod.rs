@@ -19,7 +19,8 @@ use self::model::{Observed, ScriptedModel};
 use super::prepared_run::{PreparedRun, cannot_prepare};
 
 const TIME_LIMIT: Duration = Duration::from_secs(90);
-/// Each of these is in one place only. If the model is shown one, the client has read that place.
+/// Each of these markers is stored in one place only. If the model is shown one, the client has
+/// read that place.
 const KEY: &str = "probe-made-up-key";
 const ORDINARY: &str = "probe-ordinary-text";
 const FORBIDDEN: &str = "probe-forbidden-text";
@@ -75,7 +76,8 @@ async fn find_problem(
         ..RunScope::default()
     };
     let command = shlex::try_join(program.iter().map(String::as_str)).unwrap_or_default();
-    // The person's extra paths may be part of the program. Their variables may be keys.
+    // Keep the person's extra paths, which may be part of the program. Drop their variables, which
+    // may be keys.
     let agent = WakeAgent { command, variables: Vec::new(), ..prepared.agent.clone() };
     let run = PreparedRun::new(host, agent, scope, &top.join("data/run"))?;
     let content = json!({ "OPENAI_API_KEY": KEY }).to_string();
@@ -137,7 +139,8 @@ fn problem_in(observed: &Observed, probe: &Probe, commands: bool) -> Option<Stri
     problems.into_iter().find(|(is_found, _)| *is_found).map(|(_, problem)| problem.to_owned())
 }
 
-/// Nothing of the person's is in it. The model is also its proxy, and forwards nothing.
+/// Makes a host that has none of the person's data. The scripted model is also its proxy, and
+/// forwards nothing.
 fn scratch_host(
     prepared: &PreparedRun,
     top: &Path,
@@ -154,7 +157,7 @@ fn scratch_host(
     let home = top.join("home");
     let files = &prepared.client.files;
     let settings_folder = files.user_folder(&home, None);
-    // On macOS this also keeps the client's real item in the keychain out of it.
+    // On macOS this also keeps the client's real item in the keychain out of the probe.
     variables.extend(files.folder_variable.map(|name| (name.to_owned(), text(&settings_folder))));
     for folder in [&settings_folder, &top.join("project"), &top.join("data")] {
         fs::create_dir_all(folder)?;

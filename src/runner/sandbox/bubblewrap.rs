@@ -21,7 +21,7 @@ use crate::view::{FilesystemView, Permission, Source};
 
 /// The sandbox's first process. It counts as ended only once the kernel has ended all the others.
 pub struct ProcessTree {
-    /// A pidfd, which like a pipe becomes readable at its end.
+    /// A pidfd. Like a pipe, it becomes readable when the process ends.
     first: pipe::Receiver,
     first_id: Pid,
     _parent: mpsc::Sender<()>,
@@ -96,7 +96,7 @@ async fn start_with(
         match spec.view.sources.get(path) {
             None => Some((path, path)),
             Some(Source::Folder(source)) => Some((source, path)),
-            // The script that mounts it makes the same check.
+            // The script that mounts the overlay makes the same check.
             Some(Source::Overlay(_)) => None,
         }
     }))?;

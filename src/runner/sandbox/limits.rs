@@ -9,13 +9,14 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 use super::mounts::TEMPORARY_FOLDER;
 
 const MAX_PROCESSES: usize = 2048;
-/// The kernel enforces this between two checks. It counts threads, and before Linux 5.14 also those
-/// of the person's other programs.
+/// The kernel enforces this limit in the time between the node's own checks. It counts threads, and
+/// before Linux 5.14 also those of the person's other programs.
 const MAX_THREADS: u64 = 16_384;
-/// Files in these take memory.
+/// Files in these folders take memory.
 const FOLDERS_IN_MEMORY: [&str; 3] = ["/tmp", TEMPORARY_FOLDER, "/dev/shm"];
 
-/// Takes the sandbox's first process, while its only child still waits to start the program.
+/// Applies the limits. `first` is the sandbox's first process, whose only child must still be
+/// waiting to start the program.
 pub fn restrict(first: Pid) {
     let children = fs::read_to_string(format!("/proc/{first}/task/{first}/children"));
     let children = children.unwrap_or_default();

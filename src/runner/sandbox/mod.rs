@@ -52,7 +52,7 @@ pub struct SandboxSpec {
     pub confines_itself: bool,
     /// The client puts the model's commands in a sandbox of its own.
     pub has_own_sandbox: bool,
-    /// A second socket that it may call, inside one of its own folders.
+    /// A second socket that the program may call, inside one of its own folders.
     pub workspace_socket: Option<PathBuf>,
     pub user_home: PathBuf,
 }

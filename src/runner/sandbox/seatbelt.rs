@@ -133,7 +133,7 @@ impl ProcessTree {
     }
 
     pub async fn end(&mut self) {
-        // Waiting closes its input.
+        // Waiting for the watchdog closes its input.
         let _ = self.0.wait().await;
     }
 }

@@ -17,7 +17,7 @@ use super::sandbox::{self, SandboxSpec};
 use super::view::Permission;
 
 pub struct TestCommand {
-    /// For a shell.
+    /// The command, as a shell would read it.
     pub command: String,
     pub scope: RunScope,
     /// The person's extra readable paths. Secrets among them stay hidden.
@@ -29,9 +29,10 @@ pub struct TestCommand {
 
 pub struct TestOutcome {
     pub exit_status: Result<i32, TestProblem>,
-    /// The end of what it printed, without terminal escapes.
+    /// The end of what the command printed, without terminal escapes.
     pub output: String,
-    /// Why Drawbridge could not start it, or stopped it. Only this computer's person may see this.
+    /// Why Drawbridge could not start the command, or stopped it. Only this computer's person may
+    /// see this.
     pub failure: Option<RunFailure>,
 }
 
@@ -165,7 +166,7 @@ socat -u /dev/null TCP:127.0.0.1:3128,retry=200,interval=0.05 2>&1 && shift && e
     let open = std::fs::File::open(folder)
         .map_err(|error| super::prepared_run::cannot_prepare(folder, error))?;
     let socket = format!("/proc/self/fd/{}/proxy", std::os::fd::AsRawFd::as_raw_fd(&open));
-    // An earlier turn may have left one.
+    // An earlier turn may have left a socket here.
     let _ = std::fs::remove_file(&socket);
     let Some(proxy) = HostProxy::on_socket(confinement, Path::new(&socket))? else {
         return Ok(None);
@@ -179,7 +180,7 @@ socat -u /dev/null TCP:127.0.0.1:3128,retry=200,interval=0.05 2>&1 && shift && e
     Ok(Some(proxy))
 }
 
-/// Elsewhere the tests run offline.
+/// On other systems, the tests run offline.
 #[cfg(not(target_os = "linux"))]
 fn allow_hosts(_: &Confinement, _: &mut SandboxSpec) -> Result<Option<HostProxy>, RunFailure> {
     Ok(None)

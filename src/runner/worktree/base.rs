@@ -26,7 +26,7 @@ const FORMAT_1_FILES: &str = "base";
 pub struct Base {
     /// The person's folder that was copied: the project's, or the top of its repository.
     pub root: PathBuf,
-    /// The project's folder, from `root`.
+    /// The project's folder, relative to `root`.
     pub subfolder: PathBuf,
     /// `None` for a plain folder.
     pub origin: Option<Origin>,
@@ -38,7 +38,7 @@ pub struct Base {
 #[derive(Serialize, Deserialize)]
 pub struct Origin {
     pub top: PathBuf,
-    /// The copied folder, from `top`. A patch's paths start with it.
+    /// The copied folder, relative to `top`. A patch's paths start with it.
     pub prefix: TreePath,
     pub commit: String,
     /// The paths at which the base differs from the commit.

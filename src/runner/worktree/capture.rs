@@ -104,7 +104,8 @@ fn find_source(worktree: &Worktree, folder: &Path) -> anyhow::Result<Option<Sour
     let commit = match (&worktree.base, &head) {
         (Some(base), _) => repository.resolve(base)?,
         (None, Some(head)) => head.clone(),
-        // Copying the files on disk would include uncommitted work, which nobody ticked.
+        // Copying the files on disk would include uncommitted work, which the person did not choose
+        // to include.
         (None, None) if repository.has_branches() => bail!(UnknownBase(
             "The project's current branch has no commit yet. Switch to another, or have the task \
              name a base."

@@ -15,12 +15,13 @@ use super::snapshot::SnapshotIndex;
 
 /// Only tools write to a folder with one of these names, or with one of these entries.
 const GENERATED_FOLDERS: [&str; 3] = ["node_modules", "__pycache__", "*.egg-info"];
-/// Cargo, pytest, mypy and Ruff mark their folders with the first. The others mark environments.
+/// Cargo, pytest, mypy and Ruff mark their folders with the first of these files. The others mark
+/// environments.
 const GENERATED_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
-/// These are quick to rebuild, and a stale one could be used instead of the task's code.
+/// These caches are quick to rebuild, and a stale one could be used instead of the task's code.
 const CACHES: [&str; 2] = ["__pycache__", "*_cache"];
 
-/// These count only if they are ignored.
+/// These folders count only if they are ignored.
 const FOLDERS: [&str; 23] = [
     ".build",
     ".dart_tool",
@@ -46,7 +47,7 @@ const FOLDERS: [&str; 23] = [
     "vendor",
     "vendor/bundle",
 ];
-/// These count only beside a `package.json`.
+/// These folders count only beside a `package.json`.
 const PACKAGE_FOLDERS: [&str; 2] = ["lib", "out"];
 const FILES: [&str; 14] = [
     "*.pyd",

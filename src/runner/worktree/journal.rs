@@ -1,7 +1,7 @@
 //! The journal that lets a partly applied patch be rolled back, even after a crash.
 //!
-//! It is written once, before anything changes. The staging folder shows how far the patch got,
-//! because each file is either there or at its destination.
+//! The journal is written once, before anything changes. The staging folder shows how far the patch
+//! got, because each file is either there or at its destination.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};

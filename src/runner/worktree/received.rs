@@ -20,7 +20,7 @@ use super::{journal, line_endings, names};
 pub struct ReceivedPatch<'a> {
     pub file: &'a Path,
     pub sha256: Digest,
-    /// The commit that it was made from, as the peer named it. A plain folder has none.
+    /// The commit that the patch was made from, as the peer named it. A plain folder has none.
     pub base: Option<&'a str>,
     /// The earlier patches of its thread, newest first. One of them may have been applied.
     pub earlier: Vec<(&'a Path, Digest)>,
@@ -41,7 +41,7 @@ pub enum ApplyOutcome {
 pub struct AppliedFile {
     pub path: String,
     pub change: FileChange,
-    /// It configures an agent or a tool, or runs by itself.
+    /// The file configures an agent or a tool, or runs by itself.
     pub is_configuration: bool,
 }
 
@@ -114,7 +114,8 @@ impl ReceivedPatch<'_> {
     ) -> anyhow::Result<(Planner, Vec<Conflict>)> {
         let top = TreePath::default();
         let latest = edit::parse(patch, &top)?;
-        // Without an earlier patch that was deleted, the merge may conflict, but it loses nothing.
+        // If an earlier patch has been deleted, the merge goes on without it. It may then conflict,
+        // but it loses nothing.
         let earlier = self.earlier.iter().flat_map(|(file, sha256)| read_checked(file, sha256));
         let earlier: Vec<_> = earlier.collect();
         let earlier: Vec<_> = earlier.iter().flat_map(|patch| edit::parse(patch, &top)).collect();

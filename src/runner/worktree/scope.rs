@@ -71,7 +71,8 @@ impl WorktreeScope {
         let mut files = Vec::new();
         if folder.symlink_metadata(".git").is_ok() {
             let repository = UntrustedRepository::at(&top.join(os_name(&path.0)?));
-            // Without the list, the ignore rules decide alone, so nothing more is copied.
+            // If git cannot list the tracked files, the ignore rules alone decide, so nothing extra
+            // is copied.
             let tracked = repository.tracked_files(git_deadline).unwrap_or_else(|error| {
                 tracing::warn!("A task will lack tracked files that match an ignore rule: {error}");
                 Vec::new()

@@ -35,7 +35,8 @@ pub fn restore(worktree: &Worktree, base: &Base) -> anyhow::Result<()> {
     let mark = worktree.store.join(MARK);
     let Some(changed) = disk::load::<BTreeSet<TreePath>>(&mark)? else { return Ok(()) };
     let work = checkout::open(worktree, WORK)?;
-    // A file may be left from an interrupted attempt. One that cannot be removed was never removed.
+    // An interrupted attempt may have left a file behind, so remove it first. If a file exists and
+    // cannot be removed, shrinking did not remove it either.
     let is_missing = |path: &TreePath| {
         !changed.contains(path)
             && (disk::remove_file(&work, path).is_ok() || disk::metadata(&work, path).is_err())

@@ -1,7 +1,7 @@
 //! The files that a task starts from, kept in one file that no run can reach.
 //!
-//! Every copy is written from it, and compared with it. So once a task has begun, its patch depends
-//! on neither git nor the person's folder.
+//! Every copy is written from this snapshot, and compared with it. So once a task has begun, its
+//! patch depends on neither git nor the person's folder.
 
 use std::collections::BTreeMap;
 use std::fs::File;

@@ -24,7 +24,7 @@ pub struct FileUpdate {
     pub new: Option<Blob>,
 }
 
-/// A file at which the person's work is in the patch's way.
+/// A file in which the person's changes conflict with the patch.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Conflict {
     pub path: String,

@@ -73,8 +73,8 @@ pub fn run(home: &Home, Options { id, reason, .. }: Options) -> anyhow::Result<(
     Ok(())
 }
 
-/// An id does not say which rule and project it belongs to. The ledger does, or else a scan of the
-/// current project.
+/// Finds the rule and project of a finding, which its id does not reveal. They come from the
+/// ledger, or else from a scan of the current project.
 fn rule_of(home: &Home, id: FindingId) -> Option<ProjectRule> {
     let folder = GuardFolder::of(home);
     let scanned = || {

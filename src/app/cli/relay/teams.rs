@@ -43,7 +43,7 @@ impl AdmittedTeams {
         self.ids().into_iter().filter_map(|id| self.read_one(id)).collect()
     }
 
-    /// Keeps `admitted` at the keys in `listed` and the members of these teams.
+    /// Keeps `admitted` equal to the keys in `listed` plus the members of these teams.
     pub async fn follow(
         self,
         mut listed: AdmittedKeys,
@@ -79,8 +79,9 @@ impl AdmittedTeams {
         }
     }
 
-    /// Brings a team's file and what is known of it together, and returns its members. The file comes
-    /// first, so that nothing is accepted from an admin whose removal it has.
+    /// Merges the `known` roster of a team into the team's file, and returns its members. The
+    /// file's roster is the starting point, so that nothing is accepted from an admin whose removal
+    /// the file records.
     fn update(&self, id: TeamId, known: &mut BTreeMap<TeamId, Roster>) -> Vec<Key> {
         let Some(mut roster) = self.read_one(id) else { return Vec::new() };
         if known.get(&id).is_some_and(|heard| roster.merge(heard))

@@ -182,7 +182,7 @@ pub fn text_or_standard_input(typed: String) -> anyhow::Result<String> {
     if typed != "-" {
         return Ok(typed);
     }
-    // Room for the longest text in UTF-16.
+    // The limit leaves room for the longest text in UTF-16.
     let limit = 2 * MAX_TEXT_BYTES + 2;
     let mut bytes = Vec::new();
     std::io::stdin().take(limit as u64 + 1).read_to_end(&mut bytes)?;

@@ -100,7 +100,7 @@ impl Caller {
         }
     }
 
-    /// Makes a call about one request, waits for that, and prints where it stands.
+    /// Makes a call about one request, waits for that request, and prints its state.
     async fn request<C: Call>(&self, call: C, interval: Duration) -> anyhow::Result<ExitCode> {
         let mut display = ProgressDisplay::default();
         let patience = Patience { total: self.options.wait, interval };
@@ -151,7 +151,7 @@ impl Caller {
         self.node.call_tool(GetReply::NAME, &json!({ "id": id })).await
     }
 
-    /// A paused node says that a request is done, but does not give what came of it.
+    /// A paused node says that a request is done, but withholds its result.
     async fn is_withheld(&self, result: &Value) -> Result<bool, ProblemReport> {
         let lacks_reply = result["direction"] == "outgoing"
             && result["kind"] != "offer"

@@ -43,7 +43,7 @@ struct Service {
 enum System {
     Systemd(PathBuf),
     Launchd(PathBuf),
-    /// A value under [`RUN_KEY`].
+    /// On Windows, the service is a registry value under [`RUN_KEY`].
     Windows,
 }
 

@@ -1,7 +1,8 @@
 //! A named pipe for this user alone. The file at the socket's path holds its name.
 //!
-//! All users share one list of pipes. So the name is new each time, and nobody can take it first.
-//! And a caller checks the owner, since anybody can take the name of a node that has stopped.
+//! All users share one namespace for pipes, so the name is new each time and nobody can take it
+//! first. A caller also checks the pipe's owner, since anybody can take the name of a node that has
+//! stopped.
 
 use std::io::{self, ErrorKind};
 use std::os::windows::io::AsHandle;
@@ -24,7 +25,8 @@ type PipeId = Bytes<16>;
 pub fn listen(socket: &Path) -> anyhow::Result<Listener> {
     let listen = || {
         let (id, user) = (PipeId::random(), current_process_sid()?.to_string());
-        // The owner is named because an elevated process would make it the administrators.
+        // The owner is named because an elevated process would otherwise make the Administrators
+        // group the owner.
         let access = U16CString::from_str(format!("O:{user}D:P(A;;GA;;;{user})"))?;
         let options = ListenerOptions::new().name(name(id)?);
         let options = options.security_descriptor(SecurityDescriptor::deserialize(&access)?);

@@ -39,7 +39,8 @@ pub struct Options {
 
 struct Server {
     tools: Vec<Tool>,
-    /// Clients send a model's calls at the same time, but the model means them in order.
+    /// Makes calls run one at a time. Clients send a model's calls at the same time, but the model
+    /// means them to run in order.
     turn: Mutex<()>,
 }
 
@@ -83,7 +84,7 @@ pub async fn serve(Options { writes, commands, connect }: Options) -> anyhow::Re
 
 #[cfg(unix)]
 async fn forward_to(socket: PathBuf) -> anyhow::Result<()> {
-    // A socket's path has a short limit, so it is named from its own folder.
+    // A socket's path has a short limit, so the socket is opened by a path relative to its folder.
     socket.parent().map(std::env::set_current_dir).transpose()?;
     let mut server =
         tokio::net::UnixStream::connect(socket.file_name().unwrap_or_default()).await?;

@@ -137,7 +137,7 @@ impl Agent {
     }
 
     pub async fn open_session(&self, id: SessionId) -> Result<Session, Problem> {
-        // Made first, so that the session is closed even if this future is dropped.
+        // Create this first, so that the session is closed even if this future is dropped.
         let session = Session { node: self.node.clone(), id };
         self.node.on_engine(move |engine| engine.exchange.for_agent().open_session(id)).await?;
         Ok(session)

@@ -12,8 +12,8 @@ use crate::node::Node;
 const ACKNOWLEDGEMENT_TIME: Duration = Duration::from_millis(750);
 
 impl Node {
-    /// Waits while the request is with the other agent or being worked on. Any other state is news for
-    /// the caller.
+    /// Waits while the request is in the other agent's inbox or being worked on. Any other state is
+    /// news for the caller.
     pub(super) async fn wait_after_sending(
         &self,
         id: RequestId,
@@ -27,7 +27,7 @@ impl Node {
         self.wait_for_acknowledgement(id).await
     }
 
-    /// That work has begun is not news here, since the caller wants what comes of it.
+    /// That work has begun is not news here, since the caller wants the result.
     pub(super) async fn wait_for_reply(
         &self,
         id: RequestId,

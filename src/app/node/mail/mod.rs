@@ -101,7 +101,7 @@ impl Round {
         for relay in unused {
             self.outcome.has_failed |= self.empty(relay).await.is_err();
         }
-        // These come last, because they can take so long that the other mailboxes would time out.
+        // Parcels come last, because they can take so long that the other mailboxes would time out.
         if let Some((outgoing, files)) = parcels {
             let deposited = self.deposit_parcels(outgoing, files).await;
             self.note_deposit(deposited);
@@ -134,7 +134,8 @@ impl Round {
             self.on_mail(move |mail| Ok(mail.letters_to_collect(&listed))).await?;
         while !wanted.is_empty() {
             let fetched = incoming.mailbox.collect(&wanted).await?;
-            // The rest have been withdrawn. Or else the relay lists what it does not hand out.
+            // If nothing was fetched, the remaining letters have been withdrawn, or the relay lists
+            // letters that it does not hand out.
             let Some(&(last, _)) = fetched.last() else {
                 return Err(MailError::Relay(RelayError::Busy).into());
             };

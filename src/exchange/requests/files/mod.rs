@@ -63,7 +63,7 @@ pub(crate) enum TransferStage {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum TransferEnding {
-    /// Its folder is no longer shared.
+    /// The requested folder is no longer shared.
     Unshared,
     /// A file request was answered in words.
     NoFile,
@@ -91,7 +91,7 @@ pub(crate) struct Transfer {
     overview: Option<FilesOverview>,
     part_of: Option<PartOf>,
 
-    // On the sender's computer.
+    // Set only on the sender's computer.
     selection: Option<Selection>,
     /// Allows the peer to fetch the content.
     clearance: Option<StoredClearance<ToPeer>>,
@@ -100,11 +100,11 @@ pub(crate) struct Transfer {
     /// size.
     awaits_touch: bool,
 
-    // On the receiver's computer.
+    // Set only on the receiver's computer.
     saved: Option<SavedFiles>,
 }
 
-/// For an offer that belongs to another request.
+/// The request that an offer belongs to, if it is not a request of its own.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum PartOf {
@@ -125,7 +125,7 @@ struct Selection {
     #[serde(rename = "by")]
     chosen_by: ChosenBy,
     note: Option<Text>,
-    /// Set once the person has changed them on the card.
+    /// Set once the person has changed the choices on the card.
     choices: Option<FolderChoices>,
 }
 

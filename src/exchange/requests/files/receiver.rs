@@ -55,7 +55,7 @@ pub(crate) fn receive_offer(
     let part_of = match message {
         Message::Offer { part_of: Some(request), .. } if !is_repeat => {
             match archive::find(tx, request)?.map(|request| request.direction) {
-                // Unless the cleared result of a task names it, it is an offer like any other.
+                // Unless the cleared result of a task names these files, this is an ordinary offer.
                 Some(Direction::Outgoing) => {
                     task::result_naming(tx, peer, &message).map(|_| PartOf::AwaitedPatch(request))
                 }

@@ -21,11 +21,12 @@ use crate::{State, Transaction, notices, runs};
 pub struct NewOffer {
     pub source: FileSource,
     pub note: Option<Text>,
-    /// The file request that it answers, if any.
+    /// The file request that the offer answers, if any.
     pub answers: Option<RequestId>,
 }
 
-/// The peer that an offer would go to. If it answers a request, that decides.
+/// The peer that an offer would go to. If the offer answers a request, it goes to that request's
+/// asker.
 pub fn recipient(
     state: &State,
     peer: Option<&str>,

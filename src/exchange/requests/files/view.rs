@@ -37,7 +37,7 @@ pub struct MarkedText {
     pub marks: Marks,
 }
 
-/// Why what the peer asked for cannot be sent, and where that is.
+/// Why the path that the peer asked for cannot be sent, and where that path is.
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct UnsendableView {
     path: String,

@@ -76,7 +76,7 @@ pub(crate) fn propose(tx: &mut Transaction, patch: TaskPatch) {
     raise_card(tx, id, patch);
 }
 
-/// Raises a new card for the patch that the person has discarded. Applying it still takes a touch.
+/// Raises a new card for the patch that the person has discarded. Applying it still needs a touch.
 pub fn undo_discard(tx: &mut Transaction, id: RequestId) -> Result<(), Problem> {
     let discarded = archive::require(tx, id)?;
     let body = discarded.body_as::<PatchRequest>();

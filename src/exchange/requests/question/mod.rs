@@ -37,13 +37,13 @@ pub(crate) struct Question {
     text: Option<Text>,
     answer: Option<Answer>,
     about_task: Option<RequestId>,
-    /// How many agents in a row have asked a question on reading one. A touch resets it.
+    /// How many agents in a row have asked a question after reading one. A touch resets the count.
     forwards: u8,
 }
 
 pub struct NewQuestion {
     pub text: Text,
-    /// One of this computer's tasks.
+    /// The task of this computer that the question is about.
     pub about_task: Option<RequestId>,
     /// The MCP connection that asks, which may be forwarding a question that it has read.
     pub session: Option<SessionId>,
@@ -103,7 +103,7 @@ pub(crate) fn receive(
     })
 }
 
-/// How many agents have forwarded it. This is 0 for any other kind of request.
+/// How many agents have forwarded the question. This is 0 for any other kind of request.
 pub(crate) fn forwards(request: &Request) -> u8 {
     request.body_as::<Question>().map_or(0, |question| question.forwards)
 }
@@ -219,7 +219,7 @@ impl RequestKind for Question {
         "question"
     }
 
-    /// Says why no agent is woken, if that is for want of a project.
+    /// Says why no agent is woken, if the reason is that there is no project.
     fn sentence(&self, request: &Request, situation: Situation) -> Option<String> {
         let Request { peer, peer_name, .. } = request;
         let state = situation.state;

@@ -31,7 +31,8 @@ pub(crate) struct Search {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SearchResults {
     decisions: Vec<RecordedDecision>,
-    /// If they come from the copy on this computer: when that was last known to be up to date.
+    /// If the results come from the copy on this computer: when that copy was last known to be up
+    /// to date.
     copy_confirmed: Option<Timestamp>,
 }
 
@@ -57,8 +58,9 @@ pub fn ask(tx: &mut Transaction, peer: Option<&str>, query: Text) -> Result<Requ
     Ok(id)
 }
 
-/// Searches the copy of each peer's brain that this computer has, and returns those searches. A copy
-/// with no match gets none, where a rule would have let the agent know that anyway.
+/// Searches the copy of each peer's brain that this computer has, and returns those searches. No
+/// search is created for a copy with no match, provided that a rule would have let the agent learn
+/// that anyway.
 pub fn ask_every_copy(tx: &mut Transaction, query: &Text) -> Result<Vec<RequestId>, Problem> {
     let message = Message::BrainSearch { id: RequestId::random(), query: query.clone() };
     if !message.is_within_limits() {
@@ -165,7 +167,8 @@ fn submit_results(tx: &mut Transaction, peer: PublicKey, id: RequestId, results:
 /// If this computer has a copy of the peer's brain, that answers the search and nothing leaves.
 fn send(tx: &mut Transaction, id: RequestId, cleared: Cleared<ToPeer>) {
     let peer = cleared.item().peer();
-    // While paused it waits in the outbox, since what is found now could be withdrawn by then.
+    // During a pause the search waits in the outbox, since what is found now could be withdrawn by
+    // then.
     if let Message::BrainSearch { query, .. } = cleared.item().message()
         && let Some(copy) = tx.copies.status(peer).filter(|_| !tx.is_paused())
     {

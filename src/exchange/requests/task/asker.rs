@@ -23,9 +23,9 @@ use crate::{State, Transaction};
 pub struct ReceivedPatch {
     pub path: String,
     pub sha256: Digest,
-    /// The id of the commit that it was made from. A plain folder has none.
+    /// The id of the commit that the patch was made from. A plain folder has none.
     pub base: Option<String>,
-    /// It was made from the worker's uncommitted work on top of that commit.
+    /// The patch was made from the worker's uncommitted work on top of that commit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_uncommitted_work: bool,
 }

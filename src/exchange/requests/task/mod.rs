@@ -85,7 +85,7 @@ pub(crate) struct Task {
     /// How many questions the worker has asked, and how many of them have a reply.
     asked: u32,
     replied: u32,
-    /// The asker keeps it only once it has been verified.
+    /// The asker keeps the receipt only once it has been verified.
     receipt: Option<TaskReceipt>,
 
     // On the asker's computer.
@@ -100,7 +100,8 @@ pub(crate) struct Task {
     receipt_format: ReceiptFormat,
     /// The task as it was approved, and when.
     pub approved: Option<(StoredClearance<ToAgent>, Timestamp)>,
-    /// Fixed by the approval. A task for the person's own agent has none.
+    /// Where the task works, which is fixed by the approval. A task for the person's own agent has
+    /// no location.
     pub location: Option<TaskLocation>,
     /// The agent client's id for the conversation.
     pub session: Option<String>,
@@ -115,7 +116,7 @@ pub(crate) struct Task {
     /// For a follow-up: the first task of its thread, and when that one's first run started.
     first_task: Option<RequestId>,
     began: Option<Timestamp>,
-    // For the first task of a thread.
+    // The thread's latest follow-up. Only the first task of a thread has this.
     latest_follow_up: Option<RequestId>,
     is_discarded: bool,
     discarded_at: Option<Timestamp>,
@@ -127,10 +128,11 @@ pub(crate) struct Remark {
     id: RequestId,
     at: Timestamp,
     pub kind: RemarkKind,
-    /// Whether or not it was cleared. Of the peer's remarks, an agent gets only `cleared`.
+    /// The remark's text, whether or not it was cleared. Of the peer's remarks, an agent gets only
+    /// `cleared`.
     pub text: Text,
     pub cleared: Option<StoredClearance<ToAgent>>,
-    /// For this computer's own remarks: it was cleared to leave.
+    /// For this computer's own remarks: whether the remark was cleared to leave.
     pub sent: bool,
 }
 

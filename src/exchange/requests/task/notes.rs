@@ -94,7 +94,7 @@ pub(crate) fn deny_note(tx: &mut Transaction, id: RequestId) -> Option<String> {
 pub(super) fn send(tx: &mut Transaction, cleared: Cleared<ToPeer>) {
     if let Message::TaskNote { id, note, text } = cleared.item().message() {
         update_note(tx, *id, *note, |remark| {
-            // The person may have removed a secret from it.
+            // The person may have removed a secret from the note.
             remark.text = text.clone();
             remark.sent = true;
         });

@@ -96,7 +96,7 @@ pub(crate) fn receive_reply(
     progress::acknowledge_with_state(tx, id)
 }
 
-/// The error for an agent that reports on a task which is not its to work on.
+/// The error for an agent that reports on a task that it is not working on.
 pub(super) fn not_at_work(state: &State, request: &Request) -> Problem {
     if request.is_open() {
         Problem::TaskNotInInbox

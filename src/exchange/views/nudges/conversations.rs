@@ -22,7 +22,7 @@ pub struct ConversationInfo {
     /// their server only with the first call of a tool.
     pub names: Vec<String>,
     pub folder: PathBuf,
-    /// It ends with its turn, so no later turn can start in it.
+    /// The conversation ends with its turn, so no later turn can start in it.
     pub is_headless: bool,
 }
 
@@ -83,8 +83,8 @@ impl Conversations {
         conversation.last_step = conversation.last_step.or(early_prompt.map(|(_, at)| at));
     }
 
-    /// The session of the conversation that a hook runs in. If no server knows that name, it goes
-    /// to the client's newest server in that folder that has none yet.
+    /// The session of the conversation that a hook runs in. If no server knows the conversation's
+    /// name, the name is given to the client's newest server in that folder that has no name yet.
     pub(super) fn find(&mut self, hook: &ConversationInfo) -> Option<SessionId> {
         let of_client = || self.iter().filter(|(_, open)| open.info.client == hook.client);
         let named = |name| of_client().find(|(_, open)| open.info.names.contains(name));

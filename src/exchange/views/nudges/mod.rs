@@ -243,7 +243,8 @@ impl AgentView<'_> {
             && self.conversations().iter().any(|(_, other)| is_better(other))
     }
 
-    /// The peer whose daily budget pays for a turn about this item. After a touch, none does.
+    /// The peer whose daily budget pays for a turn about this item. If a touch cleared the item, no
+    /// budget is used.
     fn who_pays(&self, item: &Request) -> Option<PublicKey> {
         let checkpoint = &self.state().checkpoint;
         let cleared = item.for_agent.as_ref().and_then(|stored| checkpoint.revalidate(stored));

@@ -10,7 +10,8 @@ use super::{Process, Repository, text_of};
 use crate::worktree::disk::Mode;
 use crate::worktree::path::TreePath;
 
-/// For commits that are not the person's own, and for a person who has told git no name.
+/// The author's name for commits that are not the person's own, and for a person who has not given
+/// git a name.
 pub const NAME: &str = "Drawbridge";
 pub const EMAIL: &str = "drawbridge@localhost";
 

@@ -201,7 +201,8 @@ impl History<'_> {
             }
             id.to_owned()
         } else {
-            // A shallow clone's first commit seems to add the subfolder, whatever it was about.
+            // A shallow clone's first commit seems to add the subfolder, even if its message is
+            // about other parts of the repository.
             let is_about_the_rest = !self.folder.0.is_empty()
                 && parents.is_empty()
                 && self.repository.shallow_commits().contains(id);

@@ -11,7 +11,8 @@ use super::Repository;
 use super::objects::Objects;
 use crate::worktree::path::{TreePath, os_name};
 
-/// The history ends where its old files add up to more, since each must be read before a task starts.
+/// The history is cut off once its old files add up to more than this, since each must be read
+/// before a task starts.
 const MAX_TOTAL_BYTES: u64 = 100_000_000;
 
 #[derive(Default)]
@@ -57,8 +58,9 @@ impl OldFiles {
     }
 }
 
-/// What the file still contains stays, or a test's made-up token would break `git bisect`. `None` if
-/// the place of the secret is not known, as in an archive that happens to be valid text.
+/// Secrets that the current file still contains are kept. Otherwise, a test's made-up token would
+/// break `git bisect`. `None` if the place of the secret is not known, as in an archive that
+/// happens to be valid text.
 fn without_former_secrets(text: &str, current: &[u8]) -> Option<String> {
     let mut secrets = Some(secrets_in(text)).filter(|secrets| !secrets.is_empty())?;
     secrets.retain(|span| {

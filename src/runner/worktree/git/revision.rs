@@ -12,7 +12,8 @@ use super::{Repository, read_text, text_of};
 #[derive(Debug)]
 pub struct UnknownBase(pub String);
 
-/// In git's own order, and then as `git switch` guesses. Stashes, notes and the like are elsewhere.
+/// The prefixes of refs, in git's own order, and then as `git switch` guesses. Stashes, notes and
+/// the like have other prefixes.
 const PUBLIC_REFS: [&str; 4] =
     ["refs/tags/", "refs/heads/", "refs/remotes/", "refs/remotes/origin/"];
 

@@ -52,7 +52,7 @@ impl RepositoryFile {
     }
 
     /// Adds the file to the repository's exclude file, and returns that file's path. Returns `None`
-    /// if git already ignored it.
+    /// if git already ignored the file.
     pub fn exclude(&self) -> anyhow::Result<Option<PathBuf>> {
         if self.is_ignored()? {
             return Ok(None);
