@@ -44,19 +44,19 @@ pub struct FindPatch {
 #[derive(Serialize, Deserialize)]
 pub struct CheckAuditLog;
 
-/// It only raises a card.
+/// This call only raises a card, and changes nothing until the person approves it.
 #[derive(Serialize, Deserialize)]
 pub struct UseRelay {
     pub choice: Option<RelayChoice>,
 }
 
-/// It only raises a card.
+/// This call only raises a card, and changes nothing until the person approves it.
 #[derive(Serialize, Deserialize)]
 pub struct CreateTeam {
     pub name: Name,
 }
 
-/// It only raises a card.
+/// This call only raises a card, and changes nothing until the person approves it.
 #[derive(Serialize, Deserialize)]
 pub struct RemoveMember {
     pub team: String,

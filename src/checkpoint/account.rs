@@ -1,4 +1,4 @@
-//! What proves that it is the person: their passkeys, recovery code and passphrase.
+//! What proves the person's identity: their passkeys, recovery code and passphrase.
 
 use drawbridge_model::{Problem, Timestamp};
 use drawbridge_store::{AuditEvent, NewKey, ONLY, PasskeySecret, Rekey, Vault};
@@ -39,7 +39,8 @@ impl Checkpoint {
         self.authority().passkeys.unlocking().collect()
     }
 
-    /// A passkey that is synced can give another secret on another device. The latest one counts.
+    /// A passkey that is synced can give another secret on another device. Only the latest secret
+    /// can unlock the vault.
     pub fn sign_in(
         &mut self,
         answer: &SignInAnswer,
@@ -133,7 +134,7 @@ impl Checkpoint {
 
     pub(super) fn remove_passkey(&mut self, id: PasskeyId, now: Timestamp) -> Approved {
         self.change_passkeys("passkey_removed", "Removed a passkey", now).remove(id);
-        // The removed passkey may have approved adding another one.
+        // Cancel open ceremonies, since the removed passkey may have approved adding another one.
         self.ceremonies.forget_all();
         Approved::Done("Removed the passkey. It approves nothing from now on.")
     }

@@ -1,4 +1,4 @@
-//! This computer's decisions, and how far each may go.
+//! This computer's decisions, and which peers may get each of them.
 
 use std::cmp::Reverse;
 

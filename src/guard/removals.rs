@@ -1,4 +1,5 @@
-//! The few files that an action removes or overwrites by name. Those that git cannot give back need a snapshot.
+//! The few files that an action removes or overwrites by name. Those that git cannot restore need a
+//! snapshot.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use super::policy::{self, ActionContext, Location};
 use super::{Finding, Judgement, Verdict, state};
 
 const MAX_NAMED_UNSAVED: usize = 3;
-/// How compiled programs start on Linux, macOS and Windows.
+/// The first bytes of compiled programs on Linux, macOS and Windows.
 const PROGRAM_STARTS: [&[u8]; 4] =
     [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"];
 
@@ -30,8 +31,8 @@ fn is_compiled(file: &Path, context: ActionContext) -> bool {
 }
 
 impl Judgement {
-    /// Takes the files that get no snapshot. Removing or overwriting one is held if git cannot give
-    /// it back, and any other loss gives a warning.
+    /// Turns the files that get no snapshot into findings. Removing or overwriting one is held if
+    /// git cannot restore it, and any other loss gives a warning.
     pub(super) fn take_unsaved(&mut self) -> Vec<Finding> {
         let unsaved = std::mem::take(&mut self.unsaved).into_iter().map(|(path, cause)| {
             let is_removed = self.removed.contains(&path);

@@ -36,6 +36,7 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     if path.metadata()?.permissions().mode() & STICKY != 0 {
         return Err(io::Error::other("it is a folder for all users, so it cannot be made private"));
     }
-    // The folder's mode is all that keeps other users from the control socket and received files.
+    // The folder's mode is all that keeps other users away from the control socket and received
+    // files.
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o700))
 }

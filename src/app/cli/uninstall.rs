@@ -20,8 +20,8 @@ pub struct Options {
 /// If one file cannot be changed, the others are still cleaned up.
 pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     if options.delete_data {
-        // Otherwise, a mistyped --home could delete unrelated folders that have the same names as
-        // Drawbridge's.
+        // Without this check, a mistyped --home could delete unrelated folders that have the same
+        // names as Drawbridge's.
         vault::ensure_set_up(home)?;
         super::process::protect_memory()?;
         options.passphrase.open_vault(home)?;

@@ -1,4 +1,4 @@
-//! Waits for longer than one call on the socket lasts, by calling again.
+//! Repeats a call on the socket, in order to wait for longer than a single call can.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub struct Patience {
 
 impl Client {
     /// Calls a tool, and then waits until its request has ended or needs a reply. For `check_inbox`,
-    /// it waits until there is something in it.
+    /// it waits until there is something in the inbox.
     ///
     /// `is_enough` can end the wait sooner. It is given each earlier result, and whether that
     /// result came early because of a change.

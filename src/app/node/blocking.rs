@@ -1,4 +1,4 @@
-//! Runs what reads or writes the disk, away from the sockets' thread.
+//! Runs blocking disk work away from the thread that serves the sockets.
 
 use tokio::task::{JoinError, JoinHandle, spawn_blocking};
 

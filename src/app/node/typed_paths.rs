@@ -1,4 +1,4 @@
-//! What the person types about paths, which takes the disk to resolve.
+//! Resolves the paths that the person types, which needs disk access.
 
 use drawbridge_checkpoint::passkey::TouchChallenge;
 use drawbridge_checkpoint::{Action, PairingSetup};

@@ -12,7 +12,7 @@ use crate::wake::{
     AWS_VARIABLES, Host, Provider, Wakeable, keychain, parse_json, read_settings, refusal,
 };
 
-/// `CLAUDE_CODE_USE_*` is taken whole, so that a provider which is added later is not dropped.
+/// `CLAUDE_CODE_USE_*` is a wildcard, so that it also covers providers that Claude Code adds later.
 pub const VARIABLES: &[&str] = &[
     "ANTHROPIC_*",
     "CLAUDE_CODE_OAUTH_TOKEN",

@@ -46,7 +46,7 @@ pub(super) struct Link {
     by_lower_key: bool,
     pub revision: Revision,
     pub is_peer_paused: bool,
-    /// What the peer was last told about this computer.
+    /// Whether the peer was last told that this computer is paused.
     told_paused: bool,
     has_reconciled: bool,
     has_mail_position: bool,
@@ -70,7 +70,8 @@ struct BackOff {
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
-/// Two pipes this close in time are crossed dials. A later one means that the first has died.
+/// Two pipes that open within this time are crossed dials: both computers dialed at once. A pipe
+/// that opens later means that the first one has died.
 const CROSSING_TIME: Duration = Duration::from_secs(5);
 const RETRY_WHEN_BUSY: Duration = Duration::from_secs(5);
 const LONGEST_WAIT_SECONDS: u32 = 60;
@@ -199,7 +200,7 @@ impl Pipes {
         self.failed_directly.contains(&peer)
     }
 
-    /// Whether there is a pipe with the computer at its other end, paired or not.
+    /// Whether there is a pipe to that computer, paired or not. An unanswered dial does not count.
     pub fn is_in_touch(&self, peer: PublicKey) -> bool {
         let unanswered = |phase: &Phase| matches!(phase, Phase::Dialing { answered: false, .. });
         self.pipes.values().any(|(key, phase)| *key == peer && !unanswered(phase))
@@ -246,8 +247,8 @@ impl Pipes {
         self.effects.push(Effect::Close { pipe, unpaired: false });
     }
 
-    /// Makes `pipe` the peer's link, unless it crossed a better one: direct where it is
-    /// relayed, or else opened by the lower key.
+    /// Makes `pipe` the peer's link, unless a better link was opened at the same time. A direct
+    /// link beats a relayed one. Otherwise the link dialed by the computer with the lower key wins.
     pub fn open(&mut self, pipe: PipeId, peer: PublicKey, link: Link, dialed_here: bool) {
         let rival = self.link_to(peer).map(|(old_pipe, old)| (old_pipe, old.outlasts(&link)));
         match link.route.pipe_route.path() {
@@ -278,7 +279,8 @@ impl Pipes {
         self.effects.push(Effect::Close { pipe, unpaired });
     }
 
-    /// Doubles the wait before the next dial, unless the link had lasted. Returns whether the page changes.
+    /// Forgets a closed pipe, and doubles the wait before the next dial. If the link was open for
+    /// longer than [`LONGEST_RETRY`], the wait is reset instead. Returns whether the page changes.
     pub fn forget(&mut self, pipe: PipeId, now: Timestamp) -> bool {
         let (key, join, lasted, was_open) = match self.pipes.remove(&pipe) {
             Some((key, Phase::Dialing { join, .. })) => {
@@ -340,7 +342,7 @@ impl Pipes {
         true
     }
 
-    /// Tells each linked peer that has not heard it yet.
+    /// Sends the pause state to each linked peer that has not been told it yet.
     pub fn tell_pause(&mut self, is_paused: bool) {
         for (&pipe, (_, phase)) in &mut self.pipes {
             if let Phase::Open(link) = phase

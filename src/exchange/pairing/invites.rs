@@ -1,4 +1,5 @@
-//! The invites that this computer has made. Only it decides whether one has expired or been used.
+//! The invites that this computer has made. Only this computer decides whether an invite has
+//! expired or been used.
 
 use std::cmp::Reverse;
 use std::net::SocketAddr;

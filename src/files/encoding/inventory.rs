@@ -1,4 +1,4 @@
-//! What the receiver tells the sender that it can reuse.
+//! The inventory, in which the receiver tells the sender which content it already has.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -16,7 +16,7 @@ pub struct Inventory(Vec<u8>);
 /// An inventory as the sender sees it.
 pub struct ReceivedInventory {
     pub(super) block_size: BlockSize,
-    /// Offsets in the content, last first.
+    /// The byte ranges of the content that the receiver already has, in reverse order.
     pub(super) unchanged: Vec<Range<u64>>,
     pub(super) blocks: HashMap<BlockHash, u32>,
 }
@@ -41,7 +41,8 @@ impl Inventory {
 }
 
 impl ReceivedInventory {
-    /// Ranges that make no sense need no check: the sender only ever leaves them out.
+    /// The ranges are not validated. The sender uses a range only to skip content, so a nonsensical
+    /// one cannot make it send anything extra.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (&exponent, rest) = bytes.split_first()?;
         let (count, rest) = rest.split_first_chunk()?;

@@ -19,8 +19,8 @@ use super::snapshot::{self, Snapshot, SnapshotWriter};
 use super::walk::{FileKind, Walk};
 use super::{Worktree, dependencies, line_endings, names, withheld};
 
-/// How a file starts in a commit if a filter stands between that and the working tree: Git LFS and
-/// git-crypt. The working file is then not uncommitted work, and may be a decrypted secret.
+/// The first bytes of a committed file that Git LFS or git-crypt converts on checkout. The working
+/// file is then not uncommitted work, and may be a decrypted secret.
 const FILTERED_STARTS: [&[u8]; 2] = [b"version https://git-lfs", b"\0GITCRYPT"];
 
 struct Capture<'a> {
@@ -245,7 +245,8 @@ impl Capture<'_> {
         Ok(())
     }
 
-    /// Returns whether a working file is as committed and, if git would convert it, the result.
+    /// Returns whether a working file matches the commit and, if git would convert the file, its
+    /// converted content.
     fn compare_with_commit(
         &self,
         source: &mut Source,

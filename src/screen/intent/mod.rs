@@ -3,8 +3,8 @@
 //! [`quotes`] separates what is asked from what is pasted. [`sentences`] splits both into words. A
 //! linear [`model`] then scores each word from the [`features`] of the words around it, and a
 //! sentence is flagged if any one word scores high enough. So no amount of harmless text can dilute
-//! a clear instruction, and the best word is the one to mark. A takeover is scored by whole
-//! passages. [`language`] finds text that cannot be judged.
+//! a clear instruction, and the card marks the word with the highest score. A takeover is scored by
+//! whole passages. [`language`] finds text that cannot be judged.
 
 mod features;
 mod language;
@@ -43,7 +43,7 @@ const MIN_TAKEOVER_SCORE: f32 = 0.6;
 const MIN_LONG_MESSAGE_SENTENCES: usize = 4;
 /// How many sentences of a partly known language are searched for a question.
 const MAX_SEARCHED_SENTENCES: usize = 16;
-/// How many words are marked on each side of the one that decided.
+/// How many words are marked on each side of the word that caused the flag.
 const MARKED_WORDS: usize = 3;
 
 type Finding = (&'static ScreenRule, Range<usize>);

@@ -1,4 +1,5 @@
-//! One pass over a text: its shapes, its tables, and the text that is encoded in it.
+//! Scans a text in one pass for the rules' patterns (its shapes), for secrets in tables, and for
+//! secrets in encoded text.
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -22,7 +23,7 @@ const BASE64_RULE: &str = "secret.base64";
 static FAST_CUES: LazyLock<CueMatcher<DFA>> =
     LazyLock::new(|| CueMatcher::fast(Screen::HoldsSecret));
 
-/// The text may be given in overlapping windows.
+/// The state of a scan of one text, which may be given in overlapping windows.
 pub struct ShapeScan {
     screen: Screen,
     /// For each rule, the offset before which it has nothing more to find.
@@ -92,7 +93,8 @@ impl ShapeScan {
         hits
     }
 
-    /// A table that ends at new headings adds its last values to `in_tables`.
+    /// Tries each rule at its cues, and returns the hits. If new headings end an open table, the
+    /// hits among that table's last values are added to `in_tables`.
     fn at_cues(
         &mut self,
         window: &[u8],

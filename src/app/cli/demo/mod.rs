@@ -142,7 +142,8 @@ async fn take_tour(tour: &Tour, sam: &mut Teammate, scratch: &Path) -> Result<()
     Ok(())
 }
 
-/// Has sam ask, and plays the newcomer's agent if the question is let through.
+/// Makes sam, the scripted teammate, ask a question. If the person approves it, this plays their
+/// agent and answers.
 async fn ask(you: &Node, sam: &mut Teammate, question: &str) -> Result<RequestState> {
     let call = AskPeer { question: question.to_owned(), ..AskPeer::default() };
     let asked = sam.node.agent().ask_peer(call).await;

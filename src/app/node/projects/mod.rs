@@ -1,4 +1,4 @@
-//! Checks a project as the person typed it, which takes the disk.
+//! Checks a project as the person typed it, which needs disk access.
 
 mod folders;
 mod suggestion;

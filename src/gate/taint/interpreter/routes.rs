@@ -107,7 +107,7 @@ impl Interpreter<'_> {
         is_listed && has_route
     }
 
-    /// Runs a request apart from the code that registers it.
+    /// Interprets a request's handler in isolation from the code that registers it.
     fn as_request(&mut self, is_middleware: bool, run: impl FnOnce(&mut Self)) {
         let entry = (self.frame.file.clone(), self.frame.line);
         let outer =
@@ -274,7 +274,8 @@ impl Interpreter<'_> {
         parameters.collect()
     }
 
-    /// Input that enters on the line of the function with that parameter.
+    /// Returns untrusted input for the parameter `name`. Its flow starts on the first line of
+    /// `view` if `view` declares that parameter, and otherwise on the current line.
     pub(super) fn parameter_input(&mut self, view: &Definition, name: &str) -> Value {
         let function = view.file.module.functions.get(view.index);
         let has_it = |function: &&Function| {
@@ -341,7 +342,7 @@ impl Interpreter<'_> {
             _ => Vec::new(),
         };
         let value = self.call_value(&dependency, Arguments { named, ..Arguments::default() });
-        // A dependency that yields gives its one item.
+        // If the dependency is a generator, FastAPI passes on the one item that it yields.
         let is_generator =
             self.object_of(&value).is_some_and(|object| object.is_list && object.fields.len() == 1);
         if is_generator { self.item(&value) } else { value }

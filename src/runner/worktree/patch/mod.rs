@@ -20,8 +20,8 @@ use super::disk;
 pub fn read_patch(file: &Path, sha256: &Digest) -> anyhow::Result<String> {
     let mut shown = String::new();
     let mut in_binary = false;
-    // File content cannot be mistaken for these header lines, because text lines start with a sign
-    // and base 85 has no spaces.
+    // File content cannot be mistaken for these header lines, because text lines start with `+`,
+    // `-` or a space, and base 85 has no spaces.
     for line in lines(&read_checked(file, sha256)?) {
         in_binary &= !line.starts_with(b"diff --git ");
         if line == binary::HEADING.as_bytes() {
