@@ -46,7 +46,7 @@ pub struct Gate {
     pub suppressed: Arc<[FindingId]>,
     pub budget: Duration,
     pub lowered: LoweredRules,
-    /// It has a time limit of its own, which begins when the engines have finished.
+    /// The critic has a time limit of its own, which begins when the engines have finished.
     pub critic: Option<Critic>,
     pub projects: Arc<Projects>,
 }
@@ -54,7 +54,8 @@ pub struct Gate {
 pub const BUDGET: Duration = Duration::from_secs(5);
 /// The part of the budget that is reserved for an engine to end its processes and report.
 const SHUTDOWN_MARGIN: Duration = Duration::from_millis(200);
-/// The analysis across files is recursive, and its limits on nesting keep it within this.
+/// The analysis across files is recursive, and its limits on nesting keep it within a stack of this
+/// size.
 const STACK_BYTES: usize = 32 * 1024 * 1024;
 /// In one review, the callers of this many findings are looked at.
 const MAX_WITH_CALLERS: usize = 10;
@@ -77,7 +78,8 @@ impl Gate {
         }
     }
 
-    /// Call this before adding or removing engines.
+    /// Sets the projects and resets the engines to the built-in ones, so call it before adding or
+    /// removing engines.
     pub fn in_projects(self, projects: Projects) -> Self {
         let projects = Arc::new(projects);
         Self { engines: built_in::all(&projects), projects, ..self }
@@ -151,8 +153,9 @@ impl Gate {
         taint::ask(taint::callers_at, (&self.projects, drafts), place, deadline)
     }
 
-    /// A rule that sees one function must assume the worst of a value spliced into SQL or a command.
-    /// The callers may show that it is always a constant or checked input.
+    /// Whether the callers disprove a hit. A rule that sees one function must assume the worst of a
+    /// value spliced into SQL or a command, but the callers may show that the value is always a
+    /// constant or checked input.
     fn is_disproved(
         &self,
         drafts: &[Draft],
@@ -223,7 +226,8 @@ impl Gate {
         Ok(review)
     }
 
-    /// `before` is empty if it was not needed, or not found in time.
+    /// Examines the new and old versions separately. In the result, `before` is empty if it was not
+    /// needed, or not found in time.
     fn examine_each_version(
         &self,
         engine: &dyn Engine,

@@ -19,7 +19,7 @@ const MAX_CREDIT_BYTES: usize = 256;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
 impl Node {
-    /// A stranger learns no more than a peer that has guessed an id.
+    /// A computer that is not paired gets the same refusal as a peer that has guessed an id.
     pub(super) async fn serve_files(
         &self,
         ConnectedPipe { mut link, transport, quic: _connection, .. }: ConnectedPipe,
@@ -31,7 +31,7 @@ impl Node {
         let serving = self.on_engine(move |engine| engine.begin_serving(peer, fetch.id)).await?;
         let Some((job, cleared, stop)) = serving else {
             link.pipe.writer.send_admission(&Admission::Declined).await?;
-            // Hanging up first would discard that refusal.
+            // Wait briefly, because hanging up first would discard the refusal.
             within(Duration::from_secs(1), read_credit(&mut link.pipe.reader)).await.ok();
             return Ok(());
         };

@@ -39,7 +39,8 @@ impl CallContext {
         }
     }
 
-    /// Keeps the call's own task, and its own reasoning if the transcript has none.
+    /// Adds the task and the reasoning to the call. A task that the call already has is kept. Its
+    /// reasoning is kept only if the transcript has none.
     pub fn apply_to(self, call: &mut ToolCall) {
         let latest = &self.prompts[self.prompts.len().saturating_sub(PROMPTS_IN_TASK)..];
         call.task.get_or_insert_with(|| latest.join("\n\n"));
@@ -62,7 +63,7 @@ pub fn poll<T>(read: impl Fn() -> T, is_complete: impl Fn(&T) -> bool) -> T {
     }
 }
 
-/// Empty if the transcript does not exist yet.
+/// Returns the end of the transcript, which is empty if the file does not exist yet.
 pub fn tail(transcript: &Path, bytes: u64) -> Vec<u8> {
     let mut tail = Vec::new();
     let read = open_regular(transcript).and_then(|mut file| {

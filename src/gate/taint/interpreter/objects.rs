@@ -26,7 +26,7 @@ pub struct Object {
 const MAX_FIELDS: usize = 96;
 const MAX_BASES: usize = 6;
 const CONTENT_DEPTH: usize = 3;
-/// Members of input that have none of its text.
+/// The members of an input value that contain none of its text.
 const HARMLESS_MEMBERS: [&str; 5] = ["length", "size", "port", "scheme", "protocol"];
 
 impl Object {
@@ -175,7 +175,7 @@ impl Interpreter<'_> {
     fn object_member(&mut self, object: usize, name: &str) -> Option<Value> {
         let this = Shape::Object(object);
         match self.objects[object].get(name).cloned() {
-            // Some method may have given it a value since.
+            // A field that starts out false may have been given a value by some method since.
             Some(Value { shape: Shape::Constant(false), .. }) => return None,
             Some(Value { shape: Shape::Functions(functions), .. }) if !self.is_python() => {
                 let bound = functions.iter().cloned().map(|Closure { definition, receiver }| {
@@ -195,7 +195,7 @@ impl Interpreter<'_> {
             Some(method @ Value { shape: Shape::Functions(_), .. }) => {
                 Some(self.through_getter(method))
             }
-            // Django's forms and serialisers keep their fields in these.
+            // Django's forms and serialisers keep their fields in these attributes.
             _ if class.is_some() && matches!(name, "cleaned_data" | "validated_data") => {
                 Some(this.into())
             }
@@ -359,7 +359,8 @@ impl Interpreter<'_> {
     }
 }
 
-/// A browser sends the host that it connects to, so another site cannot choose that header.
+/// Whether the input is a request header. This matters for `Host`, which another site cannot
+/// choose, because a browser sends the host that it connects to.
 fn is_header(taint: &Taint) -> bool {
     let owner = taint.origin.rsplit('.').nth(1);
     matches!(owner, Some("headers" | "header" | "get"))

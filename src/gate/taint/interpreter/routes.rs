@@ -47,7 +47,8 @@ pub fn is_route_decorator(decorator: &Expr) -> bool {
 }
 
 impl Interpreter<'_> {
-    /// In a file that merely uses the changed code, only the routes that lead to that are run.
+    /// Whether a route can be skipped. In a file that merely uses the changed code, only the routes
+    /// that lead to that code are run.
     pub(super) fn is_unrelated_route(&self, call: &Call) -> bool {
         let is_wanted = |part: &Expr| match part {
             Expr::Function(_) => true,
@@ -106,7 +107,7 @@ impl Interpreter<'_> {
         is_listed && has_route
     }
 
-    /// Runs a request apart from the code that registers it.
+    /// Interprets a request's handler in isolation from the code that registers it.
     fn as_request(&mut self, is_middleware: bool, run: impl FnOnce(&mut Self)) {
         let entry = (self.frame.file.clone(), self.frame.line);
         let outer =
@@ -170,7 +171,7 @@ impl Interpreter<'_> {
             };
             let (framework, name) = (self.evaluate(callee), callee.last_name());
             let route = arguments.all().find_map(Value::text).unwrap_or_default();
-            // `mock.patch` is no route.
+            // `mock.patch` is not a route.
             if framework.path().contains("mock") {
                 continue;
             }
@@ -242,7 +243,7 @@ impl Interpreter<'_> {
         self.run_from_outside(&functions[0], arguments, is_page);
     }
 
-    /// The framework is the caller, so the call is no step of a flow.
+    /// The framework is the caller, so the call is not a step of a flow.
     pub(super) fn run_from_outside(
         &mut self,
         function: &Closure,
@@ -273,7 +274,8 @@ impl Interpreter<'_> {
         parameters.collect()
     }
 
-    /// Input that enters on the line of the function with that parameter.
+    /// Returns untrusted input for the parameter `name`. Its flow starts on the first line of
+    /// `view` if `view` declares that parameter, and otherwise on the current line.
     pub(super) fn parameter_input(&mut self, view: &Definition, name: &str) -> Value {
         let function = view.file.module.functions.get(view.index);
         let has_it = |function: &&Function| {
@@ -340,7 +342,7 @@ impl Interpreter<'_> {
             _ => Vec::new(),
         };
         let value = self.call_value(&dependency, Arguments { named, ..Arguments::default() });
-        // A dependency that yields gives its one item.
+        // If the dependency is a generator, FastAPI passes on the one item that it yields.
         let is_generator =
             self.object_of(&value).is_some_and(|object| object.is_list && object.fields.len() == 1);
         if is_generator { self.item(&value) } else { value }

@@ -16,7 +16,7 @@ pub enum Family {
 pub enum NodeKind {
     /// A keyword or punctuation.
     Token,
-    /// Holds no code that runs.
+    /// A node that holds no code that runs, such as a comment or a type.
     Inert,
     Identifier,
     /// `a` in `{a}`.
@@ -35,11 +35,11 @@ pub enum NodeKind {
     List,
     Comprehension,
     Object,
-    /// Also a keyword argument.
+    /// A key with its value, or a keyword argument.
     Pair,
     Binary,
     Comparison,
-    /// Has the value of its first part.
+    /// A node that has the value of its first part.
     First,
     Last,
     Reference,
