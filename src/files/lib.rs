@@ -13,6 +13,7 @@ mod content_reader;
 mod disk;
 pub mod encoding;
 mod executables;
+mod first_arrival;
 #[cfg(test)]
 mod fuzz;
 mod git;
@@ -40,6 +41,7 @@ pub use categories::{VERSION_CONTROL_FOLDERS, is_generated_folder, secret_paths}
 pub use content_reader::{ApprovedEntries, ContentReader};
 pub use disk::check_room;
 pub use executables::restore_executables;
+pub use first_arrival::received_since;
 pub use git::{TIME_LIMIT as GIT_TIME_LIMIT, UntrustedRepository};
 pub use ignore_rules::ignored_by_git;
 pub use listing::{ListingQuery, list};
@@ -49,7 +51,7 @@ pub use overview::FilesOverview;
 pub use prepare::{FolderChoices, Preparation, Prepared, Unsendable};
 pub use project_secrets::ProjectSecrets;
 pub use reach::Reachable;
-pub use saving::{ReceivedFile, SavedFiles, list_received, received_since};
+pub use saving::{ReceivedFile, SavedFiles, list_received};
 pub use shares::{SharedFolder, SharedFolders, is_real_folder, is_shareable, resolve_folder};
 pub use sources::check_sources;
 pub use workspace::Workspace;

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use drawbridge_model::{Digest, Name, Timestamp, TransferFault};
+use drawbridge_model::{Digest, Name, TransferFault};
 use drawbridge_platform::Home;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use super::encoding::TransferRecord;
 use super::local_names::{Renamed, numbered, safe};
 use super::overview::shown;
 use super::tool_configuration::inert;
-use super::{Assembled, Workspace};
+use super::{Assembled, Workspace, first_arrival};
 
 /// Further renames are listed only in a file next to what was received.
 pub(super) const MAX_LISTED_RENAMES: usize = 100;
@@ -50,19 +50,7 @@ pub struct ReceivedFile {
     pub received: String,
 }
 
-/// Returns a peer's folder, unless it has anything from before `named_at`, which may have come
-/// from another computer of the same name.
-pub fn received_since(home: &Home, peer: &Name, named_at: Timestamp) -> Option<PathBuf> {
-    let folder = received_from(home, peer);
-    let is_new = |entry: io::Result<fs::DirEntry>| {
-        entry
-            .and_then(|entry| arrival_time(&entry.metadata()?))
-            .is_ok_and(|arrived| arrived >= named_at)
-    };
-    fs::read_dir(&folder).ok()?.all(is_new).then_some(folder)
-}
-
-fn received_from(home: &Home, peer: &Name) -> PathBuf {
+pub(super) fn received_from(home: &Home, peer: &Name) -> PathBuf {
     home.received().join(safe(peer.as_str()))
 }
 
@@ -84,6 +72,7 @@ impl Assembled {
             (name, false) if is_as_asked => name,
             (name, is_folder) => inert(name, is_folder),
         };
+        first_arrival::record(home, peer).map_err(receiver_fault)?;
         let saved = self.move_into(&received_from(home, peer), &name).map_err(receiver_fault)?;
         if let Some(record) = &self.record {
             // If the record cannot be saved, the next transfer is only slower.

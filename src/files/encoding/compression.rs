@@ -66,7 +66,8 @@ impl LevelChooser {
             std::mem::take(&mut self.interval);
         let rate = content_bytes as f64 / (encoding + sending).as_secs_f64();
         let is_poor = self.step > 0 && sent_bytes as f64 > content_bytes as f64 * POOR_RATIO;
-        if is_poor || (encoding > sending && content_bytes > 0 && self.is_at_limit(rate)) {
+        let link_waits = encoding * 4 > sending && self.is_at_limit(rate);
+        if is_poor || link_waits {
             self.step = self.step.saturating_sub(1);
         } else if LEVELS.get(self.step + 1).is_some_and(|&(_, speed)| rate * 2.0 < speed) {
             self.step += 1;
