@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createCipheriv } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
@@ -7,8 +8,10 @@ import { readFolder, sha256, writeFolder } from "../support/files.js";
 import { Harness, pair } from "../support/harness.js";
 import { until } from "../support/until.js";
 
-/** Many times larger than the buffers between two nodes. */
-const LARGE = Buffer.alloc(120_000_000);
+/** Many times larger than the buffers between two nodes, even when it is compressed. */
+const LARGE = createCipheriv("aes-128-ctr", Buffer.alloc(16), Buffer.alloc(16)).update(
+  Buffer.alloc(120_000_000),
+);
 const TURN_MS = 150;
 
 // Bob's agent offers what is in the project that he shares, which takes no card on his side.
