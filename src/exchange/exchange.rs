@@ -107,9 +107,19 @@ impl Exchange {
         self.store.note_sleep(since);
     }
 
-    /// Ends whatever has waited too long. Call it about once a second.
+    /// Ends whatever has waited too long. Call it about once a second, unless the exchange
+    /// [is idle](Self::is_idle).
     pub fn handle_timeout(&mut self) -> Result<(), Problem> {
         self.expire(None)
+    }
+
+    /// Whether nothing waits for a time that must be kept to the second.
+    pub fn is_idle(&self) -> bool {
+        let state = self.state();
+        state.checkpoint.cards().next().is_none()
+            && state.outbox.items.iter().next().is_none()
+            && !self.links.is_backing_off(state.now)
+            && !state.requests.iter().any(|request| request.is_open())
     }
 
     /// Whether anything that a person or an agent can see has changed since the last call.

@@ -12,7 +12,7 @@ use crate::categories::{is_generated_folder, is_history};
 
 /// How often each project is searched in full. In between, only the folders nearest to its top are
 /// watched.
-const SEARCH_INTERVAL: Duration = Duration::from_secs(300);
+const SEARCH_INTERVAL: Duration = Duration::from_secs(240);
 const WATCHED_DEPTH: usize = 2;
 /// This limit and the next two apply to each project separately.
 const MAX_WATCHED_FOLDERS: usize = 100;
@@ -35,8 +35,7 @@ impl ProjectSecrets {
     /// Returns the current secret values if they may have changed. Otherwise, no file is read.
     pub fn refresh(&mut self, projects: Vec<String>) -> Option<KnownSecrets> {
         let before = self.files.clone();
-        let is_due = self.searched_at.is_none_or(|at| at.elapsed() > SEARCH_INTERVAL);
-        if is_due || projects != self.projects {
+        if self.searched_at.is_none() || projects != self.projects {
             *self = Self { searched_at: Some(Instant::now()), ..Self::default() };
             projects.iter().for_each(|folder| self.search(Path::new(folder), None));
             self.projects = projects;
@@ -53,6 +52,15 @@ impl ProjectSecrets {
             contents.for_each(|content| known.add_file(&content));
             known
         })
+    }
+
+    /// If the last full search is old, makes the next refresh search in full.
+    pub fn expire_search(&mut self) {
+        self.searched_at.take_if(|at| at.elapsed() > SEARCH_INTERVAL);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.projects.is_empty()
     }
 
     fn search(&mut self, top: &Path, max_depth: Option<usize>) {

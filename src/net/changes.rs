@@ -8,9 +8,13 @@ use super::NetworkScope;
 use super::address::is_public;
 use super::shared_conditions::SharedConditions;
 
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// A gap longer than any delay that a busy computer would cause.
-const CLOCK_JUMP: Duration = Duration::from_secs(10);
+/// Looking more often would keep an idle computer awake. A link that is in use notices a dead path
+/// by itself.
+const POLL_INTERVAL: Duration = Duration::from_secs(4);
+/// Without any address, the computer is probably between two networks.
+const POLL_INTERVAL_WITH_NO_NETWORK: Duration = Duration::from_secs(1);
+/// A gap longer than the wait and any delay that a busy computer would add to it.
+const CLOCK_JUMP: Duration = Duration::from_secs(13);
 
 #[derive(Clone)]
 struct SystemSnapshot {
@@ -23,13 +27,15 @@ pub async fn watch(scope: NetworkScope, shared_conditions: SharedConditions) {
     let mut last = SystemSnapshot::now(scope);
     loop {
         let snapshot = SystemSnapshot::now(scope);
+        let no_network = scope == NetworkScope::Network && snapshot.ips.is_empty();
         shared_conditions.update(|conditions| {
             conditions.network_changes += u64::from(snapshot.differs_from(&last));
-            conditions.no_network = scope == NetworkScope::Network && snapshot.ips.is_empty();
+            conditions.no_network = no_network;
             conditions.has_ipv6 = snapshot.ips.iter().any(|&ip| ip.is_ipv6() && is_public(ip));
         });
         last = snapshot;
-        tokio::time::sleep(POLL_INTERVAL).await;
+        let wait = if no_network { POLL_INTERVAL_WITH_NO_NETWORK } else { POLL_INTERVAL };
+        tokio::time::sleep(wait).await;
     }
 }
 

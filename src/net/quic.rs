@@ -43,7 +43,8 @@ pub struct IncomingQuic {
 }
 
 pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// Longer than the time between a link's beats, so that a quiet link needs no other packets.
+const KEEP_ALIVE: Duration = Duration::from_secs(14);
 const IDLE_TIMEOUT_MS: u32 = 30_000;
 /// How long a closing side waits for its last frames to be received.
 const LINGER: Duration = Duration::from_secs(1);

@@ -8,7 +8,7 @@ const RESET_PEAK = "5";
 
 /**
  * @param {number} pid
- * @param {"VmRSS" | "VmHWM"} field
+ * @param {"VmRSS" | "VmHWM" | "RssAnon"} field
  */
 export function memoryOf(pid, field) {
   const status = readFileSync(`/proc/${pid}/status`, "utf8");

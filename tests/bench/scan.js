@@ -64,7 +64,7 @@ try {
     ["Measure", "Drawbridge", "kingfisher", "Ratio", "Target"],
     [
       ...row("Throughput", "MB/s", (1000 * megabytes) / ours.ms, (1000 * megabytes) / theirs.ms),
-      verdict("≥ 4 times", speedUp >= 4),
+      verdict("≥ 10 times", speedUp >= 10),
     ],
     [...row("Peak memory", "MiB", ours.peakMiB, theirs.peakMiB), verdict("< 64 MiB", ours.peakMiB < 64)],
     [...row("One small file", "ms", ourStart.ms, theirStart.ms), ""],

@@ -1,6 +1,6 @@
 // Real nodes form a team on their pages, and then idle. docs/benchmarks.md describes the method.
 
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Harness, pair } from "../support/harness.js";
 import { approveNewcomers, createTeam, hasPeersOnline, teamPanel } from "../support/team.js";
@@ -11,7 +11,8 @@ import { table } from "./report.js";
 import { quantile } from "./samples.js";
 
 const SIZES = (process.env.BENCH_TEAM_SIZES ?? "5,50").split(",").map(Number);
-const SETTLE_MS = 10_000;
+/** Longer than a spare thread of the node lives. */
+const SETTLE_MS = 15_000;
 const IDLE_SECONDS = 30;
 
 checkMachine();
@@ -28,11 +29,8 @@ for (const size of SIZES) {
   }
 }
 console.log(describeMachine());
-console.log(
-  table([["Members", "Memory of a node", "A node sends, when idle", "A removal reaches all"], ...rows]).join(
-    "\n",
-  ),
-);
+const heading = ["Members", "Private memory", "Wake-ups", "Sent", "A removal reaches all"];
+console.log(table([heading, ...rows]).join("\n"));
 
 /**
  * @param {number} size
@@ -62,13 +60,12 @@ async function measure(size, cleanup) {
   for (const member of all) await hasPeersOnline(member, size - 1);
 
   await sleep(SETTLE_MS);
-  const before = loopbackBytes();
+  const pids = all.map(({ node }) => node.program.pid);
+  const [before, sleepsBefore] = [loopbackBytes(), pids.map(timesSlept)];
   await sleep(IDLE_SECONDS * 1000);
   const sent = (loopbackBytes() - before) / IDLE_SECONDS / size;
-  const memory = quantile(
-    all.map(({ node }) => memoryOf(node.program.pid, "VmRSS")),
-    0.5,
-  );
+  const wakeUps = pids.map((pid, index) => (timesSlept(pid) - sleepsBefore[index]) / IDLE_SECONDS);
+  const memory = pids.map((pid) => memoryOf(pid, "RssAnon"));
 
   const [admin, ...others] = all;
   const removed = others.pop();
@@ -82,7 +79,8 @@ async function measure(size, cleanup) {
   const seconds = (performance.now() - start) / 1000;
   return [
     String(size),
-    `${memory.toFixed(0)} MiB`,
+    `${quantile(memory, 0.5).toFixed(1)} MiB`,
+    `${quantile(wakeUps, 0.5).toFixed(1)} a second`,
     `${sent.toFixed(0)} bytes a second`,
     `${seconds.toFixed(1)} s`,
   ];
@@ -91,4 +89,15 @@ async function measure(size, cleanup) {
 /** With IP and UDP headers. */
 function loopbackBytes() {
   return Number(readFileSync("/proc/self/net/dev", "utf8").match(/lo:\s*(\d+)/)[1]);
+}
+
+/** How often the threads of a process have waited for something, and so had to be woken. */
+function timesSlept(pid) {
+  const statuses = readdirSync(`/proc/${pid}/task`).map((id) =>
+    readFileSync(`/proc/${pid}/task/${id}/status`, "utf8"),
+  );
+  return statuses.reduce(
+    (sum, status) => sum + Number(status.match(/^voluntary_ctxt_switches:\s*(\d+)/m)[1]),
+    0,
+  );
 }

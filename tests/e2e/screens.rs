@@ -145,6 +145,13 @@ fn a_value_from_a_shared_projects_secret_file_is_flagged_on_its_way_out() {
     for id in [id, alice.request_file("work/notes.txt")] {
         assert_eq!(bob.page.card_for(&id)["flags"][0]["rule"], "secret.known_value");
     }
+
+    let new_key = blake3::hash(b"new key").to_hex()[..40].to_owned();
+    let id = alice.agent.ask("And after the rotation?")["id"].take();
+    bob.agent.await_item(&id);
+    bob.scratch.write("work/.env", format!("UPSTREAM={new_key}\n"));
+    bob.agent.call("reply_to_peer", json!({ "id": id, "answer": format!("Now {new_key}.") }));
+    assert_eq!(bob.page.card_for(&id)["flags"][0]["rule"], "secret.known_value");
 }
 
 #[test]

@@ -216,6 +216,7 @@ impl Node {
                 AgentJobResult::Removed
             }
         };
+        self.refresh_known_secrets().await;
         self.on_engine(move |engine| engine.finish_agent_job(id, result)).await.ok();
     }
 

@@ -59,7 +59,11 @@ pub struct PipeEffects {
 }
 
 const TICK: Duration = Duration::from_secs(1);
-/// A wait for the next tick that takes this long means that the computer was asleep.
+/// While nothing waits, and no event has come for `IDLE_AFTER`, the thread wakes only this often.
+/// The next event still finds everything expired that should be.
+const IDLE_TICK: Duration = Duration::from_secs(8);
+const IDLE_AFTER: Duration = Duration::from_secs(2);
+/// A wait that takes this much too long means that the computer was asleep.
 const SLEEP_THRESHOLD: Duration = Duration::from_secs(10);
 
 impl Engine {
@@ -136,6 +140,7 @@ impl Engine {
 
     fn run(mut self, queue: &mpsc::Receiver<EngineTask>) {
         let (mut now, mut next_tick) = (Timestamp::now(), Instant::now() + TICK);
+        let (mut last_event, mut is_idle) = (Instant::now(), false);
         while self.running {
             // Starting a run changes its request, which gives the peer news.
             self.exchange
@@ -157,10 +162,12 @@ impl Engine {
             if self.exchange.take_changed() {
                 self.version.send_modify(|version| *version += 1);
             }
-            let job = queue.recv_timeout(next_tick.saturating_duration_since(Instant::now()));
+            let until_tick = next_tick.saturating_duration_since(Instant::now());
+            let wait = if is_idle { IDLE_TICK } else { until_tick };
+            let job = queue.recv_timeout(wait);
             let before = std::mem::replace(&mut now, Timestamp::now());
             self.exchange.set_time(now);
-            if now.since(before) >= SLEEP_THRESHOLD {
+            if now.since(before) >= wait + SLEEP_THRESHOLD {
                 self.exchange.note_sleep(before);
             }
             if Instant::now() >= next_tick {
@@ -169,8 +176,13 @@ impl Engine {
                 self.exchange.handle_timeout().ok();
             }
             match job {
-                Ok(job) => job(&mut self),
-                Err(RecvTimeoutError::Timeout) => {}
+                Ok(job) => {
+                    job(&mut self);
+                    (last_event, is_idle) = (Instant::now(), false);
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    is_idle = last_event.elapsed() >= IDLE_AFTER && self.exchange.is_idle();
+                }
                 Err(RecvTimeoutError::Disconnected) => return,
             }
         }

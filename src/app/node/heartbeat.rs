@@ -1,22 +1,24 @@
-//! Tells a dead link from a quiet one. Time is counted in ticks, so that a stall of this node's own
-//! is not taken for the peer's.
+//! Tells a dead link from a quiet one. The wait for an answer is counted in ticks, so that a stall
+//! of this node's own is not taken for the peer's. A quiet link does not tick, to save power.
+
+use std::time::Duration;
 
 use drawbridge_model::network::LinkSignal;
+use drawbridge_model::wire::Frame;
+use tokio::time::Instant;
 
-#[derive(Default)]
 pub struct Heartbeat {
     reader: Reader,
-    /// Ticks since any byte came.
-    silent_ticks: u32,
+    last_heard: Instant,
+    has_heard_since_tick: bool,
     /// Ticks since an answer was first wanted, while none has come.
     ticks_unanswered: Option<u32>,
-    ticks_since_beat: u32,
+    next_beat: Instant,
     owes_beat: bool,
 }
 
-#[derive(Default, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 enum Reader {
-    #[default]
     Waiting,
     MidFrame,
     /// Nothing is read while a frame is being handled, so silence does not mean a dead link.
@@ -26,21 +28,40 @@ enum Reader {
 #[derive(Debug, PartialEq, Eq)]
 pub struct LinkDead;
 
-const BEAT_EVERY: u32 = 10;
-const GRACE: u32 = 5;
+pub const TICK: Duration = Duration::from_secs(1);
+const BEAT_EVERY: Duration = Duration::from_secs(10);
+/// After this much silence, the peer's beat is overdue.
+const SILENCE: Duration = Duration::from_secs(11);
+const GRACE_TICKS: u32 = 5;
 
 impl Heartbeat {
-    pub fn note_bytes(&mut self) {
-        (self.reader, self.silent_ticks, self.ticks_unanswered) = (Reader::MidFrame, 0, None);
+    pub fn new(now: Instant) -> Self {
+        Self {
+            reader: Reader::Waiting,
+            last_heard: now,
+            has_heard_since_tick: false,
+            ticks_unanswered: None,
+            next_beat: now + BEAT_EVERY,
+            owes_beat: false,
+        }
     }
 
-    pub fn begin_handling(&mut self, is_ping: bool) {
+    pub fn note_bytes(&mut self, now: Instant) {
+        (self.reader, self.last_heard) = (Reader::MidFrame, now);
+        (self.has_heard_since_tick, self.ticks_unanswered) = (true, None);
+    }
+
+    pub fn begin_handling(&mut self, frame: &Frame, now: Instant) {
         self.reader = Reader::Handling;
-        self.owes_beat |= is_ping;
+        self.owes_beat |= *frame == Frame::Ping;
+        // Beating in step with the peer lets each computer wake once for both beats.
+        if *frame == Frame::Beat && self.next_beat < now + BEAT_EVERY / 2 {
+            self.next_beat = now;
+        }
     }
 
-    pub fn end_handling(&mut self) {
-        self.reader = Reader::Waiting;
+    pub fn end_handling(&mut self, now: Instant) {
+        (self.reader, self.last_heard) = (Reader::Waiting, now);
     }
 
     /// Call this when the node needs to know within seconds whether the path works.
@@ -48,24 +69,35 @@ impl Heartbeat {
         self.ticks_unanswered.get_or_insert(0);
     }
 
-    /// Call it every second. It returns the signal to send, if any.
-    pub fn tick(&mut self) -> Result<Option<LinkSignal>, LinkDead> {
+    /// When the next tick is due, if the link is quiet. Otherwise, one is due every [`TICK`].
+    pub fn quiet_until(&self) -> Option<Instant> {
+        let is_quiet =
+            self.reader == Reader::Waiting && self.ticks_unanswered.is_none() && !self.owes_beat;
+        is_quiet.then(|| self.next_beat.min(self.last_heard + SILENCE))
+    }
+
+    /// Returns the signal to send, if any.
+    pub fn tick(&mut self, now: Instant) -> Result<Option<LinkSignal>, LinkDead> {
         // A ping may be stuck behind what is being read or handled, so a beat is sent just in case.
-        self.owes_beat |= self.reader != Reader::Waiting && self.silent_ticks == 0;
+        self.owes_beat |= self.reader != Reader::Waiting && self.has_heard_since_tick;
         if self.reader != Reader::Handling {
-            self.silent_ticks += 1;
+            self.has_heard_since_tick = false;
+            if now >= self.last_heard + SILENCE {
+                // The second by which the beat is overdue counts as the first tick.
+                self.ticks_unanswered.get_or_insert(1);
+            }
             self.ticks_unanswered = self.ticks_unanswered.map(|ticks| ticks + 1);
         }
-        if self.silent_ticks >= BEAT_EVERY + GRACE || self.ticks_unanswered > Some(GRACE) {
-            return Err(LinkDead);
-        }
-        self.ticks_since_beat += 1;
         let signal = match self.ticks_unanswered {
+            Some(ticks) if ticks > GRACE_TICKS => return Err(LinkDead),
             Some(1..) => LinkSignal::Ping,
-            _ if self.owes_beat || self.ticks_since_beat >= BEAT_EVERY => LinkSignal::Beat,
+            _ if self.owes_beat || now >= self.next_beat => LinkSignal::Beat,
             _ => return Ok(None),
         };
-        (self.ticks_since_beat, self.owes_beat) = (0, false);
+        // A side that has just followed the peer's beat lets the peer go first next time too.
+        let follows = now < self.last_heard + TICK;
+        self.next_beat = now + if follows { SILENCE } else { BEAT_EVERY };
+        self.owes_beat = false;
         Ok(Some(signal))
     }
 }
@@ -74,47 +106,63 @@ impl Heartbeat {
 mod tests {
     use super::*;
 
-    /// The tick at which it is dead, if that is within a minute, and how many signals went.
-    fn run(mut before_tick: impl FnMut(&mut Heartbeat, u32)) -> (Option<u32>, usize) {
-        let (mut heartbeat, mut signals) = (Heartbeat::default(), 0);
+    /// Over a minute: the second at which the link is dead, if any, and the numbers of ticks and signals.
+    fn run(mut before_tick: impl FnMut(&mut Heartbeat, u32, Instant)) -> (Option<u32>, u32, u32) {
+        let start = Instant::now();
+        let (mut heartbeat, mut ticks, mut signals) = (Heartbeat::new(start), 0, 0);
         for second in 1..=60 {
-            before_tick(&mut heartbeat, second);
-            let Ok(signal) = heartbeat.tick() else { return (Some(second), signals) };
-            signals += usize::from(signal.is_some());
+            let now = start + TICK * second;
+            before_tick(&mut heartbeat, second, now);
+            if heartbeat.quiet_until().is_none_or(|until| until <= now) {
+                ticks += 1;
+                let Ok(signal) = heartbeat.tick(now) else { return (Some(second), ticks, signals) };
+                signals += u32::from(signal.is_some());
+            }
         }
-        (None, signals)
+        (None, ticks, signals)
     }
 
-    fn receive_frame(heartbeat: &mut Heartbeat, is_ping: bool) {
-        heartbeat.note_bytes();
-        heartbeat.begin_handling(is_ping);
-        heartbeat.end_handling();
+    fn receive(heartbeat: &mut Heartbeat, frame: Frame, now: Instant) {
+        heartbeat.note_bytes(now);
+        heartbeat.begin_handling(&frame, now);
+        heartbeat.end_handling(now);
     }
 
     #[test]
     fn a_silent_link_is_dead_and_sooner_when_an_answer_is_wanted() {
-        assert_eq!(run(|_, _| {}), (Some(15), 1));
-        assert_eq!(run(|heartbeat, _| heartbeat.expect_answer()), (Some(6), 5));
+        assert_eq!(run(|_, _, _| {}), (Some(15), 6, 5));
+        assert_eq!(run(|heartbeat, _, _| heartbeat.expect_answer()), (Some(6), 6, 5));
     }
 
     #[test]
-    fn a_quiet_link_costs_a_beat_in_ten_seconds_and_every_ping_is_answered() {
-        let beating = |heartbeat: &mut Heartbeat, second| {
-            if second % BEAT_EVERY == 0 {
-                receive_frame(heartbeat, false);
+    fn a_quiet_link_ticks_only_to_follow_the_peers_beat_and_every_ping_is_answered() {
+        let beating = |heartbeat: &mut Heartbeat, second, now| {
+            if second % 10 == 7 {
+                receive(heartbeat, Frame::Beat, now);
             }
         };
-        assert_eq!(run(beating), (None, 6));
-        assert_eq!(run(|heartbeat, _| receive_frame(heartbeat, true)), (None, 60));
+        assert_eq!(run(beating), (None, 6, 6));
+        assert_eq!(run(|heartbeat, _, now| receive(heartbeat, Frame::Ping, now)), (None, 60, 60));
     }
 
     #[test]
-    fn a_slow_frame_or_a_slow_disk_kills_the_link_at_neither_end() {
-        assert_eq!(run(|heartbeat, _| heartbeat.note_bytes()), (None, 60));
-        let stalled = |heartbeat: &mut Heartbeat, _| {
-            heartbeat.begin_handling(false);
+    fn a_reply_to_our_beat_is_not_answered_again() {
+        let start = Instant::now();
+        let (mut heartbeat, now) = (Heartbeat::new(start), start + BEAT_EVERY);
+        assert_eq!(heartbeat.tick(now), Ok(Some(LinkSignal::Beat)));
+        receive(&mut heartbeat, Frame::Beat, now);
+        assert_eq!(heartbeat.quiet_until(), Some(now + BEAT_EVERY));
+    }
+
+    #[test]
+    fn a_slow_frame_a_slow_disk_or_our_own_stall_does_not_kill_the_link() {
+        assert_eq!(run(|heartbeat, _, now| heartbeat.note_bytes(now)), (None, 60, 60));
+        let stalled = |heartbeat: &mut Heartbeat, _, now| {
+            heartbeat.begin_handling(&Frame::Ping, now);
             heartbeat.expect_answer();
         };
-        assert_eq!(run(stalled), (None, 60));
+        assert_eq!(run(stalled), (None, 60, 60));
+        let start = Instant::now();
+        assert_eq!(Heartbeat::new(start).tick(start + TICK * 60), Ok(Some(LinkSignal::Ping)));
     }
 }

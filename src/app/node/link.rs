@@ -10,18 +10,23 @@ use drawbridge_model::limits::{MAX_FRAME_BYTES, MAX_IN_FLIGHT};
 use drawbridge_model::network::{LinkSignal, PathKind, PipeRoute, Transport};
 use drawbridge_model::wire::Frame;
 use drawbridge_net::{ConnectedPipe, ControlWriter, Pipe, PipeError};
-use tokio::sync::{Semaphore, mpsc};
-use tokio::time::sleep;
+use tokio::sync::{Notify, Semaphore, mpsc, watch};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Node;
-use super::heartbeat::Heartbeat;
+use super::heartbeat::{Heartbeat, TICK};
 use super::pipes::Effects;
 
 /// The peers with which a transfer's pipe is open.
 #[derive(Default)]
-pub struct ActiveTransfers(Mutex<Vec<Weak<PublicKey>>>);
+pub struct ActiveTransfers(watch::Sender<Vec<Weak<PublicKey>>>);
 
-const TICK: Duration = Duration::from_secs(1);
+/// A link's heartbeat, which its reader and its writer both update.
+struct SharedHeartbeat {
+    heartbeat: Mutex<Heartbeat>,
+    updated: Notify,
+}
+
 /// How long a side that is closing waits for its last frames to pass through the relay.
 const LINGER: Duration = Duration::from_secs(1);
 /// This equals the number of the peer's transfers that can be waiting for a pipe.
@@ -38,10 +43,13 @@ impl Node {
         let _awaited_at_stop = self.0.shutdown.1.token();
         quic.iter().for_each(|connection| connection.enlarge_receive_window());
         let (Pipe { reader, writer }, peer) = (link.pipe, link.key);
-        let heartbeat = Arc::<Mutex<Heartbeat>>::default();
+        let heartbeat = Arc::new(SharedHeartbeat {
+            heartbeat: Mutex::new(Heartbeat::new(Instant::now())),
+            updated: Notify::new(),
+        });
         let mut reader = reader.inspected({
             let heartbeat = heartbeat.clone();
-            move || lock(&heartbeat).note_bytes()
+            move || heartbeat.update().note_bytes(Instant::now())
         });
         let (signals, mut to_signal) = mpsc::channel(1);
         let (acks, mut to_acknowledge) = mpsc::channel(2 * MAX_IN_FLIGHT);
@@ -50,7 +58,7 @@ impl Node {
         let reading = async {
             loop {
                 let frame = reader.receive(MAX_FRAME_BYTES).await?;
-                lock(&heartbeat).begin_handling(frame == Frame::Ping);
+                heartbeat.update().begin_handling(&frame, Instant::now());
                 match (frame, &route) {
                     (Frame::Beat | Frame::Ping, _) => {}
                     (Frame::CallBack { tcp }, PipeRoute::ToRelay(relay)) => {
@@ -73,7 +81,7 @@ impl Node {
                         }
                     }
                 }
-                lock(&heartbeat).end_handling();
+                heartbeat.update().end_handling(Instant::now());
             }
         };
         let writing = async {
@@ -86,7 +94,7 @@ impl Node {
                     }
                     effect = effects.recv() => match effect {
                         Some(Effect::Send(_, number, cleared)) => {
-                            lock(&heartbeat).expect_answer();
+                            heartbeat.update().expect_answer();
                             writer.send(number, cleared).await?;
                         }
                         Some(Effect::Approver(_, frame)) => writer.send_to_own_computer(frame.cleared).await?,
@@ -120,41 +128,64 @@ impl Node {
     async fn send_heartbeats_until_dead(
         &self,
         peer: PublicKey,
-        heartbeat: &Mutex<Heartbeat>,
+        heartbeat: &SharedHeartbeat,
         signals: mpsc::Sender<LinkSignal>,
     ) {
-        let conditions = self.0.network.conditions();
+        let mut conditions = self.0.network.conditions();
+        let mut transfers = self.0.active_transfers.0.subscribe();
         let mut network_changes = conditions.borrow().network_changes;
-        loop {
-            sleep(TICK).await;
-            let (now, mut heartbeat) = (conditions.borrow().network_changes, lock(heartbeat));
-            if std::mem::replace(&mut network_changes, now) != now
+        let mut check_path_if_needed = |changes: u64| {
+            if std::mem::replace(&mut network_changes, changes) != changes
                 || self.0.active_transfers.has(peer)
             {
-                heartbeat.expect_answer();
+                heartbeat.lock().expect_answer();
             }
-            let Ok(signal) = heartbeat.tick() else { return };
+        };
+        loop {
+            check_path_if_needed(conditions.borrow_and_update().network_changes);
+            let quiet_until = heartbeat.lock().quiet_until();
+            match quiet_until {
+                None => sleep(TICK).await,
+                Some(until) if until <= Instant::now() => {}
+                Some(until) => tokio::select! {
+                    () = sleep_until(until) => {}
+                    () = heartbeat.updated.notified() => continue,
+                    Ok(()) = conditions.changed() => continue,
+                    Ok(()) = transfers.changed() => continue,
+                },
+            }
+            check_path_if_needed(conditions.borrow_and_update().network_changes);
+            let Ok(signal) = heartbeat.lock().tick(Instant::now()) else { return };
             // If a signal is still waiting to be written, a second one would add nothing.
             signal.map(|signal| signals.try_send(signal));
         }
     }
 }
 
+impl SharedHeartbeat {
+    fn lock(&self) -> MutexGuard<'_, Heartbeat> {
+        self.heartbeat.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Also ends the wait of a quiet link, whose next tick may now be due at another time.
+    fn update(&self) -> MutexGuard<'_, Heartbeat> {
+        self.updated.notify_one();
+        self.lock()
+    }
+}
+
 impl ActiveTransfers {
     /// The transfer counts as active until the returned value is dropped.
     pub fn register(&self, peer: PublicKey) -> Arc<PublicKey> {
-        let (held, mut all) = (Arc::new(peer), lock(&self.0));
-        all.retain(|key| key.strong_count() > 0);
-        all.push(Arc::downgrade(&held));
+        let held = Arc::new(peer);
+        self.0.send_modify(|all| {
+            all.retain(|key| key.strong_count() > 0);
+            all.push(Arc::downgrade(&held));
+        });
         held
     }
 
     fn has(&self, peer: PublicKey) -> bool {
-        let all = lock(&self.0);
-        all.iter().filter_map(Weak::upgrade).any(|key| *key == peer)
+        self.0.borrow().iter().filter_map(Weak::upgrade).any(|key| *key == peer)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

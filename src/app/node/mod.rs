@@ -12,6 +12,7 @@ mod fetch;
 mod handover;
 mod heartbeat;
 mod holds;
+mod known_secrets;
 mod ledgers;
 mod link;
 mod locked;
@@ -82,6 +83,7 @@ struct Shared {
     tunnel: Option<Url>,
     sign_in: sign_in::SignIn,
     updates: updates::Updates,
+    project_secrets: known_secrets::SharedProjectSecrets,
     tour_step: std::sync::Mutex<Option<drawbridge_api::page::TourStep>>,
 }
 
@@ -133,10 +135,12 @@ impl Node {
             tunnel,
             sign_in,
             updates,
+            project_secrets: Default::default(),
             tour_step: Default::default(),
         }));
         tokio::spawn(node.clone().run_pipes(dials, incoming));
         tokio::spawn(node.clone().run_background_jobs(background_jobs));
+        tokio::spawn(node.clone().keep_secrets_known());
         tokio::spawn(node.clone().report_conditions());
         tokio::spawn(node.clone().keep_checking_for_updates());
         Ok(node)

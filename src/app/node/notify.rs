@@ -69,12 +69,14 @@ impl Node {
     /// connection is retried meanwhile.
     async fn notify_of_relay(&self) -> Option<()> {
         let mut failing_since = None;
-        let mut has_notified = false;
+        let (mut has_notified, mut version) = (false, self.0.version.clone());
         loop {
             sleep(GROUPING_TIME).await;
+            version.mark_unchanged();
             let relay = self.run(|exchange| Ok(exchange.for_agent().relay())).await.ok()?;
             let Some(relay) = relay.filter(|relay| relay.state != RelaySession::Listening) else {
                 (failing_since, has_notified) = (None, false);
+                version.changed().await.ok()?;
                 continue;
             };
             let outage = failing_since.get_or_insert_with(Instant::now).elapsed();

@@ -1,13 +1,10 @@
 //! Carries out the exchange's file jobs, away from the exchange's thread and from the sockets.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Duration;
 
-use drawbridge_exchange::requests::files::{
-    FilesToPrepare, TransferJob, TransferJobResult, shared_project_folders,
-};
+use drawbridge_exchange::requests::files::{FilesToPrepare, TransferJob, TransferJobResult};
 use drawbridge_files::{
-    FolderChoices, ListingQuery, ManifestDownload, Preparation, ProjectSecrets, Workspace, list,
+    FolderChoices, ListingQuery, ManifestDownload, Preparation, Workspace, list,
 };
 use drawbridge_model::{RequestId, SizeLimit, Text, TransferFault};
 use drawbridge_platform::Home;
@@ -21,14 +18,8 @@ use super::blocking::blocking;
 use super::engine::{BackgroundJob, BackgroundJobs};
 use super::transfer_dialer::{TransferDialer, TransferError};
 
-/// How often the projects' secret files are checked while nothing else happens, and the shortest
-/// time between two checks.
-const SECRETS_INTERVAL: Duration = Duration::from_secs(2);
-const MIN_SECRETS_INTERVAL: Duration = Duration::from_millis(20);
-
 impl Node {
     pub(super) async fn run_background_jobs(self, mut background_jobs: BackgroundJobs) {
-        tokio::spawn(self.clone().keep_secrets_known());
         while let Some(job) = background_jobs.recv().await {
             let node = self.clone();
             match job {
@@ -57,27 +48,6 @@ impl Node {
         }
     }
 
-    /// Keeps the values in the projects' secret files up to date. Any change of state, such as a
-    /// saved project or a new question, causes a check at once.
-    async fn keep_secrets_known(self) {
-        let mut changes = self.0.version.clone();
-        let mut secrets = ProjectSecrets::default();
-        loop {
-            changes.mark_unchanged();
-            let shared = self.read(|state| Ok(shared_project_folders(state)));
-            let Ok(folders) = shared.await else { return };
-            secrets = blocking(move || {
-                if let Some(changed) = secrets.refresh(folders) {
-                    changed.install();
-                }
-                secrets
-            })
-            .await;
-            tokio::time::sleep(MIN_SECRETS_INTERVAL).await;
-            tokio::time::timeout(SECRETS_INTERVAL, changes.changed()).await.ok();
-        }
-    }
-
     pub(super) fn workspace(&self, id: RequestId) -> Workspace {
         Workspace::of(&self.0.home, id)
     }
@@ -89,6 +59,7 @@ impl Node {
         job: TransferJob,
         stop: CancellationToken,
     ) -> TransferJobResult {
+        self.refresh_known_secrets().await;
         let (home, workspace) = (self.0.home.clone(), self.workspace(id));
         let fetched = match job {
             TransferJob::List { folders, path, pattern, offset } => {

@@ -127,6 +127,11 @@ impl Links {
         self.pipes.link_to(peer).is_some_and(|(_, link)| link.is_busy(is_opening, now))
     }
 
+    /// Whether a dial or a round of mail is to be tried again after a pause.
+    pub fn is_backing_off(&self, now: Timestamp) -> bool {
+        self.pipes.is_backing_off(now) || self.mail.is_due_soon(now)
+    }
+
     /// Whether the peer is online, and says that its person has paused it.
     pub fn is_paused(&self, peer: PublicKey) -> bool {
         self.pipes.link_to(peer).is_some_and(|(_, link)| link.is_peer_paused)

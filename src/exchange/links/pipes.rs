@@ -269,6 +269,11 @@ impl Pipes {
         }
     }
 
+    /// Whether any computer is to be dialed again after a pause.
+    pub fn is_backing_off(&self, now: Timestamp) -> bool {
+        self.back_offs.values().any(|back_off| Wait::is_running(Some(back_off.wait), now))
+    }
+
     /// Sends on a pipe that is about to close, so no acknowledgement is awaited.
     pub fn send_once(&mut self, pipe: PipeId, cleared: Cleared<ToPeer>) {
         self.effects.push(Effect::Send(pipe, u64::MAX, cleared));

@@ -121,6 +121,15 @@ impl MailSchedule {
         }
     }
 
+    /// Whether any round waits for less than the usual time between two checks.
+    pub fn is_due_soon(&self, now: Timestamp) -> bool {
+        self.0.values().any(|schedule| {
+            let waits = schedule.link_ended.map(|ended| (ended, WAIT_AFTER_LINK));
+            let mut waits = waits.into_iter().chain(schedule.wait);
+            waits.any(|(from, length)| length < CHECK_EVERY && now.is_within(length, from))
+        })
+    }
+
     /// Why the last round could not deposit everything.
     pub fn problem_with(&self, peer: PublicKey) -> Option<MailError> {
         self.0.get(&peer)?.problem

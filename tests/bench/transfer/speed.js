@@ -19,9 +19,10 @@ const HEAD = ["Drawbridge", "Peer", "Ratio", "Target"];
 export async function large(cleanup) {
   const input = await randomFile(1);
   const ssh = await startSsh(cleanup);
-  const [usual, scp, quic, hyperdht, disk, login] = await takeTurns(input, [
+  const [usual, scp, scpWithAes, quic, hyperdht, disk, login] = await takeTurns(input, [
     (await startNodes(cleanup)).transfer,
     ssh.scp,
+    ssh.scpWithAes,
     (await startNodes(cleanup, "quic")).transfer,
     await startHyperdht(cleanup),
     writeAndSync,
@@ -48,13 +49,21 @@ export async function large(cleanup) {
     rows: [
       [input.label, ...HEAD],
       throughputRow("Default carrier", usual, "scp", scp, 1.5),
+      throughputRow("Default carrier", usual, "scp with aes128-gcm", scpWithAes, 2),
       throughputRow("Forced carrier", quic, "hyperdht", hyperdht, 2),
       memoryRow("Peak, sender / receiver, default", usual),
       memoryRow("Peak, sender / receiver, forced", quic),
     ],
     notes: [
       ...overheads(disk, login),
-      ranges({ default: usual, scp, forced: quic, hyperdht, "plain write": disk }),
+      ranges({
+        default: usual,
+        scp,
+        "scp with aes128-gcm": scpWithAes,
+        forced: quic,
+        hyperdht,
+        "plain write": disk,
+      }),
     ],
   };
 }
@@ -68,7 +77,7 @@ export async function small(cleanup) {
   return {
     rows: [
       [input.label, ...HEAD],
-      timeRow(`Time (${carriersOf(ours)})`, ours, "rsync", rsync, 1),
+      timeRow(`Time (${carriersOf(ours)})`, ours, "rsync", rsync, 0.5),
       memoryRow("Peak, sender / receiver", ours),
     ],
     notes: [...overheads(disk, login), ranges({ Drawbridge: ours, rsync, "plain write": disk })],
@@ -95,7 +104,7 @@ export async function prepare(cleanup) {
  */
 function timeRow(name, ours, peer, theirs, most) {
   const ratio = median(ours) / median(theirs);
-  const target = verdict(most === 1 ? "no slower" : `≤ ${most} times`, ratio <= most);
+  const target = verdict(`≤ ${most} times`, ratio <= most);
   return [name, seconds(median(ours)), `${peer}: ${seconds(median(theirs))}`, ratio.toFixed(2), target];
 }
 

@@ -13,9 +13,9 @@ import { COPY, run, start } from "./commands.js";
 const HOST = "127.0.0.1";
 
 /**
- * Ciphers and all else that affects speed are OpenSSH's defaults.
+ * All that affects speed is OpenSSH's default, except for the cipher of `scpWithAes`.
  * @param {import("../cleanup.js").Cleanup} cleanup
- * @returns {Promise<Record<"scp" | "rsync" | "login", Contender>>} `login` only connects and leaves.
+ * @returns {Promise<Record<"scp" | "scpWithAes" | "rsync" | "login", Contender>>} `login` only connects and leaves.
  */
 export async function startSsh(cleanup) {
   const scratch = new ScratchHome();
@@ -40,6 +40,7 @@ export async function startSsh(cleanup) {
   });
   return {
     scp: ({ path }) => copyWith("scp", "-F", client, path),
+    scpWithAes: ({ path }) => copyWith("scp", "-F", client, "-c", "aes128-gcm@openssh.com", path),
     rsync: ({ path }) => copyWith("rsync", "-a", "-e", `ssh -F "${client}"`, `${path}/`),
     login: async () => ({ seconds: await run(["ssh", "-F", client, HOST, "true"]) }),
   };

@@ -43,6 +43,17 @@ const NETWORK_CHECK_TIME: Duration = Duration::from_secs(20);
 /// A patch arrives a moment after its task's result, and a script applies it at once.
 const PATCH_WAIT: Duration = Duration::from_secs(10);
 
+/// Frequent calls that send nothing to a peer, and so need not wait for the projects' secrets to be read.
+const SEND_NOTHING: [&str; 7] = [
+    Whoami::NAME,
+    CheckInbox::NAME,
+    GetReply::NAME,
+    GetFile::NAME,
+    DescribeSession::NAME,
+    ReportTurnEvent::NAME,
+    AwaitNudge::NAME,
+];
+
 /// Passes the call to the handler that stands beside its type. An unknown call's error lists them all.
 macro_rules! route {
     ($call:ident, { $($type:ty => $handler:expr,)* }) => {
@@ -86,6 +97,9 @@ impl Agent {
     pub async fn dispatch(mut self, call: IncomingCall) -> Result<EncodedResult, Problem> {
         self.session = call.session;
         let node = &self.node;
+        if !SEND_NOTHING.contains(&call.name.as_str()) {
+            node.refresh_known_secrets().await;
+        }
         route!(call, {
             Whoami => async |_| Ok(self.status().await?.into()),
             CreateInvite => |call| self.create_invite(call),

@@ -47,6 +47,9 @@ impl RunAgent {
     }
 
     pub async fn dispatch(&self, call: IncomingCall) -> Result<EncodedResult, Problem> {
+        if call.name != Guard::NAME {
+            self.node.refresh_known_secrets().await;
+        }
         match call.name.as_str() {
             CheckInbox::NAME => call.handle_in_run(|call| self.check_inbox(call)).await,
             ReplyToPeer::NAME => call.handle_in_run(|call| self.reply_to_peer(call)).await,
