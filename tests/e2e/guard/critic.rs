@@ -63,6 +63,32 @@ fn a_good_answer_blocks_is_cached_and_is_explained() {
 }
 
 #[test]
+fn the_request_has_the_flow_and_the_callers_of_a_finding() {
+    let (scratch, endpoint) = (project(), Endpoint::start());
+    choose(&scratch, critic_at(&endpoint.url, 50));
+    scratch.write(
+        "project/views.py",
+        "import db\ndef search(request):\n    sql = request.GET['q']\n    return db.run(sql)\n",
+    );
+    // The critic is not asked about a blocked edit, so the rule is lowered first.
+    assert!(write(&scratch, "db.py", "def run(sql):\n    return cursor.execute(sql)\n").0);
+    let id = report(&scratch)["entries"][0]["code"]["findings"][0]["id"].take();
+    assert!(scratch.run(&["guard", "suppress", id.as_str().unwrap(), "--reason", "Mine"]).ok);
+    let mut lower = scratch.command(&["guard", "lower", "taint.sql"]);
+    assert!(lower.current_dir(scratch.path("project")).output().unwrap().status.success());
+    assert!(!write(&scratch, "db.py", "def run(sql):\n    return db.execute(sql)\n").0);
+
+    let (asked, _) = endpoint.asked.try_recv().unwrap();
+    let fenced = asked["messages"][1]["content"].as_str().unwrap();
+    let data = fenced.trim_start_matches("<untrusted>").trim_end_matches("</untrusted>");
+    let data: Value = serde_json::from_str(data).unwrap();
+    let call = "views.py:4: return db.run(sql)";
+    let flow = ["views.py:3: sql = request.GET['q']", call, "db.py:2: return db.execute(sql)"];
+    assert_eq!(data["findings"][0]["flow"], json!(flow));
+    assert_eq!(data["callers"], json!([call]));
+}
+
+#[test]
 fn after_a_bad_late_or_missing_answer_the_other_findings_stand_and_the_result_says_so() {
     let (scratch, endpoint) = (project(), Endpoint::start());
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
