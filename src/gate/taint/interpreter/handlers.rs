@@ -151,10 +151,10 @@ fn script_roles(file: &ProjectFile, function: &Function) -> Vec<&'static str> {
         && (function.name.starts_with(char::is_uppercase)
             || matches!(&*function.name, "default" | "generateMetadata"));
     let is_verb = function.is_named_after_verb() && function.name.starts_with(char::is_uppercase);
+    let is_middleware =
+        matches!(stem, Some("middleware" | "proxy")) && stem == Some(&function.name);
     match name(0) {
-        _ if is_verb || stem == Some("middleware") && &*function.name == "middleware" => {
-            vec![REQUEST, PROPS]
-        }
+        _ if is_verb || is_middleware => vec![REQUEST, PROPS],
         _ if &*function.name == "getServerSideProps" => vec![CONTEXT],
         _ if is_page => vec![PROPS],
         "c" | "ctx" | "context"

@@ -90,7 +90,10 @@ impl Interpreter<'_> {
                 Value { shape: Shape::Input, ..passed.without(kinds) }
             }
             // With no `safe` characters, not even a slash gets through.
-            Effect::Clean(_) if arguments.named("safe").is_some() && name == "quote" => {
+            Effect::Clean(_)
+                if name == "quote"
+                    && arguments.named("safe").and_then(Value::literal) == Some("") =>
+            {
                 Value::default()
             }
             Effect::Clean(kinds) => passed.without(kinds),

@@ -174,9 +174,9 @@ impl Interpreter<'_> {
     ) -> Option<Value> {
         let (first, second) = (arguments.at(0), arguments.at(1));
         let object = if let Shape::Object(object) = receiver.shape { Some(object) } else { None };
-        let is_context = receiver.path() == super::routes::CONTEXT;
+        let is_partly_input = [super::routes::CONTEXT, "<request>.META"].contains(&receiver.path());
         let is_table = name == "get" && first.is_tainted() && receiver.path().starts_with('?');
-        if object.is_none() && receiver.taints.is_empty() && !is_context && !is_table {
+        if object.is_none() && receiver.taints.is_empty() && !is_partly_input && !is_table {
             return None;
         }
         Some(match (name, object) {
@@ -199,7 +199,7 @@ impl Interpreter<'_> {
                 self.set_item(receiver, &first, second.clone());
                 second
             }
-            _ if is_context => return None,
+            _ if is_partly_input => return None,
             ("append" | "push" | "add" | "unshift" | "insert" | "write", Some(object)) => {
                 for value in &arguments.positional {
                     let value = self.stepped(value.clone());
