@@ -1,4 +1,5 @@
 use std::env;
+use std::process::Command;
 
 fn main() {
     println!("cargo::rerun-if-changed=src/build.rs");
@@ -27,5 +28,20 @@ fn main() {
     let is_native = env::var("HOST").is_ok_and(|host| host == target);
     if target.ends_with("-linux-gnu") && is_native && env::var_os("RUSTC_LINKER").is_none() {
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+
+        // Packed relocations save the hook a fifth of its time, but need glibc 2.36 to run. A package
+        // must also run on older systems than the one that built it.
+        println!("cargo::rerun-if-env-changed=DRAWBRIDGE_RELEASE_VERSION");
+        let is_package = env::var_os("DRAWBRIDGE_RELEASE_VERSION").is_some();
+        let is_optimised = env::var("PROFILE").is_ok_and(|profile| profile == "release");
+        if is_optimised && !is_package && glibc_minor_version().is_some_and(|minor| minor >= 36) {
+            println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+        }
     }
+}
+
+fn glibc_minor_version() -> Option<u32> {
+    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
+    let version = String::from_utf8(output.stdout).ok()?;
+    version.trim().strip_prefix("glibc 2.")?.split('.').next()?.parse().ok()
 }
