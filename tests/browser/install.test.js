@@ -16,6 +16,7 @@ import { connectAgent } from "../support/agent.js";
 import { Harness, pair } from "../support/harness.js";
 import { Program, ScratchHome } from "../support/node.js";
 import { codeOf, Releases } from "../support/releases.js";
+import { installSystemctl, serviceOf } from "../support/service.js";
 
 const VERSION = "1.1.0";
 const RELEASE = join(import.meta.dirname, "../../.ci/release");
@@ -149,10 +150,13 @@ async function computerFromCache(name, program, options, cache) {
   });
   const inCache = (args) => run(program, [...options, "--home", node.home, ...args], node.env);
   await inCache(["guard", "init", "claude-code", "--global"]);
+  installSystemctl(node);
+  await inCache(["service", "install", "--loopback"]);
   rmSync(inHome(cache), { recursive: true });
 
   const copy = inHome(".local/share/drawbridge/bin/drawbridge");
   assert.equal(JSON.parse(readFileSync(inHome(".claude.json"))).mcpServers.drawbridge.command, copy);
+  assert.equal(serviceOf(node).command[0], copy);
   const hooks = Object.values(JSON.parse(readFileSync(inHome(".claude/settings.json"))).hooks).flat();
   assert.ok(hooks.length > 0 && hooks.every((hook) => JSON.stringify(hook).includes(copy)));
   const [pid] = (await run("pgrep", ["--full", `^${copy} .* start`])).split("\n");

@@ -1,14 +1,12 @@
-// `systemctl` is a script in the scratch home that only records its calls, so the test runs the unit itself.
-
 import assert from "node:assert/strict";
-import { chmodSync, existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, describe, it } from "node:test";
 import { readFolder, writeFolder } from "../support/files.js";
 import { Harness, pair } from "../support/harness.js";
 import { BINARY, run } from "../support/node.js";
+import { installSystemctl, serviceOf, unitsOf } from "../support/service.js";
 
-const SYSTEMCTL = '#!/bin/sh\necho "$*" >> "$HOME/calls"\nenv >> "$HOME/environments"\n';
 const SHELL_SECRET = "only-in-the-installing-shell";
 
 describe("the service, and uninstalling", { skip: process.platform !== "linux" }, () => {
@@ -25,7 +23,7 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
     bob = await harness.computer("bob");
     await pair(alice, bob, { trusted: true });
     ({ node } = alice);
-    chmodSync(join(writeFolder(node, "bin", { systemctl: SYSTEMCTL }), "systemctl"), 0o755);
+    installSystemctl(node);
     await node.stop();
   });
   afterEach(() => harness.assertPagesClean());
@@ -33,13 +31,7 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
 
   const read = (path) => readFileSync(join(node.env.HOME, path), "utf8");
   const calls = () => read("calls").trim().split("\n");
-  const units = () => readFolder(join(node.env.HOME, ".config/systemd/user"));
-
-  /** The words of one of the unit's settings. */
-  function setting(key) {
-    const [line] = unit.match(new RegExp(`^${key}=.*`, "gm"));
-    return line.match(/"[^"]*"/g).map((word) => JSON.parse(word));
-  }
+  const units = () => unitsOf(node);
 
   async function succeed(args, { env = node.env, cwd } = {}) {
     const { code, stdout, stderr } = await run(["--home", node.home, ...args], env, "", cwd);
@@ -56,7 +48,13 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
     assert.deepEqual(calls(), ["--user daemon-reload", `--user enable ${name} --now`]);
 
     const options = ["--locked", "--no-open", "--no-register", "--port", String(node.port), "--loopback"];
-    assert.deepEqual(setting("ExecStart"), [realpathSync(BINARY), "--home", node.home, "start", ...options]);
+    assert.deepEqual(serviceOf(node).command, [
+      realpathSync(BINARY),
+      "--home",
+      node.home,
+      "start",
+      ...options,
+    ]);
     assert.deepEqual(unit.match(/^Environment.*/gm), [
       'Environment="CLAUDE_CODE_USE_BEDROCK=1"',
       `Environment="PATH=${node.env.PATH}"`,
@@ -66,8 +64,8 @@ describe("the service, and uninstalling", { skip: process.platform !== "linux" }
   });
 
   it("starts locked, and the page, the tools and `status` say so", async () => {
-    const { PATH } = node.env;
-    await node.startAs(setting("ExecStart").slice(1), { env: { HOME: node.env.HOME, PATH } });
+    const { command, env } = serviceOf(node);
+    await node.startAs(command.slice(1), { env });
     await alice.person.page.getByText("Drawbridge is locked. Nothing comes in or goes out").waitFor();
     assert.equal(await alice.person.page.title(), "Locked · Drawbridge");
 

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
 import { run as runDrawbridge } from "../support/node.js";
+import { installSystemctl, serviceOf } from "../support/service.js";
 import { until } from "../support/until.js";
 import { wokenGemini } from "./support/gemini.js";
 import { CLIENT_TIMEOUT_MS } from "./support/model.js";
@@ -136,5 +137,25 @@ describe("which provider a woken agent uses, and whether it is confined", () => 
     await assert.rejects(wake("no-hook.sh"), /999.0.0 is newer.*an action that the guard had denied/);
     await wake("no-sandbox.sh");
     await assert.rejects(team.assign("Run something."), /failed a check.*could read its key/);
+  });
+
+  it("under the service, Claude Code reaches Bedrock through the proxy of the shell that installed it", async () => {
+    const { node, person } = team.bob;
+    write({
+      ".aws/config": "[profile service]\nregion = eu-west-1\n",
+      ".aws/credentials": "[service]\naws_access_key_id = SERVICE\naws_secret_access_key = made-up\n",
+    });
+    installSystemctl(node);
+    await node.stop();
+    const shell = { ...node.env, ...proxy(), CLAUDE_CODE_USE_BEDROCK: "1", AWS_PROFILE: "service" };
+    const install = ["--home", node.home, "service", "install", "--loopback"];
+    const installed = await runDrawbridge(install, shell);
+    assert.equal(installed.code, 0, installed.stderr);
+    const { command, env } = serviceOf(node);
+    assert.equal(env.HTTPS_PROXY, team.model.url);
+    await node.startAs(command.slice(1), { env: { ...env, ...NO_METADATA } });
+    await person.signIn(node.passphrase);
+    await person.link("Inbox").waitFor();
+    await reaches(wokenClaude, /^bedrock-runtime\.eu-west-1.*invoke.* Credential=SERVICE\//);
   });
 });
