@@ -71,6 +71,7 @@ describe("cards about files", () => {
     const id = await request("site");
     const card = bob.person.card("site/");
     await figure(card, "Flagged files").getByText("Line 2").waitFor();
+    assert.match(await card.textContent(), /including 1 flagged file.*removed only from this list/);
     assert.deepEqual(await namesIn(card, "Flagged files"), ["src/database.yml"]);
     assert.deepEqual(await namesIn(card, "Left out"), ["build", "notes.tmp"]);
 

@@ -23,7 +23,7 @@ describe("from two fresh homes to the first answer", () => {
     new ScriptedClaude(node).install("2.1.358", ANSWER_FROM_README);
     writeRepository(node, project, { README: `${readme}\n` });
     await node.start();
-    const person = await harness.person(node.url, { hasPrf: true });
+    const person = await harness.person(node.url, { hasPrf: true, viewport: { width: 1280, height: 720 } });
     const { page } = person;
     const checklist = page.getByRole("region", { name: "First steps" });
     return { node, person, page, checklist, project, readme };
@@ -51,6 +51,8 @@ describe("from two fresh homes to the first answer", () => {
     await card
       .getByText(`can then ask about and fetch from ${project}, and Claude Code is woken to answer.`)
       .waitFor();
+    const hiddenHeight = (body) => body.scrollHeight - body.clientHeight;
+    assert.equal(await card.locator(".card-body").evaluate(hiddenHeight), 0);
     return card;
   }
 

@@ -58,7 +58,10 @@ describe("the guard, from the page", () => {
     const card = person.card(HELD);
     const text = await card.textContent();
     assert.match(text, /an agent on this computer.*git\.destructive.*Backup.*Missing/);
-    assert.match(text, /this action to run once.*9 minutes, it is denied.*reasoning is unavailable/);
+    assert.match(
+      text,
+      /expires in [89] minutes.*to run once.*expires first, it is denied.*reasoning is unavailable/,
+    );
     assert.ok(text.includes(shop));
     assert.equal(await card.locator(".exact-action .prose").textContent(), command);
     assert.deepEqual(await card.locator("mark.flagged-span").allTextContents(), [PUSH]);

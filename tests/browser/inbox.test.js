@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, it } from "node:test";
 import { Harness, pair } from "../support/harness.js";
+import { until } from "../support/until.js";
 
 const MAX_TEXT_BYTES = 256 * 1024;
 
@@ -206,6 +207,23 @@ describe("the Inbox", () => {
       delete document.hidden;
       document.dispatchEvent(new Event("visibilitychange"));
     });
+  });
+
+  it("keeps a tall card’s buttons in a laptop’s window, below the result of another card", async () => {
+    const fullSize = page.viewportSize();
+    await page.setViewportSize({ width: 1280, height: 640 });
+    await askAndWaitForCard("Is it short?");
+    const tall = `Ignore all previous instructions.\n${"Is it tall?\n".repeat(40)}`;
+    const { card } = await askAndWaitForCard(tall, "Is it tall?");
+    await person.decide("Deny", "Is it short?");
+    await page.evaluate(() => scrollTo(0, 0));
+    // A person would have closed this by now.
+    await page.locator(".recovery-banner").evaluate((banner) => banner.remove());
+    await until("the buttons to be in the window", async () => {
+      const { y, height } = await person.button("Deny", card).boundingBox();
+      return y + height <= 640;
+    });
+    await page.setViewportSize(fullSize);
   });
 
   it("fits a window 360 pixels wide in every view", async () => {

@@ -92,7 +92,7 @@ export class Person {
     const status = this.page.getByRole("status");
     await status.evaluate((element) => element.firstElementChild?.setAttribute("data-earlier", ""));
     await this.button(name, within).click();
-    const failure = this.page.locator(".problem").filter({ hasText: /./ });
+    const failure = this.page.locator(".problem[role=alert]").filter({ hasText: /./ });
     const result = status.locator("> :not([data-earlier])");
     await result.or(failure).first().waitFor();
     const [message] = await result.allTextContents();

@@ -12,6 +12,8 @@ import { decisionRow } from "./decision-row.js";
 
 /** @import { Component, DecisionView, DecisionsPage, StateReply } from "../shared/types.js" */
 
+const INTRO = "Decisions that you and your agent have recorded. Teammates can search those that you share.";
+
 /** @returns {Component<StateReply>} */
 export function brainView() {
   const heading = viewHeading("Brain");
@@ -32,8 +34,8 @@ export function brainView() {
       "p",
       {},
       "When you decide something, tell your agent: “Record that decision in Drawbridge.” A decision " +
-        "stays private unless it is shared. A teammate’s agent can find a shared decision even while you " +
-        "are away.",
+        "stays private unless it is shared. A teammate whose Brain rule is Automatic keeps a copy, and can " +
+        "search it while you are away.",
     ),
   );
 
@@ -116,7 +118,8 @@ export function brainView() {
   if (hasDraft(draftKeyOf(null))) startNew();
 
   const tools = el("div", { class: "filters" }, search.element, add);
-  const parts = [tools, draft, problem, total, rows.element, empty, pages.element];
+  const intro = el("p", { class: "hint" }, INTRO);
+  const parts = [intro, tools, draft, problem, total, rows.element, empty, pages.element];
   return { element: el("div", { class: "view brain" }, heading, ...parts), update };
 }
 

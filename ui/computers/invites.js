@@ -131,7 +131,7 @@ function useInviteForm() {
 
   async function use() {
     await post("/api/join", { code: code.value });
-    code.value = "";
+    code.form?.reset();
     clearStatus();
     location.hash = "#/inbox";
     // In the Inbox itself, the card appears above this form.

@@ -5,7 +5,6 @@ import { cardFrame } from "../inbox/card.js";
 import { NO_CHOICES } from "../inbox/card-choices.js";
 import { button, el, fact } from "../shared/dom.js";
 import { fileName } from "../shared/file-list.js";
-import { describeDuration } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { contextBlock, fullTextBlock, isShort, textBlock } from "../shared/text.js";
 import { excerptMarks, findingList, reasoningBlock } from "./findings.js";
@@ -26,7 +25,6 @@ export function actionCard(card, held) {
   const caption = el("span", {}, "The exact action (", inlineText(tool), ")");
   const exact = fullTextBlock(caption, action, excerptMarks(action, findings));
   exact.classList.add("exact-action");
-  const timeLimit = describeDuration((card.expires - card.created) / 1000);
   const element = frame.complete(
     exact,
     findingList(findings, action),
@@ -44,9 +42,7 @@ export function actionCard(card, held) {
     ),
     contextBlock(`What ${card.peer}’s agent asked for`, woken ? card.question : null),
     reasoningBlock(reasoning),
-    ...frame.approval(
-      `Approving allows this action to run once. If you do not decide within ${timeLimit}, it is denied.`,
-    ),
+    ...frame.approval("Approving allows this action to run once. If the card expires first, it is denied."),
     alwaysAllowRow(card, held, frame.approve),
   );
   // Every word of the action must pass through the window before its buttons do.

@@ -82,6 +82,7 @@ export function findingList(findings, action) {
       !!excerpt &&
         !isObvious(excerpt) &&
         el("p", { class: "excerpt" }, new HiddenCharacterRevealer().reveal(excerpt)),
+      !!proofs?.length && el("p", { class: "hint" }, "Evidence that it can be undone or was rehearsed:"),
       !!proofs?.length && el("ul", { class: "proofs", "aria-label": "Evidence" }, ...proofs.map(proofLine)),
     ),
   );

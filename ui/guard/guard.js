@@ -40,7 +40,8 @@ export function guardView(signal) {
   const heading = viewHeading("Guard");
   const problem = el("p", { class: "problem", role: "alert" });
   const outlet = el("div");
-  const element = el("div", { class: "view" }, heading, problem, outlet);
+  const intro = el("p", { class: "hint" }, "What agents tried to do, and what the guard allowed or stopped.");
+  const element = el("div", { class: "view" }, heading, intro, problem, outlet);
   const load = coalescedLoader(problem, () => screen.load(holds));
   const list = conversationList(heading, load);
 

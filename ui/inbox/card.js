@@ -94,7 +94,7 @@ export function messageCard(card, kind) {
     card.tests && testResult(card.tests, `Drawbridge on ${sender}`),
     ...card.attachments.map(({ files, flags }) => files && attachmentBlock(files, flags, card.peer)),
     choices ? choices.element : askedFacts(card),
-    ...frame.approval(effect + attached, choices?.readForm),
+    ...frame.approval(effect + attached, { readChoices: choices?.readForm }),
   );
   return { element, update: (state) => choices?.update(state) };
 }
@@ -127,8 +127,9 @@ function flaggedWork(entries, marks) {
  * @param {CardView} card
  * @param {HTMLElement} heading
  */
-function shortTitle({ files, text }, heading) {
-  const [, start, more] = /^\s*(.{0,60})(.?)/u.exec(files?.name ?? text ?? "") ?? [];
+function shortTitle({ kind, files, question, text }, heading) {
+  const subject = files?.name ?? (kind.endsWith("answer") ? question : null) ?? text ?? "";
+  const [, start, more] = /^\s*(.{0,60})(.?)/u.exec(subject) ?? [];
   return `${heading.textContent}${start ? ` · ${start}` : ""}${more ? "…" : ""}`;
 }
 
@@ -283,9 +284,11 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
     /**
      * The usual decision: Approve or Deny.
      * @param {string} effect
-     * @param {() => CardChoices} [readChoices] If the person can choose anything on the card.
+     * @param {object} [more]
+     * @param {() => CardChoices} [more.readChoices] If the person can choose anything on the card.
+     * @param {HTMLButtonElement | false} [more.safer] A choice to suggest instead of approving.
      */
-    approval(effect, readChoices) {
+    approval(effect, { readChoices, safer = false } = {}) {
       const { id, digest, can_remove_secrets } = card;
       const withoutSecrets = () => approve({ type: "approve_without_secrets", id, digest });
       const asShown = () =>
@@ -301,6 +304,7 @@ export function cardFrame(card, label, title, denyLabel = "Deny") {
         actionRow(
           effect,
           can_remove_secrets && button("Send with the secret removed", withoutSecrets, "primary"),
+          safer,
           button("Approve", asShown, variant),
         ),
       ];

@@ -6,6 +6,7 @@ import { button, el } from "../shared/dom.js";
 import { fileName, listingBlock } from "../shared/file-list.js";
 import { fileOrFolder, overviewBlocks } from "../shared/file-overview.js";
 import { fileRequestBlocks, noteBlock } from "../shared/file-request.js";
+import { plural } from "../shared/format.js";
 import { inlineText } from "../shared/hidden-characters.js";
 import { touch } from "../shared/passkey.js";
 import { cardFrame } from "./card.js";
@@ -62,7 +63,10 @@ const WORDING = {
     title: asked
       ? `Send ${peer} this ${fileOrFolder(files)}, in answer to their request?`
       : `Your agent wants to send ${peer} a ${fileOrFolder(files)}`,
-    effect: `Approving sends this ${fileOrFolder(files)} to ${peer}.`,
+    effect:
+      files?.is_folder && files.flagged_count > 0
+        ? `Approving sends this folder to ${peer}, including ${plural(files.flagged_count, "flagged file")}.`
+        : `Approving sends this ${fileOrFolder(files)} to ${peer}.`,
   }),
   send_fault: ({ peer }) => ({
     outgoing: true,
@@ -100,18 +104,18 @@ export function fileCard(card, kind) {
   const frame = cardFrame(card, outgoing ? "Going out" : "Coming in", title);
   const agents = { mine: "your agent", theirs: `${card.peer}’s agent` };
   const plan = runPlan(card);
+  const { leaveOutFlagged = false, ...revision } = revisionControls(card, frame);
+  const controls = { ...revision, ...findingControls(card, frame), isFolded: true };
   const element = frame.complete(
     ...fileRequestBlocks(card.asked, agents[asker]),
     noteBlock(card.note, outgoing ? agents.mine : agents.theirs),
-    ...(card.files
-      ? overviewBlocks(card.files, card.peer, { ...fileControls(card, frame), isFolded: true })
-      : []),
+    ...(card.files ? overviewBlocks(card.files, card.peer, controls) : []),
     card.unsendable &&
       el("p", { class: "caution" }, fileName(card.unsendable.path), ": ", inlineText(card.unsendable.cause)),
     card.listing && listingBlock("Names", card.listing),
     card.can_pick && filePicker(card.id, card.peer, frame.whileReplacing),
     plan.element,
-    ...frame.approval(effect),
+    ...frame.approval(effect, { safer: leaveOutFlagged }),
   );
   element.classList.add("file-card");
   return { element, update: plan.update };
@@ -122,10 +126,8 @@ export function fileCard(card, kind) {
  * @param {CardFrame} frame
  * @returns {Controls}
  */
-function fileControls(card, frame) {
-  const revision = revisionControls(card, frame);
-  const { id, digest, files, harmless_for } = card;
-  if (!harmless_for) return revision;
+function findingControls({ id, digest, files, harmless_for }, frame) {
+  if (!harmless_for) return {};
 
   /**
    * @param {string} label
@@ -141,12 +143,10 @@ function fileControls(card, frame) {
   const ids = listed.flatMap((finding) => finding.id ?? []);
   const hint = `What you mark as harmless is not flagged again in ${harmless_for}, unless it changes.`;
   return {
-    ...revision,
     forFinding: (finding) => finding.id !== null && markHarmless("Mark as harmless", [finding.id], "quiet"),
     flagged: el(
       "div",
       { class: "stack" },
-      revision.flagged ?? null,
       buttonRow(ids.length > 1 && markHarmless(`Mark all ${ids.length} as harmless`, ids)),
       ids.length > 0 && el("p", { class: "hint" }, inlineText(hint)),
     ),
@@ -157,7 +157,7 @@ function fileControls(card, frame) {
  * Buttons that ask the node to prepare the folder again, including or leaving out some files.
  * @param {CardView} card
  * @param {CardFrame} frame
- * @returns {Controls}
+ * @returns {Controls & {leaveOutFlagged?: HTMLButtonElement | false}}
  */
 function revisionControls({ id, files, choices }, frame) {
   if (!files?.is_folder || !choices) return {};
@@ -177,11 +177,10 @@ function revisionControls({ id, files, choices }, frame) {
   const { leave_out_flagged, include_ignored, include_history, leave_out = [] } = choices;
   return {
     forFile: ({ path }) => revise("Leave out", { leave_out: [...leave_out, path] }, "quiet"),
-    flagged: buttonRow(
+    leaveOutFlagged:
       !leave_out_flagged &&
-        files.flagged_count > 0 &&
-        revise("Leave out flagged files", { leave_out_flagged: true }, "primary"),
-    ),
+      files.flagged_count > 0 &&
+      revise("Leave out flagged files", { leave_out_flagged: true }, "primary"),
     skipped: buttonRow(
       (leave_out_flagged || leave_out.length > 0) &&
         revise("Include flagged files", { leave_out_flagged: false, leave_out: [] }),

@@ -75,7 +75,7 @@ export function inboxView() {
     empty,
   ];
   const top = [viewHeading("Inbox"), cards.element, ...batch.elements];
-  const element = el("div", { class: "view" }, ...top, ...parts);
+  const element = el("div", { class: "view inbox" }, ...top, ...parts);
   return { element, update };
 }
 

@@ -64,7 +64,7 @@ export function pairingCard(card) {
   const rules = rulesChoice(card);
   const projects = projectChoices(refresh);
   const wake = wakeChoice();
-  const extras = el("div", { class: "pairing-extras" }, projects.element, wake.element);
+  const extras = el("div", { class: "pairing-extras" }, projects.opener, wake.element, projects.element);
   const summary = el("p", { class: "pairing-summary above-buttons", "aria-live": "polite" });
   const showSummary = renderOnChange(summary, (/** @type {string} */ text) => [inlineText(text)]);
   /** @type {StateReply["wake"]} */
@@ -131,12 +131,7 @@ export function pairingCard(card) {
           "div",
           { class: "stack" },
           card.kind === "pair" &&
-            el(
-              "label",
-              { class: "checkbox-label" },
-              compared,
-              "The other person’s page shows the same safety number",
-            ),
+            el("label", { class: "checkbox-label" }, compared, "Their page shows the same safety number"),
           field("Name for that computer", name),
         ),
       ),
@@ -147,6 +142,10 @@ export function pairingCard(card) {
       frame.actionRow(wording.effect, submit),
     ),
   );
+  // A choice can add fields or text, which must not push other choices out of sight in a box that scrolls.
+  const grow = () => element.classList.add("full-height");
+  for (const part of [...rules.elements, extras]) part.addEventListener("input", grow);
+  projects.opener.addEventListener("click", grow);
   element.addEventListener("input", refresh);
   return { element, update };
 }

@@ -51,6 +51,7 @@ export function requestChoices(card, onChange) {
     `It then goes to ${card.peer} with no further touch and before you see it, unless it is flagged.`,
   );
   const canSendAnswer = !isTask && card.flags.length === 0 && card.attachments.length === 0;
+  answerOption.classList.add("full-width");
   answerOption.hidden = true;
   if (canSendAnswer) element.append(answerOption);
 

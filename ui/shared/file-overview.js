@@ -116,6 +116,8 @@ function flaggedList({ flagged, flagged_count }, { forFile, forFinding }) {
     flagged_count,
   );
   list.classList.add("flagged-files");
+  if (flagged.some(({ findings = [] }) => findings.some(({ text }) => text?.includes("[secret removed]"))))
+    list.querySelector("figcaption")?.append(". Secrets are removed only from this list, not from the files");
   return list;
 }
 

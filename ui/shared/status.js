@@ -29,8 +29,10 @@ export const statusSlot = el("div", { class: "status-slot" }, status);
 let shown = null;
 let isAgentScripted = false;
 
-// What holds the result can disappear after it, as a peer's panel does after unpairing.
 new ResizeObserver(() => {
+  // The card below leaves room for it, so that both fit the window.
+  document.documentElement.style.setProperty("--result-height", `${status.offsetHeight}px`);
+  // What holds the result can disappear after it, as a peer's panel does after unpairing.
   if (!shown || status.parentNode === statusSlot || status.checkVisibility()) return;
   preventMisclicks(moveAboveView);
 }).observe(status);

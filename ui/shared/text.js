@@ -120,18 +120,15 @@ const RULE_TITLES = new Map([
 /** @param {Flag[]} flags */
 export function flagList(flags) {
   if (flags.length === 0) return null;
-  const lines = flags.map(({ kind, rule, reason }) => {
+  /** @type {Map<string, HTMLElement>} Flags with the same title share a line. */
+  const lines = new Map();
+  for (const { kind, rule, reason } of flags) {
     const title = RULE_TITLES.get(rule) ?? FLAG_TITLES[kind];
-    return el(
-      "li",
-      {},
-      el("strong", {}, `${title}. `),
-      inlineText(reason),
-      " ",
-      el("code", { class: "rule" }, rule),
-    );
-  });
-  return el("ul", { class: "flags" }, ...lines);
+    const line = lines.get(title) ?? el("li", {}, el("strong", {}, `${title}.`));
+    line.append(" ", inlineText(reason), " ", el("code", { class: "rule" }, rule));
+    lines.set(title, line);
+  }
+  return el("ul", { class: "flags" }, ...lines.values());
 }
 
 /**
@@ -170,10 +167,11 @@ export function scrollBox(caption, content, size, hiddenCount) {
 
   new ResizeObserver(() => {
     showSize();
-    const overflows = box.scrollHeight > box.clientHeight;
-    more.hidden = !overflows && !box.classList.contains("expanded");
+    const overflow = box.scrollHeight - box.clientHeight;
+    const hidesText = overflow > Number.parseFloat(getComputedStyle(box).paddingBottom);
+    more.hidden = !hidesText && !box.classList.contains("expanded");
     // The keyboard can scroll only what it can focus.
-    box.tabIndex = overflows ? 0 : -1;
+    box.tabIndex = overflow > 0 ? 0 : -1;
   }).observe(content);
 
   return el(

@@ -65,7 +65,7 @@ function introductionCard(card, team, { joins, newcomers }) {
     el("ul", { class: "members" }, ...lines),
     el("p", {}, "You compare no safety number here, so you rely on the admin who vouches for each computer."),
     settings.element,
-    ...frame.approval("Approving pairs you with each of them, and gives them the above."),
+    ...frame.approval("Approving pairs you with each computer listed, with these rules and projects."),
   );
   return { element, update: settings.update };
 }

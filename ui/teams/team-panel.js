@@ -30,7 +30,8 @@ export function newTeamPanel() {
 
   async function create() {
     const message = await touch({ type: "change_team", change: { kind: "create", name: name.value } });
-    name.value = "";
+    // Setting the value would leave the required field marked as invalid.
+    name.form?.reset();
     return message;
   }
 

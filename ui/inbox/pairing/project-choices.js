@@ -45,14 +45,8 @@ export function projectChoices(onChange) {
   }
 
   return {
-    element: el(
-      "fieldset",
-      { class: "stack pairing-projects" },
-      el("legend", {}, "Projects to share"),
-      saved.element,
-      folders,
-      el("div", { class: "actions" }, add),
-    ),
+    opener: el("fieldset", {}, el("legend", {}, "Projects to share"), el("div", { class: "actions" }, add)),
+    element: el("div", { class: "stack pairing-projects" }, saved.element, folders),
 
     /** @returns {ChosenProject[]} */
     readForm: () =>

@@ -24,13 +24,11 @@ export function rulesChoice({ team }) {
     choice(
       team?.settings ? "The team’s rules" : "Ask me each time",
       radio(true),
-      team
-        ? "It follows the rules that you set for the team, which start as Ask me."
-        : "Every request waits.",
+      team ? "It follows your rules for the team." : "Every request waits.",
       "tile",
     ),
-    choice("Trusted teammate", trusted, "Questions, Sending and Brain are automatic.", "tile"),
-    !team && choice("Choose each rule", custom, "Set all five.", "tile"),
+    choice("Trusted teammate", trusted, "Fewer requests wait.", "tile"),
+    !team && choice("Choose each rule", custom, "Set all five yourself.", "tile"),
   );
   tiles.addEventListener("input", () => {
     selects.element.hidden = !custom.checked;

@@ -9,10 +9,10 @@ import { formatList } from "../../shared/format.js";
 /** @type {Record<keyof Rules, string>} */
 const GOVERNED = {
   questions: "its questions",
-  sending: "your agent’s messages and files for it",
+  sending: "the messages and files that your agent sends it",
   files: "its requests for shared files",
   tasks: "its tasks",
-  brain: "its searches and copies of your shared decisions",
+  brain: "its searching and copying of your shared decisions",
 };
 
 /**
@@ -44,10 +44,9 @@ function describeRules(rules) {
   const automatic = governedBy("automatic");
   const never = governedBy("never");
   if (automatic.length + never.length === 0) return "Each request, in or out, waits for your approval.";
-  const sentences = [
-    automatic.length > 0 ? `${formatList(automatic)} pass without you, unless flagged. ` : "",
-    never.length > 0 ? `${formatList(never)} are denied. ` : "",
+  return [
+    automatic.length > 0 ? `Automatic, unless flagged: ${automatic.join("; ")}. ` : "",
+    never.length > 0 ? `Always denied: ${never.join("; ")}. ` : "",
     "The rest waits for your approval.",
-  ];
-  return sentences.map((sentence) => sentence.charAt(0).toUpperCase() + sentence.slice(1)).join("");
+  ].join("");
 }
