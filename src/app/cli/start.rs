@@ -143,10 +143,7 @@ async fn print_startup_notes(
     options.register(home, &server)?;
     say!("For any other agent client, add an MCP server with {server}");
     if !state.has_passkey {
-        say!(
-            "Next, sign in on the page and set up a passkey. Then tell your agent: connect \
-             Drawbridge"
-        );
+        say!("Next, sign in on the page and set up a passkey. Then follow its checklist.");
     }
     if let Some(tunnel) = &options.listen.page_origin {
         say!("Through your tunnel, the page is {tunnel}");

@@ -25,7 +25,12 @@ struct Grammar {
 const JAVASCRIPT: &str = tree_sitter_javascript::HIGHLIGHT_QUERY;
 const TYPESCRIPT: &str = tree_sitter_typescript::HIGHLIGHTS_QUERY;
 
-static GRAMMARS: [Grammar; 5] = [
+static GRAMMARS: [Grammar; 6] = [
+    Grammar::new(
+        &["go", "golang"],
+        || tree_sitter_go::LANGUAGE.into(),
+        &[tree_sitter_go::HIGHLIGHTS_QUERY],
+    ),
     Grammar::new(
         &["rs", "rust"],
         || tree_sitter_rust::LANGUAGE.into(),

@@ -53,7 +53,10 @@ pub async fn give(tour: &Tour, sam: &mut Teammate, scratch: &Path, before: &str)
     let trial = tour.node.try_test_command(project).await?;
     let failure = trial.output.lines().find(|line| line.starts_with("AssertionError"));
     let Some(failure) = failure else {
-        let advice = trial.advice.unwrap_or_default();
+        let advice = match trial.missing {
+            Some(_) => "Install Python 3, and start the demo again.".to_owned(),
+            None => trial.advice.unwrap_or_default(),
+        };
         return Ok(format!(
             "The task is left out, because it needs the sandbox and Python 3. {advice}"
         ));
