@@ -14,6 +14,8 @@ use drawbridge_platform::read_regular;
 use unicode_normalization::UnicodeNormalization;
 
 const MAX_OUTPUT_BYTES: u64 = 256 * 1024 * 1024;
+/// This many paths fit on a command line, even on Windows.
+const MAX_PATHSPECS: usize = 50;
 pub const TIME_LIMIT: Duration = Duration::from_secs(60);
 const SHA256_CONFIG: &str =
     "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
@@ -66,19 +68,34 @@ pub fn file_at_head(file: &Path) -> Option<(String, Option<Vec<u8>>)> {
 
 impl GitFiles {
     /// Lists only the files at or below `within`. A nested repository counts as one file.
-    pub fn list(top: &Path, within: &Path) -> io::Result<Self> {
-        let mut command = git_in(top, Path::new(".git"));
-        command.args(["--literal-pathspecs", "ls-files", "-z", "--cached", "--others"]);
-        command.args(["--exclude-standard", "--"]);
-        command.args(within.strip_prefix(top).ok().filter(|path| !path.as_os_str().is_empty()));
-        let (status, output) = run(&mut command, TIME_LIMIT)?;
-        if !status.success() {
-            return Err(refused());
+    pub fn list(top: &Path, within: &[impl AsRef<Path>]) -> io::Result<Self> {
+        let paths = ls_files(top, &["--cached", "--others"], within)?;
+        Ok(Self { top: top.to_owned(), paths })
+    }
+
+    /// Lists enough to judge the direct contents of `folder`, and the targets of the links among
+    /// them. A subfolder with a tracked file is not searched, which spares git nearly all its work.
+    pub fn list_one_level(top: &Path, folder: &Path) -> io::Result<Self> {
+        let is_nested = folder != top && is_repository(folder);
+        let Some(entries) = folder.read_dir().ok().filter(|_| !is_nested) else {
+            return Self::list(top, &[folder]);
+        };
+        let mut files =
+            Self { top: top.to_owned(), paths: ls_files(top, &["--cached"], &[folder])? };
+        let entries = entries.flatten().filter(|entry| entry.file_name() != ".git");
+        let paths = entries.flat_map(|entry| {
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            let target = is_link.then(|| dunce::canonicalize(entry.path()).ok()).flatten();
+            target.filter(|target| target.starts_with(folder)).into_iter().chain([entry.path()])
+        });
+        let untracked = paths.filter(|path| !files.contains(path)).take(MAX_PATHSPECS + 1);
+        let untracked = Vec::from_iter(untracked);
+        if untracked.len() > MAX_PATHSPECS {
+            files.paths.extend(ls_files(top, &["--others"], &[folder])?);
+        } else if !untracked.is_empty() {
+            files.paths.extend(ls_files(top, &["--others"], &untracked)?);
         }
-        let output = String::from_utf8_lossy(&output);
-        let paths =
-            output.split_terminator('\0').map(|path| comparable(path.trim_end_matches('/')));
-        Ok(Self { top: top.to_owned(), paths: paths.collect() })
+        Ok(files)
     }
 
     /// Whether git lists the path, or anything below it.
@@ -146,6 +163,27 @@ impl UntrustedRepository {
             key.trim().eq_ignore_ascii_case("objectformat") && value.trim() == "sha256"
         })
     }
+}
+
+/// `kinds` are the options that choose tracked or untracked files. Ignored ones are left out.
+fn ls_files(
+    top: &Path,
+    kinds: &[&str],
+    within: &[impl AsRef<Path>],
+) -> io::Result<BTreeSet<String>> {
+    let mut command = git_in(top, Path::new(".git"));
+    command.args(["--literal-pathspecs", "ls-files", "-z"]).args(kinds);
+    command.args(["--exclude-standard", "--"]);
+    let inside = within.iter().map(|path| path.as_ref().strip_prefix(top).ok());
+    let inside = inside.map(|path| path.filter(|path| !path.as_os_str().is_empty()));
+    // Without any path, git lists the whole repository.
+    command.args(inside.collect::<Option<Vec<_>>>().unwrap_or_default());
+    let (status, output) = run(&mut command, TIME_LIMIT)?;
+    if !status.success() {
+        return Err(refused());
+    }
+    let output = String::from_utf8_lossy(&output);
+    Ok(output.split_terminator('\0').map(|path| comparable(path.trim_end_matches('/'))).collect())
 }
 
 fn path_in_file(file: &Path, prefix: &str) -> Option<PathBuf> {

@@ -1,6 +1,9 @@
 //! Decides which files are ignored. In a repository git decides, and elsewhere the `.gitignore`
 //! files do.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -26,9 +29,47 @@ pub enum IgnoreRules {
     Unknown(Rc<str>),
 }
 
+/// Given the top of a repository, lists what is needed to judge a path in it.
+type Lister<'a> = &'a dyn Fn(&Path, &Path) -> io::Result<Rc<GitFiles>>;
+
 impl IgnoreRules {
     /// The rules for a folder's contents or, for a file, the rules that apply to the file itself.
     pub fn of(source: &FileSource) -> Self {
+        Self::listed_by(&list_all, source)
+    }
+
+    /// Like [`Self::of`], but not fit to be [entered](Self::enter), and so much faster in a large
+    /// repository.
+    pub fn of_one_level(source: &FileSource) -> Self {
+        let path = source.path();
+        let list = |top: &Path, needed: &Path| match needed == path {
+            true => GitFiles::list_one_level(top, needed).map(Rc::new),
+            false => list_all(top, needed),
+        };
+        Self::listed_by(&list, source)
+    }
+
+    /// Like [`Self::of`] for each source, but git reads a repository's index only once for all the
+    /// files that it lists.
+    pub fn of_each(sources: &[&FileSource]) -> Vec<Self> {
+        let paths = Vec::from_iter(sources.iter().map(|source| source.path()));
+        let by_repository = RefCell::new(HashMap::new());
+        let list = |top: &Path, needed: &Path| {
+            let list_together = || {
+                let inside = paths.iter().filter(|path| path.starts_with(top) && path.is_file());
+                let inside = Vec::from_iter(inside);
+                (inside.len() > 1).then(|| GitFiles::list(top, &inside).ok().map(Rc::new))?
+            };
+            let mut by_repository = by_repository.borrow_mut();
+            match by_repository.entry(top.to_owned()).or_insert_with(list_together) {
+                Some(files) if needed.is_file() && files.contains(needed) => Ok(files.clone()),
+                _ => list_all(top, needed),
+            }
+        };
+        sources.iter().map(|source| Self::listed_by(&list, source)).collect()
+    }
+
+    fn listed_by(list: Lister, source: &FileSource) -> Self {
         let base = Path::new(&source.base);
         let path = source.path();
         let mut folders: Vec<_> =
@@ -40,11 +81,11 @@ impl IgnoreRules {
             let inner = folders.iter().skip(start).find(|folder| git::is_repository(folder));
             inner.copied().unwrap_or(&path)
         };
-        let mut rules = Self::around(base, needed_below(0));
+        let mut rules = Self::around(list, base, needed_below(0));
         for (depth, folder) in folders.iter().enumerate() {
             rules = match depth > 0 && rules.ignores(folder, true) {
                 true => Self::Everything,
-                false => rules.enter_for(folder, needed_below(depth + 1)),
+                false => rules.enter_for(list, folder, needed_below(depth + 1)),
             };
         }
         rules
@@ -52,7 +93,7 @@ impl IgnoreRules {
 
     /// Returns the rules that apply inside a subfolder which is not itself ignored.
     pub fn enter(&self, folder: &Path) -> Self {
-        self.enter_for(folder, folder)
+        self.enter_for(&list_all, folder, folder)
     }
 
     /// In a repository, a folder with no file that git lists counts as ignored.
@@ -77,20 +118,20 @@ impl IgnoreRules {
 
     /// A shared folder may be inside a repository. If the repository ignores it, its rules do not
     /// apply, since the person chose to share the folder anyway.
-    fn around(base: &Path, needed: &Path) -> Self {
+    fn around(list: Lister, base: &Path, needed: &Path) -> Self {
         let top = base.ancestors().find(|folder| git::is_repository(folder));
         let Some(top) = top.filter(|&top| top != base) else { return Self::Plain(Vec::new()) };
         match git::is_ignored(top, base) {
             Ok(true) => Self::Plain(Vec::new()),
-            Ok(false) => Self::from_git(top, needed),
+            Ok(false) => Self::from_git(list, top, needed),
             Err(error) => Self::Unknown(error.to_string().into()),
         }
     }
 
-    fn enter_for(&self, folder: &Path, needed: &Path) -> Self {
+    fn enter_for(&self, list: Lister, folder: &Path, needed: &Path) -> Self {
         match self {
             Self::Git(_) | Self::Plain(_) if git::is_repository(folder) => {
-                Self::from_git(folder, needed)
+                Self::from_git(list, folder, needed)
             }
             Self::Plain(outer) => match read_gitignore(folder) {
                 Ok(own) => Self::Plain(outer.iter().cloned().chain(own.map(Rc::new)).collect()),
@@ -100,22 +141,27 @@ impl IgnoreRules {
         }
     }
 
-    fn from_git(top: &Path, needed: &Path) -> Self {
-        match GitFiles::list(top, needed) {
-            Ok(files) => Self::Git(files.into()),
+    fn from_git(list: Lister, top: &Path, needed: &Path) -> Self {
+        match list(top, needed) {
+            Ok(files) => Self::Git(files),
             Err(error) => Self::Unknown(error.to_string().into()),
         }
     }
+}
+
+fn list_all(top: &Path, needed: &Path) -> io::Result<Rc<GitFiles>> {
+    GitFiles::list(top, &[needed]).map(Rc::new)
 }
 
 /// The outermost files and folders below `top` that git ignores. The list is empty outside a
 /// repository, if git fails, or if git ignores `top` itself.
 pub fn ignored_by_git(top: &Path) -> Vec<PathBuf> {
     let mut ignored = Vec::new();
-    let mut folders = vec![(top.to_owned(), IgnoreRules::around(top, top))];
+    let mut folders = vec![(top.to_owned(), IgnoreRules::around(&list_all, top, top))];
     while let Some((folder, outer)) = folders.pop() {
         let is_repository = git::is_repository(&folder);
-        let rules = if is_repository { IgnoreRules::from_git(&folder, &folder) } else { outer };
+        let rules =
+            if is_repository { IgnoreRules::from_git(&list_all, &folder, &folder) } else { outer };
         let entries = folder.read_dir().into_iter().flatten().flatten();
         for entry in entries.filter(|entry| entry.file_name() != ".git") {
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());

@@ -89,8 +89,11 @@ pub fn list(shares: &SharedFolders, query: &ListingQuery) -> (Listing, Vec<Flag>
     let mut search = ListingSearch::new(query.pattern);
     let mut is_visible = false;
     for (start, share) in &opened {
-        let rules =
-            if query.include_ignored { IgnoreRules::Nothing } else { IgnoreRules::of(start) };
+        let rules = match query.pattern {
+            _ if query.include_ignored => IgnoreRules::Nothing,
+            Some(_) => IgnoreRules::of(start),
+            None => IgnoreRules::of_one_level(start),
+        };
         is_visible |= search.start_at(share, start, rules);
     }
     let is_complete = search.run();

@@ -23,16 +23,20 @@ pub fn check_sources(
     project: Option<&str>,
     sources: &Sources,
 ) -> Vec<SourceCheck> {
-    let check = |source: &str| {
-        let Some((path, line)) = path_and_line(source) else { return SourceCheck::NotChecked };
-        match locate(shares, project, path).filter(is_listed) {
+    let parsed = Vec::from_iter(sources.iter().map(|source| path_and_line(source.as_str())));
+    let files = parsed.iter().map(|parsed| locate(shares, project, (*parsed)?.0));
+    let files = Vec::from_iter(files);
+    let mut rules = IgnoreRules::of_each(&Vec::from_iter(files.iter().flatten())).into_iter();
+    let check = |(parsed, file): (Option<(&str, _)>, Option<FileSource>)| {
+        let Some((path, line)) = parsed else { return SourceCheck::NotChecked };
+        match file.filter(|file| rules.next().is_some_and(|rules| is_listed(file, &rules))) {
             Some(file) => check_file(&file, line).unwrap_or(SourceCheck::NotChecked),
             // Without a line number, a word such as "Node.js" looks just like a path.
             None if line.is_none() && !path.contains('/') => SourceCheck::NotChecked,
             None => SourceCheck::NotFound,
         }
     };
-    sources.iter().map(|source| check(source.as_str())).collect()
+    parsed.into_iter().zip(files).map(check).collect()
 }
 
 /// Reads `src/a.rs:40`, `src/a.rs:40-52`, `src/a.rs:40:7`, `src/a.rs#L40` and `src/a.rs line 40`, with
@@ -69,9 +73,8 @@ fn locate(shares: &SharedFolders, project: Option<&str>, path: &str) -> Option<F
     inside_shared.or_else(in_project).or_else(|| shares.locate(path))
 }
 
-fn is_listed(source: &FileSource) -> bool {
+fn is_listed(source: &FileSource, rules: &IgnoreRules) -> bool {
     let path = source.path();
-    let rules = IgnoreRules::of(source);
     let is_ignored = match path.is_dir() {
         true => matches!(rules, IgnoreRules::Everything),
         false => rules.ignores(&path, false),

@@ -158,6 +158,39 @@ fn a_listing_shows_one_level_and_a_search_all() {
 
 #[cfg(unix)]
 #[test]
+fn one_level_of_a_repository_has_its_untracked_files_and_no_ignored_ones() {
+    let disk = Disk::with(&[("work/.gitignore", b"*.o\n")]);
+    let work = disk.root.join("work");
+    for path in
+        ["src/old.c", "src/new.c", "src/new.o", "new/a.c", "built/a.o", "a.o", "*", "inner/a.c"]
+    {
+        fs::create_dir_all(work.join(path).parent().unwrap()).unwrap();
+        fs::write(work.join(path), "").unwrap();
+    }
+    for (link, target) in [("to-new", "src/new.c"), ("to-ignored", "src/new.o")] {
+        std::os::unix::fs::symlink(target, work.join(link)).unwrap();
+    }
+    for arguments in [["init", "."], ["add", "src/old.c"], ["init", "inner"]] {
+        let mut git = std::process::Command::new("git");
+        assert!(
+            git.env_clear().current_dir(&work).args(arguments).output().unwrap().status.success()
+        );
+    }
+    let top =
+        ["work", "work/*", "work/.gitignore", "work/inner", "work/new", "work/src", "work/to-new"];
+    assert_eq!(disk.listed(None, None), top);
+    assert_eq!(disk.listed(Some("src"), None), ["work/src/new.c", "work/src/old.c"]);
+    assert_eq!(disk.listed(Some("new"), None), ["work/new/a.c"]);
+    assert_eq!(disk.listed(Some("inner"), None), ["work/inner/a.c"]);
+    assert!(disk.listed(Some("built"), None).is_empty());
+
+    // These are too many to name on git's command line.
+    (0..200).for_each(|number| fs::write(work.join(format!("{number}.o")), "").unwrap());
+    assert_eq!(disk.listed(None, None), top);
+}
+
+#[cfg(unix)]
+#[test]
 fn no_link_leads_out_before_or_after_the_approval() {
     use std::os::unix::fs::symlink;
 
