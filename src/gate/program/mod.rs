@@ -8,7 +8,7 @@ mod script;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use self::races::races;
 use crate::Language;
@@ -31,6 +31,10 @@ pub struct Module {
     pub imports: Vec<(Name, Option<Name>)>,
     /// The modules of `from m import *` and `export * from "m"`.
     pub wildcards: Vec<Name>,
+    /// Each mention with its unit, sorted.
+    by_mention: OnceLock<Vec<(u32, usize)>>,
+    /// Each unit with each of its functions, sorted.
+    by_unit: OnceLock<Vec<(usize, usize)>>,
 }
 
 /// A top-level statement, or a method of a top-level class. An edit is analysed unit by unit.
@@ -214,9 +218,20 @@ impl Module {
         around.filter(|function| !function.name.is_empty()).max_by_key(|found| found.lines.start)
     }
 
+    /// The units that use a name, in order.
+    pub fn units_mentioning(&self, name: &str) -> impl Iterator<Item = usize> {
+        let pairs = self.units.iter().enumerate();
+        let pairs = pairs.flat_map(|(at, unit)| unit.mentions.iter().map(move |word| (*word, at)));
+        look_up(&self.by_mention, pairs, hash_of(name))
+    }
+
+    pub fn functions_in(&self, unit: usize) -> impl Iterator<Item = &Function> {
+        let pairs = self.functions.iter().enumerate().map(|(at, function)| (function.unit, at));
+        look_up(&self.by_unit, pairs, unit).map(|at| &self.functions[at])
+    }
+
     pub fn first_line(&self, unit: usize) -> usize {
-        let of_method =
-            || Some(self.functions.iter().find(|function| function.unit == unit)?.lines.start);
+        let of_method = || Some(self.functions_in(unit).next()?.lines.start);
         self.units[unit].statements.first().map(|first| first.line).or_else(of_method).unwrap_or(1)
     }
 
@@ -248,6 +263,22 @@ impl Unit {
     pub fn mentions(&self, name: &str) -> bool {
         self.mentions.binary_search(&hash_of(name)).is_ok()
     }
+}
+
+/// The numbers that are paired with `wanted`. The first call fills `index` with the sorted pairs.
+fn look_up<Key: Ord + Copy>(
+    index: &OnceLock<Vec<(Key, usize)>>,
+    pairs: impl Iterator<Item = (Key, usize)>,
+    wanted: Key,
+) -> impl Iterator<Item = usize> {
+    let sorted = index.get_or_init(|| {
+        let mut pairs = Vec::from_iter(pairs);
+        pairs.sort_unstable();
+        pairs.dedup();
+        pairs
+    });
+    let from = &sorted[sorted.partition_point(|(key, _)| *key < wanted)..];
+    from.iter().take_while(move |(key, _)| *key == wanted).map(|(_, number)| *number)
 }
 
 impl Function {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::interpreter::{may_handle_requests, units_with_input};
-use crate::program::{EXPORT, Expr, Name, StatementKind, Unit, hash_of};
+use crate::program::{EXPORT, Expr, Name, StatementKind, Unit};
 use crate::project::{ProjectFile, View};
 
 #[derive(Default)]
@@ -136,14 +136,10 @@ impl Entries {
 }
 
 fn units_using(view: &View, user: &ProjectFile, file: &ProjectFile, name: &str) -> Vec<usize> {
-    let word = hash_of(name);
-    let units = user.module.units.iter().enumerate();
     if name != "default" {
-        return units
-            .filter(|(_, unit)| unit.mentions.binary_search(&word).is_ok())
-            .map(|(at, _)| at)
-            .collect();
+        return user.module.units_mentioning(name).collect();
     }
+    let units = user.module.units.iter().enumerate();
     let imports_file = |unit: &Unit| {
         unit.imports
             .iter()
@@ -159,13 +155,13 @@ fn assigns_object(unit: &Unit) -> bool {
 }
 
 fn has_handler(file: &ProjectFile, unit: usize) -> bool {
-    let mut functions = file.module.functions.iter().filter(|function| function.unit == unit);
+    let mut functions = file.module.functions_in(unit);
     !has_function(file, unit) && is_only_import(file, unit)
         || functions.any(|function| may_handle_requests(file, function))
 }
 
 fn has_function(file: &ProjectFile, unit: usize) -> bool {
-    file.module.functions.iter().any(|function| function.unit == unit)
+    file.module.functions_in(unit).next().is_some()
 }
 
 fn is_only_import(file: &ProjectFile, unit: usize) -> bool {
@@ -184,6 +180,6 @@ fn is_exported(file: &ProjectFile, name: &str) -> bool {
 }
 
 fn class_of(file: &ProjectFile, unit: usize) -> Option<&str> {
-    let method = file.module.functions.iter().find(|function| function.unit == unit)?;
+    let method = file.module.functions_in(unit).next()?;
     Some(&file.module.classes[method.class?].name)
 }
