@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use drawbridge_gate::{Draft, EngineName, EngineState, Gate, Language, Note, Projects};
+use drawbridge_gate::{Draft, EngineName, EngineState, Gate, Language, Note};
 use drawbridge_guard::{GuardFolder, Judge};
 use drawbridge_model::is_dependency_folder;
 use drawbridge_platform::Home;
@@ -132,7 +132,8 @@ impl<'a> Scan<'a> {
         // Use no cache, because a folder's many files would only evict each other.
         let roots = Roots::new(paths)?;
         let code = if reads_code { own_code(&roots) } else { HashSet::new() };
-        let projects = Projects::for_scan(code.iter().flat_map(dunce::canonicalize).collect());
+        let projects =
+            folder.projects().for_scan(code.iter().flat_map(dunce::canonicalize).collect());
         let syntax_gate = Gate { cache: None, ..gate }
             .in_projects(projects)
             .only(|engine| engine != EngineName::Secrets);

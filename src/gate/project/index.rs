@@ -4,7 +4,6 @@
 //! A file that has not been parsed yet is listed by all of its words, which is many times quicker
 //! and misses nothing. No write therefore waits for the parser.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,6 +27,8 @@ pub enum IndexStore {
     /// One file for each project. `start_build` gets a project's path, and must have
     /// [`Projects::build_index`](super::Projects::build_index) run in the background.
     Folder { folder: PathBuf, start_build: Arc<dyn Fn(&Path) + Send + Sync> },
+    /// Such a folder, from which an index is read if it is there. Nothing is written.
+    ReadOnly { folder: PathBuf },
     /// The index is kept in memory. This is for a woken run, whose gate must not depend on a file
     /// that an agent could write.
     Memory(Arc<Mutex<Vec<u8>>>),
@@ -76,7 +77,7 @@ impl Index {
         let (mut entries, is_complete, mut is_changed) = current_entries(project, deadline);
         let unparsed = entries.iter().filter(|entry| !entry.is_parsed);
         match (unparsed.map(|entry| entry.file.size + 1).sum(), &project.store) {
-            (0, _) | (_, IndexStore::None) => {}
+            (0, _) | (_, IndexStore::None | IndexStore::ReadOnly { .. }) => {}
             (..=MAX_PARSED_AT_ONCE_BYTES, _) => {
                 entries.iter_mut().for_each(|entry| entry.parse(project));
                 is_changed = true;
@@ -144,13 +145,17 @@ fn current_entries(project: &Project, deadline: Instant) -> (Vec<Entry>, bool, b
     if project.folder.is_none() {
         return (Vec::new(), true, false);
     }
-    let ((files, is_complete), mut stored) = std::thread::scope(|scope| {
+    let ((files, is_complete), stored) = std::thread::scope(|scope| {
         let stored = scope.spawn(|| load(project));
         (list(&project.root, deadline, Language::is_followed), stored.join().unwrap_or_default())
     });
     let (mut entries, mut stale) = (Vec::with_capacity(files.len()), Vec::new());
+    let stored_count = stored.len();
+    // Both lists are sorted by name.
+    let mut stored = stored.into_iter().peekable();
     for file in files {
-        match stored.remove(&file.name) {
+        while stored.next_if(|old| old.file.name < file.name).is_some() {}
+        match stored.next_if(|old| old.file.name == file.name) {
             Some(old) if (old.file.size, old.file.changed_at) == (file.size, file.changed_at) => {
                 entries.push(old);
             }
@@ -161,7 +166,7 @@ fn current_entries(project: &Project, deadline: Instant) -> (Vec<Entry>, bool, b
             }
         }
     }
-    let is_changed = !stale.is_empty() || !stored.is_empty();
+    let is_changed = !stale.is_empty() || entries.len() != stored_count;
     in_parallel(&mut stale, |(entry, is_read)| {
         *is_read = Instant::now() < deadline;
         if *is_read {
@@ -222,7 +227,7 @@ fn sorted(mut keys: Vec<u32>) -> Vec<u32> {
     keys
 }
 
-fn in_parallel<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
+pub(super) fn in_parallel<T: Send>(items: &mut [T], work: impl Fn(&mut T) + Sync) {
     const BATCH: usize = 16;
     // Translating a syntax tree is recursive.
     let thread = || std::thread::Builder::new().stack_size(crate::STACK_BYTES);
@@ -241,11 +246,11 @@ fn file_of(folder: &Path, project: &Project) -> PathBuf {
 }
 
 /// A damaged index counts as an empty one.
-fn load(project: &Project) -> HashMap<String, Entry> {
+fn load(project: &Project) -> Vec<Entry> {
     let entries = match &project.store {
         IndexStore::None => None,
         IndexStore::Memory(bytes) => decode(&lock(bytes)),
-        IndexStore::Folder { folder, .. } => {
+        IndexStore::Folder { folder, .. } | IndexStore::ReadOnly { folder } => {
             let bytes =
                 drawbridge_platform::read_regular(&file_of(folder, project), u32::MAX.into());
             bytes.ok().and_then(|bytes| decode(&bytes))
@@ -256,7 +261,7 @@ fn load(project: &Project) -> HashMap<String, Entry> {
 
 fn save(project: &Project, entries: &[Entry]) -> io::Result<()> {
     match &project.store {
-        IndexStore::None => {}
+        IndexStore::None | IndexStore::ReadOnly { .. } => {}
         IndexStore::Memory(bytes) => *lock(bytes) = encode(entries),
         IndexStore::Folder { folder, .. } => {
             let (file, bytes) = (file_of(folder, project), encode(entries));
@@ -294,8 +299,8 @@ fn encode(entries: &[Entry]) -> Vec<u8> {
     bytes
 }
 
-fn decode(bytes: &[u8]) -> Option<HashMap<String, Entry>> {
-    let (mut rest, mut entries) = (bytes.strip_prefix(FORMAT)?, HashMap::new());
+fn decode(bytes: &[u8]) -> Option<Vec<Entry>> {
+    let (mut rest, mut entries) = (bytes.strip_prefix(FORMAT)?, Vec::new());
     while !rest.is_empty() {
         let fields = rest.split_off(..6 * size_of::<u64>())?.as_chunks().0.first_chunk()?;
         let [size, changed_at, content_hash, is_parsed, name_bytes, key_count] =
@@ -305,8 +310,7 @@ fn decode(bytes: &[u8]) -> Option<HashMap<String, Entry>> {
         let keys = rest.split_off(..key_bytes)?.as_chunks().0;
         let keys = keys.iter().copied().map(u32::from_le_bytes).collect();
         let file = Listed { name: name.to_owned(), size, changed_at };
-        entries
-            .insert(name.to_owned(), Entry { file, content_hash, is_parsed: is_parsed == 1, keys });
+        entries.push(Entry { file, content_hash, is_parsed: is_parsed == 1, keys });
     }
     Some(entries)
 }

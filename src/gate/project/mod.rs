@@ -62,9 +62,13 @@ impl Projects {
         Self { store, ..Self::default() }
     }
 
-    /// `files` are resolved paths.
-    pub fn for_scan(files: HashSet<PathBuf>) -> Self {
-        Self { scanned: files, ..Self::default() }
+    /// `files` are resolved paths. A scan reads a stored index, but does not change it.
+    pub fn for_scan(self, files: HashSet<PathBuf>) -> Self {
+        let store = match self.store {
+            IndexStore::Folder { folder, .. } => IndexStore::ReadOnly { folder },
+            store => store,
+        };
+        Self { store, scanned: files, ..Self::default() }
     }
 
     /// Parses every file that the stored index lacks, and stores the result. Returns how many files

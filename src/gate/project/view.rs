@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::index::words;
-use super::listing::list;
+use super::listing::Walk;
 use super::resolve::{Aliases, imported_paths, paths_to};
 use super::{Project, ProjectFile, Role};
 use crate::{EngineFailure, Language, SourceFile};
@@ -72,8 +72,8 @@ impl View {
         let Project { scanned, root, is_all_scanned, .. } = &*self.project;
         !scanned.is_empty()
             && *is_all_scanned.get_or_init(|| {
-                let (files, _) = list(root, self.deadline, Language::is_followed);
-                files.iter().all(|file| scanned.contains(&file.name))
+                let mut files = Walk::new(root, self.deadline, Language::is_followed).flatten();
+                files.all(|file| scanned.contains(&file.name))
             })
     }
 

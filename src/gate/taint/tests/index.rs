@@ -18,12 +18,16 @@ fn callers_are_found_before_during_and_after_the_build_and_after_files_change() 
             Arc::new(move |_: &std::path::Path| _ = builds.fetch_add(1, Ordering::Relaxed));
         Projects::new(IndexStore::Folder { folder: store.path().join("index"), start_build })
     };
-    let callers = || {
+    let callers_in = |projects| {
         let draft = project.draft("shared.py", "def private_helper():\n    pass\n", "x = 1\n");
-        let review = gate().in_projects(projects()).review(vec![draft]);
+        let review = gate().in_projects(projects).review(vec![draft]);
         let files = review.findings.into_iter().flat_map(|finding| finding.callers);
         (Vec::from_iter(files.map(|caller| caller.file)).join(" "), builds.load(Ordering::Relaxed))
     };
+    let callers = || callers_in(projects());
+    let callers_in_scan = || callers_in(projects().for_scan(Default::default()));
+    assert_eq!(callers_in_scan(), ("one.py".into(), 0));
+    assert!(!store.path().join("index").exists());
     assert_eq!(callers(), ("one.py".into(), 1));
     assert_eq!(projects().build_index(project.0.path()).unwrap(), Some(2));
     assert_eq!(callers(), ("one.py".into(), 1));
@@ -32,6 +36,7 @@ fn callers_are_found_before_during_and_after_the_build_and_after_files_change() 
     project.write("large.py", &large);
     project.write("one.py", "");
     project.write("two.py", caller);
+    assert_eq!(callers_in_scan(), ("two.py".into(), 1));
     assert_eq!(callers(), ("two.py".into(), 1));
 
     for file in fs::read_dir(store.path().join("index")).unwrap().map(|entry| entry.unwrap().path())

@@ -75,7 +75,7 @@ fn scan(files: &[(&str, &str)]) -> Vec<String> {
     let project = Project::of(files);
     let paths = files.iter().map(|(name, _)| project.path(name));
     let gate = gate()
-        .in_projects(Projects::for_scan(paths.collect()))
+        .in_projects(Projects::default().for_scan(paths.collect()))
         .only(|engine| engine == EngineName::Taint);
     files
         .iter()
