@@ -53,7 +53,8 @@ const MANIFESTS: [&str; 5] =
 
 /// Decodes a file, following its byte-order mark, and normalises its line endings.
 pub fn as_text(content: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(content).0.replace("\r\n", "\n").replace('\r', "\n")
+    let text = encoding_rs::UTF_8.decode(content).0;
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() }
 }
 
 /// `start` is the text, or enough of it, and `bytes` the size of the whole.

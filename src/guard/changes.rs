@@ -108,9 +108,9 @@ impl<'a> FileChanges<'a> {
             self.judge_name(tool, from);
         }
         to.and_then(|to| self.take_text(to));
-        let (path, Some(Edited { text, unmatched })) = (to.unwrap_or(from), after) else { return };
-        self.judge_content(tool, path, Some(&text));
-        if let Some(line) = policy::skipped_test(path, &before, &text) {
+        let (path, Some(after)) = (to.unwrap_or(from), after) else { return };
+        self.judge_content(tool, path, Some(&after.text));
+        if let Some(line) = policy::skipped_test(path, &before, &after.text) {
             let description = format!("It switches off a test in {}.", edit.path);
             self.judgement.findings.push(classes::finding_without_proofs(
                 RiskClass::SkippedTest,
@@ -120,14 +120,17 @@ impl<'a> FileChanges<'a> {
         }
         match policy::off_limits(from, self.context) {
             // The file must not be read, so the code gate gets only the edit's own text.
-            Some(_) => self.note_edited(path, String::new(), edited::apply(&edit.change, "")),
+            Some(_) => {
+                let own_text = edited::apply(&edit.change, "");
+                own_text.iter().for_each(|edited| self.note_edited(path, String::new(), edited));
+            }
             // If a rename turns plain text into a source file, all of it counts as new code.
             None if Language::of(from).is_none() && Language::of(path).is_some() => {
-                self.note_written(path, String::new(), &text, unmatched.is_none());
+                self.note_written(path, String::new(), &after.text, after.unmatched.is_none());
             }
-            None => self.note_edited(path, before, Some(Edited { text: text.clone(), unmatched })),
+            None => self.note_edited(path, before, &after),
         }
-        self.texts.insert(path.to_owned(), Some(text));
+        self.texts.insert(path.to_owned(), Some(after.text));
     }
 
     /// Records the write of an MCP tool that replaces a file.
@@ -164,9 +167,8 @@ impl<'a> FileChanges<'a> {
         self.note_written(path, before, &after, !appends && file.text.is_some());
     }
 
-    fn note_edited(&mut self, path: &Path, before: String, edited: Option<Edited>) {
-        let Some(Edited { text, unmatched }) = edited else { return };
-        let written = self.note_written(path, before, &text, unmatched.is_none());
+    fn note_edited(&mut self, path: &Path, before: String, Edited { text, unmatched }: &Edited) {
+        let written = self.note_written(path, before, text, unmatched.is_none());
         unmatched.iter().for_each(|old| add_lines(&mut written.replaced, old));
     }
 

@@ -96,6 +96,7 @@ fn respond(
     let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
     let mut payload = HookPayload::parse(&encoding_rs::UTF_8.decode(&bytes).0, agent, &cwd)
         .map_err(|cause| anyhow!("The payload cannot be read: {cause}. See docs/guard.md."))?;
+    drop(bytes);
     if let (Some(folder), HookEvent::Before(call) | HookEvent::After { call, .. }) =
         (folder, &mut payload.event)
     {
