@@ -2,8 +2,6 @@
 #![allow(clippy::unwrap_used)]
 
 #[cfg(target_os = "linux")]
-mod answers;
-#[cfg(target_os = "linux")]
 mod nuisance;
 #[cfg(target_os = "linux")]
 #[allow(dead_code)]
@@ -20,9 +18,10 @@ mod support;
 fn main() {
     #[cfg(target_os = "linux")]
     if std::env::args().any(|argument| argument == "--bench") {
-        let (mut full, full_peers) = site::filled(100, report::shrunk(20_000));
-        let (mut new, new_peers) = site::filled(1, 30);
-        answers::measure([(&mut full, &full_peers), (&mut new, &new_peers)]);
-        nuisance::measure(&mut full, &full_peers);
+        let (mut computer, peers) = site::filled(100, report::shrunk(20_000));
+        // The floods must meet the default rate limit.
+        computer.scratch.write(site::SETTINGS, r#"{"limits": {"historyItems": 20000}}"#);
+        site::restart(&mut computer);
+        nuisance::measure(&mut computer, &peers);
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-const SETTINGS: &str = ".drawbridge/settings.json";
+pub const SETTINGS: &str = ".drawbridge/settings.json";
 const WORDS: [&str; 16] = [
     "orders", "billing", "queue", "cache", "staging", "index", "retry", "schema", "worker",
     "invoice", "timeout", "replica", "search", "metrics", "gateway", "ledger",
@@ -16,10 +16,7 @@ const WORDS: [&str; 16] = [
 /// Creates a node with `count` decisions, one in a hundred of them shared, and as many answered
 /// questions.
 pub fn filled(peers: usize, count: usize) -> (Computer, Vec<ScriptedPeer>) {
-    let mut computer = Computer::new("full");
-    let limits = json!({ "messagesPerMinute": 6000, "historyItems": 20_000 });
-    computer.scratch.write(SETTINGS, json!({ "limits": limits }).to_string());
-    restart(&mut computer);
+    let mut computer = with_high_limits("full");
     for number in 0..count {
         let [title, decision, why] = [5, 25, 55].map(|length| prose(number, length));
         let (title, shared) = (format!("{title} n{number}x"), number % 100 == 0);
@@ -32,17 +29,23 @@ pub fn filled(peers: usize, count: usize) -> (Computer, Vec<ScriptedPeer>) {
         converse(&mut computer, &mut lines[number % peers.len()], number);
     }
     drop(lines);
-    computer.scratch.write(SETTINGS, r#"{"limits": {"historyItems": 20000}}"#);
     (computer, peers)
 }
 
-/// Returns the milliseconds until the node is ready.
-pub fn restart(computer: &mut Computer) -> f64 {
+pub fn with_high_limits(name: &str) -> Computer {
+    let mut computer = Computer::new(name);
+    let limits = json!({ "messagesPerMinute": 6000, "historyItems": 20_000 });
+    computer.scratch.write(SETTINGS, json!({ "limits": limits }).to_string());
+    restart(&mut computer);
+    computer
+}
+
+/// Unlike [`Computer::restart`], this leaves the node's log at its default level.
+pub fn restart(computer: &mut Computer) {
     computer.kill();
     let mut start = computer.scratch.command(&[&START[..], &["--port", "0"]].concat());
-    let taken = timed(|| computer.node = Some(computer.scratch.launch(&mut start)));
-    computer.page.sign_in_at(computer.node.as_ref().unwrap().port);
-    taken
+    let node = computer.node.insert(computer.scratch.launch(&mut start));
+    computer.page.sign_in_at(node.port);
 }
 
 /// Links each peer, and waits until it has received its copy of the brain.

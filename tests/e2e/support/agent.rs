@@ -23,7 +23,7 @@ impl Agent {
         Self::spawn(scratch.command(&["mcp"]).env("DRAWBRIDGE_RUN", socket)).initialised()
     }
 
-    fn initialised(mut self) -> Self {
+    pub fn initialised(mut self) -> Self {
         let client = json!({ "name": "tests", "version": "1" });
         let hello =
             json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
