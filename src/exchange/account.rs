@@ -9,9 +9,8 @@ use drawbridge_model::{Name, Problem};
 use drawbridge_store::{AuditEvent, AuditReport, DataKey, PasskeySecret, WrappedKey};
 
 use crate::brain::mirrors;
-use crate::requests::lifecycle;
-use crate::requests::request::Request;
 use crate::requests::stage::Ending;
+use crate::requests::{Kind, lifecycle};
 use crate::{Exchange, State, Transaction, mail, pairing, relay_change};
 
 /// Changes when the person starts a new audit log.
@@ -97,7 +96,7 @@ pub fn data_key(state: &State) -> DataKey {
 /// Ends everything that was under way, since it may have finished or been withdrawn after the backup
 /// was made, and pauses the node.
 pub fn after_restore(tx: &mut Transaction) -> Result<(), Problem> {
-    end_everything(tx);
+    end_everything_except(tx, None);
     for peer in tx.checkpoint.peers().iter().map(|peer| peer.key).collect::<Vec<_>>() {
         tx.copies.withdraw(peer);
         mirrors::start_over(tx, peer);
@@ -116,14 +115,14 @@ pub fn rotate_identity(mut exchange: Exchange) -> Result<Vec<Name>, Problem> {
             tx.checkpoint.remove_peer(peer.key, tx.now);
             pairing::after_unpairing(tx, peer, Ending::UnpairedHere);
         }
-        end_everything(tx);
+        end_everything_except(tx, Some(Kind::Patch));
         tx.checkpoint.rotate_identity(tx.now);
         Ok(peers.into_iter().map(|peer| peer.name).collect())
     })
 }
 
-fn end_everything(tx: &mut Transaction) {
-    for id in tx.requests.keys_where(Request::is_open) {
+fn end_everything_except(tx: &mut Transaction, kept: Option<Kind>) {
+    for id in tx.requests.keys_where(|request| request.is_open() && Some(request.kind()) != kept) {
         lifecycle::end(tx, id, Ending::CancelledHere);
     }
     relay_change::withdraw_all(tx);

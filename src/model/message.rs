@@ -1,5 +1,7 @@
 //! The kinds of [`Message`], and for each its request, its limits and its free text.
 
+use std::num::NonZeroUsize;
+
 use serde::{Deserialize, Serialize};
 
 use super::limits::{
@@ -144,6 +146,9 @@ pub enum Message {
         /// The patch is offered next, with no touch on the worker's computer.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         patch_follows: bool,
+        /// How many files the task changed or created that its patch, if it has one, lacks.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        changes_left_out: Option<NonZeroUsize>,
     },
     BrainSearch {
         id: RequestId,

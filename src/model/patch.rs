@@ -88,6 +88,9 @@ pub struct TaskChanges {
     pub tests: Option<TestRun>,
     /// Why changes in a copy gave no patch, and where the copy is.
     pub no_patch: Option<String>,
+    /// How many files the task changed or created in its copy that no patch has. Dependencies and
+    /// caches do not count.
+    pub changes_left_out: usize,
     /// The files that the patch writes.
     pub rewritten: Vec<RewrittenFile>,
 }

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::Args;
 use drawbridge_api::commands::{FindPatch, Receipt};
-use drawbridge_exchange::requests::task::ReceivedPatch;
-use drawbridge_model::{FileChange, TestRun};
+use drawbridge_exchange::requests::task::{ReceivedPatch, patch_warnings};
+use drawbridge_model::{FileChange, TaskReceipt, TestRun};
 use drawbridge_platform::Home;
 use drawbridge_runner::worktree::{self, AppliedFile, ApplyOutcome};
 use serde_json::json;
@@ -28,23 +28,26 @@ pub struct Options {
 
 pub async fn run(home: Home, options: Options) -> anyhow::Result<ExitCode> {
     let outcome = apply(home, &options).await;
-    let (outcome, patch, tests) = match outcome {
+    let (outcome, patch, receipt) = match outcome {
         Err(error) if options.format.json => {
             say!("{}", json!({ "status": "failed", "message": format!("{error:#}") }));
             return Ok(ExitCode::FAILURE);
         }
         other => other?,
     };
+    let (task_status, tests) = (receipt.facts.status, receipt.work.and_then(|work| work.tests));
     let is_applied =
         matches!(outcome, ApplyOutcome::Applied { .. } | ApplyOutcome::AlreadyApplied { .. });
     let mut lines = describe(&outcome, &patch);
     lines.extend(tests.as_ref().filter(|_| is_applied).map(describe_tests));
+    lines.extend(patch_warnings(task_status, patch.changes_left_out));
     let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
     let message = lines.join("\n");
     if options.format.json {
         let mut result = json!(outcome);
         result["message"] = json!(message);
         result["patch"] = json!(patch);
+        result["task_status"] = json!(task_status);
         result["tests_passed"] = json!(tests.as_ref().map(TestRun::has_passed));
         say!("{result}");
     } else if is_applied {
@@ -58,7 +61,7 @@ pub async fn run(home: Home, options: Options) -> anyhow::Result<ExitCode> {
 async fn apply(
     home: Home,
     options: &Options,
-) -> anyhow::Result<(ApplyOutcome, ReceivedPatch, Option<TestRun>)> {
+) -> anyhow::Result<(ApplyOutcome, ReceivedPatch, TaskReceipt)> {
     // An agent's sandbox may forbid writing to the data folder. An interrupted patch is then not
     // undone by the next one, but the earlier files are still in its staging folder.
     let journals = home.path().join("applying");
@@ -77,7 +80,7 @@ async fn apply(
     };
     let folder = std::env::current_dir().context("The current folder is gone")?;
     let outcome = patch.apply(&folder, !options.without_base, journals)?;
-    Ok((outcome, found.patch, receipt.work.and_then(|work| work.tests)))
+    Ok((outcome, found.patch, receipt))
 }
 
 fn describe(outcome: &ApplyOutcome, patch: &ReceivedPatch) -> Vec<String> {

@@ -79,9 +79,12 @@ pub(crate) fn unpaired_by(tx: &mut Transaction, key: PublicKey) {
     }
 }
 
-/// Ends the former peer's requests with `ending`, and forgets what was kept about it.
+/// Ends the former peer's requests with `ending`, and forgets what was kept about it. A patch is
+/// this computer's own finished work, so its card stays.
 pub(crate) fn after_unpairing(tx: &mut Transaction, peer: &Peer, ending: Ending) {
-    for id in tx.requests.keys_where(|request| request.peer == peer.key) {
+    let is_with_peer =
+        |request: &Request| request.peer == peer.key && request.kind() != Kind::Patch;
+    for id in tx.requests.keys_where(is_with_peer) {
         lifecycle::end(tx, id, ending);
     }
     tx.outbox.remove_where(|item| item.peer() == peer.key);
@@ -90,7 +93,6 @@ pub(crate) fn after_unpairing(tx: &mut Transaction, peer: &Peer, ending: Ending)
     tx.run_budgets.remove(peer.key.record_id());
     tx.mirrors.remove(peer.key.record_id());
     tx.copies.withdraw(peer.key);
-    tx.conversations.review_all();
     tx.checkpoint.refresh_introductions(tx.now);
 
     let id = RequestId::random();

@@ -189,8 +189,8 @@ pub(crate) fn receive(
             Ok(task::receive_question(tx, peer, id, turn, text))
         }
         Message::TaskReply { id, turn, text } => Ok(task::receive_reply(tx, peer, id, turn, text)),
-        Message::TaskResult { id, summary, receipt, patch_follows } => {
-            task::receive_result(tx, peer, id, summary, receipt, patch_follows)
+        Message::TaskResult { id, summary, receipt, patch_follows, changes_left_out } => {
+            task::receive_result(tx, peer, id, summary, receipt, patch_follows, changes_left_out)
         }
 
         Message::BrainSearch { id, query } => search::receive(tx, peer, id, query),

@@ -260,6 +260,7 @@ fn the_asker_takes_only_a_receipt_that_this_worker_signed_for_this_task() {
                 summary: Some(text("Fixed.")),
                 receipt,
                 patch_follows: false,
+                changes_left_out: None,
             },
         );
         let result = world[ALICE].result(id);

@@ -1,7 +1,7 @@
 //! Follow-ups to questions and tasks.
 
-use drawbridge_checkpoint::CardKind;
-use drawbridge_model::limits::DISCARDED_KEPT;
+use drawbridge_checkpoint::{Action, CardKind};
+use drawbridge_model::limits::{DISCARDED_KEPT, TASK_KEPT};
 use drawbridge_model::wire::{AckStatus, Message};
 use drawbridge_model::{
     Bytes, EarlierTurn, Problem, RequestDetails, RequestId, RequestState, Rules,
@@ -11,12 +11,11 @@ use serde_json::{Value, json};
 use super::agent_jobs::*;
 use super::tasks::changes;
 use super::world::*;
-use crate::requests::SessionId;
 use crate::requests::context::NewDetails;
-use crate::requests::patch;
 use crate::requests::question::NewQuestion;
 use crate::requests::task::{self, Completion};
-use crate::runs::{AgentJob, AgentOrder};
+use crate::requests::{SessionId, patch};
+use crate::runs::{AgentJob, AgentJobResult, AgentOrder};
 use crate::views::{HistoryFilter, HistoryPage};
 
 fn after(earlier: RequestId) -> NewDetails {
@@ -153,7 +152,7 @@ fn a_task_is_followed_up_in_its_folder_and_conversation_after_a_new_touch() {
 
 #[test]
 fn discarding_frees_the_folder_and_a_follow_up_then_hears_why_it_cannot_go_on() {
-    let ends: [fn(&mut World, RequestId); 2] = [
+    let ends: [fn(&mut World, RequestId); 3] = [
         |world, first| {
             let patch = world[BOB].cards()[0].id;
             world[BOB].deny(patch).unwrap();
@@ -169,6 +168,15 @@ fn discarding_frees_the_folder_and_a_follow_up_then_hears_why_it_cannot_go_on() 
             assert_eq!(removed_folders(world), [first]);
         },
         |world, _| world[BOB].share(&["/other"]),
+        |world, _| {
+            let key = world[ALICE].key();
+            world[BOB].touch(Action::Unpair { key }).unwrap();
+            world.pass(HOUR);
+            world.pair(ALICE, BOB);
+            world[ALICE].set_rules(Rules::trusted_teammate());
+            world[BOB].set_wake(|_| {});
+            world.settle();
+        },
     ];
     for end in ends {
         let mut world = waking(|_| {});
@@ -181,5 +189,36 @@ fn discarding_frees_the_folder_and_a_follow_up_then_hears_why_it_cannot_go_on() 
             view.state == RequestState::Failed && view.message.contains("without follow_up"),
             "{view:?}"
         );
+    }
+}
+
+#[test]
+fn unpairing_leaves_the_worker_its_patch_and_sends_nothing() {
+    for (unpairs, is_finished) in [(ALICE, true), (BOB, true), (ALICE, false)] {
+        let mut world = waking(|_| {});
+        let id = if is_finished { world.finished_task(changes(&[])) } else { world.task("Fix.") };
+        let run = (!is_finished).then(|| world[BOB].run().0);
+        let key = world[ALICE + BOB - unpairs].key();
+        world[unpairs].touch(Action::Unpair { key }).unwrap();
+        world.settle();
+        if let Some(run) = run {
+            world[BOB].agent_orders();
+            world[BOB].end_run(run, Ok(""));
+            world[BOB].inspect_changes(changes(&[]));
+        }
+        world.sent.clear();
+        world.pass(HOUR);
+        assert_eq!(removed_folders(&mut world), []);
+
+        let card = world[BOB].cards().remove(0);
+        assert_eq!((card.kind, card.peer.to_string()), (CardKind::Patch, "alice".to_owned()));
+        world[BOB].approve(card.id);
+        let (job, AgentJob::ApplyPatch(_)) = world[BOB].agent_job() else { panic!("not a patch") };
+        world[BOB].finish_agent_job(job, AgentJobResult::Applied(Ok(())));
+        world.settle();
+        assert_eq!(world[BOB].state_of(card.id), RequestState::Done);
+        assert!(world.sent.is_empty() && world[BOB].state().outbox.items.iter().next().is_none());
+        world.pass(TASK_KEPT);
+        assert_eq!(removed_folders(&mut world), [id]);
     }
 }

@@ -125,9 +125,13 @@ impl CardView {
     /// Text that is longer than `text_bytes` in all is left out.
     pub(super) fn of(exchange: &Exchange, card: &Card, text_bytes: usize) -> Self {
         let state = exchange.state();
-        let peer = match &card.subject {
+        let peer = match (&card.subject, state.requests.get(card.id)) {
             // The name that the other computer gives itself, which the person has yet to confirm.
-            Subject::Join(Invite { name, .. }) | Subject::Pair(name) => name.clone(),
+            (Subject::Join(Invite { name, .. }) | Subject::Pair(name), _) => name.clone(),
+            // A patch's card outlasts the pairing.
+            (Subject::Patch(_), Some(request)) if state.checkpoint.peer(card.peer).is_none() => {
+                request.peer_name.clone()
+            }
             _ => state.checkpoint.name_of(card.peer),
         };
         Self {

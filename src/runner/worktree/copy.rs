@@ -51,8 +51,9 @@ pub fn survey(worktree: &Worktree, revision: Option<PatchRevision>) -> anyhow::R
         (path, change, work.listing.get(path).and_then(|entry| hasher.hash(path, entry)))
     }));
     (changes.base, changes.had_uncommitted_work) = (base.commit(), base.has_uncommitted_work());
-    let has_more_to_include = ignored.iter().any(|files| !files.is_generated);
-    if changed.is_empty() && !has_more_to_include && revision.is_none() {
+    let to_include = ignored.iter().filter(|group| !group.is_generated);
+    changes.changes_left_out = changed.len() + to_include.map(|group| group.files).sum::<usize>();
+    if changes.changes_left_out == 0 && revision.is_none() {
         return Ok(changes);
     }
     let original = revision.as_ref().map(|_| worktree.open_original(&base.root)).transpose()?;
@@ -65,6 +66,7 @@ pub fn survey(worktree: &Worktree, revision: Option<PatchRevision>) -> anyhow::R
             if read_checked(&file, &patch.sha256).is_err() {
                 disk::replace(&file, |file| file.write_all(&bytes))?;
             }
+            changes.changes_left_out -= patch.files;
             changes.patch = Some(Patch { base: base.commit(), ..patch });
             changes.rewritten = rewritten;
         }

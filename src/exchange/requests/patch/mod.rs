@@ -65,15 +65,12 @@ pub(crate) fn if_on_disk(state: &State, patch: Option<&TaskPatch>) -> Option<Tas
     patch.filter(|patch| state.conversations.has_folder(patch.conversation())).cloned()
 }
 
-/// Asks the person whether to apply a task's patch, unless its asker has been unpaired.
+/// Asks the person whether to apply a task's patch.
 pub(crate) fn propose(tx: &mut Transaction, patch: TaskPatch) {
-    let task = tx.requests.get(patch.task).filter(|task| tx.checkpoint.peer(task.peer).is_some());
-    let Some(task) = task else { return };
+    let Some(task) = tx.requests.get(patch.task).cloned() else { return };
     let body =
         PatchRequest { task: Some(task.id), task_text: task.body().text().cloned(), patch: None };
-    let id = RequestId::random();
-    lifecycle::create(tx, id, Direction::Incoming, task.peer, Body::Patch(body.into()));
-    raise_card(tx, id, patch);
+    create(tx, &task, body, patch);
 }
 
 /// Raises a new card for the patch that the person has discarded. Applying it still needs a touch.
@@ -86,16 +83,18 @@ pub fn undo_discard(tx: &mut Transaction, id: RequestId) -> Result<(), Problem> 
     if !task::undo_discard(tx, patch.conversation(), patch.task) {
         return Err(Problem::NotRestored);
     }
-    let id = RequestId::random();
-    lifecycle::create(
-        tx,
-        id,
-        Direction::Incoming,
-        discarded.peer,
-        Body::Patch(body.clone().into()),
-    );
-    raise_card(tx, id, patch);
+    create(tx, &discarded, body.clone(), patch);
     Ok(())
+}
+
+/// `earlier` is a request with the same asker, which may have been unpaired since.
+fn create(tx: &mut Transaction, earlier: &Request, body: PatchRequest, patch: TaskPatch) {
+    let id = RequestId::random();
+    lifecycle::create(tx, id, Direction::Incoming, earlier.peer, Body::Patch(body.into()));
+    if tx.checkpoint.peer(earlier.peer).is_none() {
+        lifecycle::update(tx, id, |request| request.peer_name = earlier.peer_name.clone());
+    }
+    raise_card(tx, id, patch);
 }
 
 /// A follow-up's patch has all the changes of its thread, so it replaces the earlier ones that wait.

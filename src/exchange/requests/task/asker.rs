@@ -1,5 +1,7 @@
 //! The computer that gives a task.
 
+use std::num::NonZeroUsize;
+
 use drawbridge_checkpoint::{ToAgent, ToPeer};
 use drawbridge_model::limits::{MAX_EARLIER_TURNS, MAX_TASK_QUESTIONS};
 use drawbridge_model::wire::{AckStatus, Message};
@@ -8,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     BAD_RECEIPT, RemarkKind, Task, add_remark, is_with_the_worker, needs_input, task_in,
-    update_task,
+    update_task, wording,
 };
 use crate::requests::context::NewDetails;
 use crate::requests::request::Request;
@@ -28,6 +30,9 @@ pub struct ReceivedPatch {
     /// The patch was made from the worker's uncommitted work on top of that commit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_uncommitted_work: bool,
+    /// How many files the task changed or created that the patch lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes_left_out: Option<NonZeroUsize>,
 }
 
 /// A call that is retried gives the same request.
@@ -95,7 +100,7 @@ pub fn received_patch(
     let missing = || {
         let sentence = Situation::without_links(state).sentence(&request);
         Problem::PatchNotHere(if has_none {
-            "The task made none.".to_owned()
+            wording::why_no_patch(task)
         } else if request.is_open() {
             "The task is not over yet.".to_owned()
         } else {
@@ -117,6 +122,7 @@ impl Task {
             sha256: receipt.facts.patch_sha256?,
             base: work.base.clone(),
             had_uncommitted_work: work.had_uncommitted_work,
+            changes_left_out: self.changes_left_out,
         })
     }
 }
@@ -166,6 +172,7 @@ pub(crate) fn receive_result(
     summary: Option<Text>,
     receipt: Box<TaskReceipt>,
     patch_follows: bool,
+    changes_left_out: Option<NonZeroUsize>,
 ) -> Result<AckStatus, Problem> {
     let is_repeat = archive::find(tx, id)?.is_some_and(|request| {
         request.is(Kind::Task, Direction::Outgoing, peer) && request.has_reply()
@@ -182,11 +189,14 @@ pub(crate) fn receive_result(
     }
     tx.checkpoint.withdraw(id);
     lifecycle::update(tx, id, |request| request.unread = false);
-    update_task(tx, id, |task| task.receipt = Some((*receipt).clone()));
+    update_task(tx, id, |task| {
+        task.receipt = Some((*receipt).clone());
+        task.changes_left_out = changes_left_out;
+    });
     if let Some(summary) = &summary {
         add_remark(tx, id, RemarkKind::Summary, summary.clone());
     }
-    let message = Message::TaskResult { id, summary, receipt, patch_follows };
+    let message = Message::TaskResult { id, summary, receipt, patch_follows, changes_left_out };
     clearing::submit_to_agent(tx, id, ToAgent::new(peer, message));
     Ok(AckStatus::STORED)
 }

@@ -1,5 +1,7 @@
 //! The end of a task on the worker's computer: its changes are inspected, and the receipt is signed.
 
+use std::num::NonZeroUsize;
+
 use drawbridge_checkpoint::{TaskPatch, ToPeer};
 use drawbridge_model::limits::{MAX_TEST_OUTPUT_BYTES, MAX_TEXT_BYTES};
 use drawbridge_model::wire::Message;
@@ -106,6 +108,8 @@ pub(crate) fn finish_inspection(
         task.patch_source = changes.as_ref().and_then(|changes| changes.patch_source.clone());
         task.patch = patch.clone().filter(|patch| !patch.patch.is_empty());
         task.warning = warning.clone();
+        task.changes_left_out =
+            changes.as_ref().and_then(|changes| NonZeroUsize::new(changes.changes_left_out));
     });
     if let Some(warning) = warning {
         notices::warn_about(tx, id, warning);
@@ -150,8 +154,13 @@ fn sign_receipt(tx: &mut Transaction, id: RequestId, changes: Option<TaskChanges
         let summary = summary_for_asker(task);
         let is_unflagged = task.patch.as_ref().is_some_and(|patch| patch.flags().is_empty());
         let patch_follows = task.sends_patch() && is_unflagged;
-        let message =
-            Message::TaskResult { id, summary, receipt: receipt.clone().into(), patch_follows };
+        let message = Message::TaskResult {
+            id,
+            summary,
+            receipt: receipt.clone().into(),
+            patch_follows,
+            changes_left_out: task.changes_left_out,
+        };
         ToPeer::new(request.peer, message).in_task(task.approval())
     });
     update_task(tx, id, |task| {

@@ -79,7 +79,6 @@ pub(crate) fn undo_discard(tx: &mut Transaction, first: RequestId, id: RequestId
 /// Until when a finished thread's folder is kept. `None` if it is not needed any more.
 pub(crate) fn folder_kept_until(state: &State, first: &Request) -> Option<Timestamp> {
     let task = first.body_as::<Task>()?;
-    state.checkpoint.peer(first.peer)?;
     if task.is_discarded {
         return Some(task.discarded_at? + DISCARDED_KEPT);
     }
@@ -106,13 +105,13 @@ pub(crate) fn may_continue(state: &State, request: &Request) -> bool {
 }
 
 /// Whether the person has narrowed the peer's access since the thread's first run. If so, the
-/// conversation may contain something that the peer may no longer see.
+/// conversation may contain something that the peer may no longer see. Unpairing counts too.
 pub(crate) fn was_access_narrowed(state: &State, request: &Request) -> bool {
-    let narrowed_at = state.checkpoint.peer(request.peer).and_then(|peer| peer.narrowed_at);
+    let Some(peer) = state.checkpoint.peer(request.peer) else { return true };
     let began = request.body_as::<Task>().and_then(|task| task.began);
     began
         .or(request.runs.first().map(|run| run.started))
-        .is_some_and(|began| narrowed_at >= Some(began))
+        .is_some_and(|began| peer.narrowed_at >= Some(began) || peer.paired_at > began)
 }
 
 /// The newest approved task of the thread that began with `first`, unless the thread was discarded.

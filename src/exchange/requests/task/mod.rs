@@ -11,6 +11,8 @@ mod view;
 mod wording;
 mod worker;
 
+use std::num::NonZeroUsize;
+
 pub use asker::{ReceivedPatch, is_patch_on_its_way, received_patch, reply, request};
 pub(crate) use asker::{receive_question, receive_result, record_reply, reply_to, worker_of};
 pub use conclusion::receipt;
@@ -38,6 +40,7 @@ pub(crate) use record::TaskRecord;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use view::RemarkView;
+pub use wording::patch_warnings;
 pub use worker::{Completion, complete};
 pub(crate) use worker::{receive, receive_reply};
 
@@ -87,6 +90,8 @@ pub(crate) struct Task {
     replied: u32,
     /// The asker keeps the receipt only once it has been verified.
     receipt: Option<TaskReceipt>,
+    /// How many of the files that the task changed or created are in no patch.
+    changes_left_out: Option<NonZeroUsize>,
 
     // On the asker's computer.
     /// A note has arrived since the agent last looked.

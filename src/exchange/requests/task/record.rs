@@ -1,5 +1,7 @@
 //! The form that a task has in the vault.
 
+use std::num::NonZeroUsize;
+
 use drawbridge_checkpoint::{ClearanceRecord, StoredClearance, TaskApproval, TaskPatch, ToAgent};
 use drawbridge_model::{
     Commands, FileSource, PublicKey, ReceiptFormat, RequestId, RunFault, TaskReceipt, TaskStatus,
@@ -44,6 +46,8 @@ pub(crate) struct TaskRecord {
     is_discarded: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     discarded_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    changes_left_out: Option<NonZeroUsize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,6 +95,7 @@ impl From<Task> for TaskRecord {
             latest_follow_up: task.latest_follow_up,
             is_discarded: task.is_discarded,
             discarded_at: task.discarded_at,
+            changes_left_out: task.changes_left_out,
         }
     }
 }
@@ -134,6 +139,7 @@ impl Task {
             latest_follow_up: record.latest_follow_up,
             is_discarded: record.is_discarded,
             discarded_at: record.discarded_at,
+            changes_left_out: record.changes_left_out,
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The sentences about tasks.
 
+use std::num::NonZeroUsize;
+
 use drawbridge_checkpoint::CardChoices;
-use drawbridge_model::TestProblem;
 use drawbridge_model::wire::Message;
+use drawbridge_model::{Observed, TaskStatus, TestProblem};
 
 use super::{
     BAD_RECEIPT, CONCLUDING, NEEDS_INPUT, NO_REPLY, TASK_FAILED, Task, patch_delivery, test_command,
@@ -118,22 +120,65 @@ fn tests_sentence(task: &Task) -> String {
 }
 
 fn patch_sentence(task: &Task, request: &Request) -> String {
-    let has_patch =
-        task.receipt.as_ref().is_some_and(|receipt| receipt.facts.patch_sha256.is_some());
-    if !has_patch {
-        String::new()
-    } else if request.direction == Incoming && task.receipt_format.is_first() {
-        format!(
+    let Some(facts) = task.receipt.as_ref().map(|receipt| &receipt.facts) else {
+        return String::new();
+    };
+    let has_patch = facts.patch_sha256.is_some();
+    match request.direction {
+        Incoming if has_patch && task.receipt_format.is_first() => format!(
             " Drawbridge on {} is too old to get the patch with it, so the person there must update.",
             request.peer_name
-        )
-    } else if request.direction == Incoming {
-        String::new()
-    } else if task.received_patch.is_some() {
-        format!(" Its patch is here: run `drawbridge apply {}` in your clone.", request.id)
-    } else if patch_delivery::is_announced(request) {
-        " Its patch follows, unless a screen makes it wait for a touch.".to_owned()
-    } else {
-        " Its changes are a patch, which the person there has to approve sending.".to_owned()
+        ),
+        Outgoing if has_patch => {
+            let warnings = patch_warnings(facts.status, task.changes_left_out);
+            let sentences = [vec![where_the_patch_is(task, request)], warnings].concat();
+            format!(" {}", sentences.join(" "))
+        }
+        Outgoing if task.changes_left_out.is_some() => {
+            format!(" There is no patch. {}", why_no_patch(task))
+        }
+        Incoming | Outgoing => String::new(),
     }
+}
+
+fn where_the_patch_is(task: &Task, request: &Request) -> String {
+    if task.received_patch.is_some() {
+        format!("Its patch is here: run `drawbridge apply {}` in your clone.", request.id)
+    } else if patch_delivery::is_announced(request) {
+        "Its patch follows, unless a screen makes it wait for a touch.".to_owned()
+    } else {
+        "Its changes are a patch, which the person there has to approve sending.".to_owned()
+    }
+}
+
+/// What the asker must know about a patch that is not all of a finished task's work.
+pub fn patch_warnings(status: TaskStatus, changes_left_out: Option<NonZeroUsize>) -> Vec<String> {
+    let failed = (status != TaskStatus::Done)
+        .then(|| "The task FAILED, so the patch may be only part of the work.".to_owned());
+    let left_out = changes_left_out.map(|count| {
+        format!(
+            "The patch is INCOMPLETE: it lacks {} that the task changed or created, for example \
+             because git ignores them. Your peer's card says which.",
+            files(count)
+        )
+    });
+    failed.into_iter().chain(left_out).collect()
+}
+
+/// For a task whose receipt names no patch.
+pub(super) fn why_no_patch(task: &Task) -> String {
+    let work = task.receipt.as_ref().and_then(|receipt| receipt.work.as_ref());
+    match (task.changes_left_out, work.map(|work| &work.files)) {
+        (Some(count), _) => format!(
+            "The task changed or created {}, which could not be put in a patch. Ask your peer for \
+             the changes.",
+            files(count)
+        ),
+        (None, Some(Observed::These(files))) if files.is_empty() => "The task made none.".into(),
+        _ => "Whatever the task changed is only on your peer's computer.".to_owned(),
+    }
+}
+
+fn files(count: NonZeroUsize) -> String {
+    format!("{count} file{}", if count.get() == 1 { "" } else { "s" })
 }
