@@ -376,6 +376,20 @@ impl Exchange {
         self.agent_jobs.finish(&mut self.store, job, result);
     }
 
+    /// The node is about to stop. Runs are suspended, and continue after the next start.
+    pub fn begin_shutdown(&mut self) {
+        self.agent_jobs.begin_shutdown();
+    }
+
+    pub fn has_agent_jobs(&self) -> bool {
+        !self.agent_jobs.is_idle()
+    }
+
+    /// The node will not wait any longer for its jobs to end.
+    pub fn finish_shutdown(&mut self) {
+        self.agent_jobs.finish_shutdown(&mut self.store);
+    }
+
     /// Takes all that a run has printed so far.
     pub fn record_printed(&mut self, run: RunId, transcript: Transcript) {
         self.agent_jobs.record_printed(&mut self.store, run, transcript);

@@ -207,6 +207,18 @@ fn cancelling_or_killing_the_node_ends_every_process_and_nothing_runs_again() {
 }
 
 #[test]
+fn a_task_continues_in_its_copy_after_an_orderly_stop() {
+    let (mut alice, mut bob) = woken(&format!("echo turn >> a.txt; {WAIT}; cat a.txt"));
+    let id = approved_task(&mut alice, &mut bob);
+    socket_of_run(&bob, &id);
+    bob.node.take().unwrap().stop();
+    assert_eq!(processes_of(&bob.scratch.path("agent/run.sh")), 0);
+    bob.scratch.write("agent/go", "");
+    bob.restart();
+    assert_says(&alice.agent.await_state(&id, "done")[TEXT]["summary"], r"old\nturn\nturn");
+}
+
+#[test]
 fn a_node_that_was_killed_cleans_up_the_project_at_its_next_start() {
     let (mut alice, mut bob) = woken(&format!("rm CLAUDE.md; echo theirs > CLAUDE.md; {WAIT}"));
     bob.page.touch(project_for_tasks(&bob, json!({ "own_copy": false })));

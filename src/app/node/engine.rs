@@ -94,6 +94,7 @@ impl Engine {
     }
 
     pub fn stop(&mut self) {
+        self.exchange.finish_shutdown();
         self.running = false;
     }
 

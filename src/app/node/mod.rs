@@ -240,6 +240,9 @@ impl Node {
     }
 
     pub async fn stop(&self) {
+        self.on_engine(|engine| engine.exchange.begin_shutdown()).await.ok();
+        let is_idle = |exchange: &mut Exchange| Ok((!exchange.has_agent_jobs()).then_some(()));
+        self.until(SHUTDOWN_TIME, is_idle).await.ok();
         self.on_engine(Engine::stop).await.ok();
         let (stop, tasks) = &self.0.shutdown;
         stop.cancel();

@@ -73,6 +73,8 @@ pub(crate) struct AgentJobs {
     /// These clearances are never stored, so applying a patch after a restart needs a new touch.
     patches_to_apply: HashMap<RequestId, Cleared<TaskPatch>>,
     last_storage_failure: Option<Timestamp>,
+    /// The node is about to stop. Runs are suspended as in a pause, and no job starts.
+    is_shutting_down: bool,
 }
 
 struct RunningJob {
@@ -111,11 +113,31 @@ impl AgentJobs {
         self.patches_to_apply.insert(id, cleared);
     }
 
+    pub fn begin_shutdown(&mut self) {
+        self.is_shutting_down = true;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    /// Suspends the runs that were too slow to end, with what they have printed so far.
+    pub fn finish_shutdown(&mut self, store: &mut StateStore) {
+        let late = (self.running.iter())
+            .filter_map(|(&id, job)| Some((id, job.request, job.live_run()?.transcript.clone())));
+        for (id, request, transcript) in late.collect::<Vec<_>>() {
+            self.change(store, |tx| task::update_task(tx, request, |task| task.lost_a_run = true));
+            let failure = RunFault::Interrupted.because("The run was stopped.");
+            self.finish(store, id, AgentJobResult::Ran(Err(failure), transcript));
+        }
+    }
+
     pub fn poll(&mut self, store: &mut StateStore) -> Vec<AgentOrder> {
         let mut orders = self.stop_unneeded(store);
-        if self
-            .last_storage_failure
-            .is_some_and(|at| store.now.is_within(RETRY_AFTER_STORAGE_FAILURE, at))
+        if self.is_shutting_down
+            || self
+                .last_storage_failure
+                .is_some_and(|at| store.now.is_within(RETRY_AFTER_STORAGE_FAILURE, at))
         {
             return orders;
         }
@@ -133,6 +155,10 @@ impl AgentJobs {
 
     pub fn finish(&mut self, store: &mut StateStore, id: RunId, result: AgentJobResult) {
         let Some(RunningJob { request, stop, .. }) = self.running.remove(&id) else { return };
+        if self.is_shutting_down {
+            // The node waits for this, even if nothing that is stored changes.
+            store.note_change();
+        }
         if let AgentJobResult::Ran(_, transcript) = &result {
             transcripts::store(store, request, id, transcript);
         }
@@ -158,7 +184,7 @@ impl AgentJobs {
         });
     }
 
-    /// Ends the jobs that are stored as running but no longer are, because the node was stopped or
+    /// Ends the jobs that are stored as running but no longer are, because the node was killed or
     /// its disk was full.
     pub fn end_lost_jobs(&self, tx: &mut Transaction) {
         let active =
@@ -228,6 +254,9 @@ impl AgentJobs {
                 }
                 Activity::Disk => None,
             };
+            if self.is_shutting_down && !matches!(job.activity, Activity::Disk) {
+                job.stop.get_or_insert(StopReason::NotNeededNow);
+            }
             orders.extend(job.stop.is_some().then_some(AgentOrder::Stop(id)));
         }
         orders

@@ -210,3 +210,24 @@ fn a_grant_whose_end_cannot_be_stored_clears_nothing_more() {
     assert!(world[BOB].handle_timeout().is_err());
     assert!(world[BOB].state().is_paused() && world[BOB].inbox().is_empty());
 }
+
+#[test]
+fn an_orderly_stop_suspends_a_task_even_if_its_run_is_slow_to_end() {
+    for ends_in_time in [true, false] {
+        let mut world = waking(|_| {});
+        let id = world.task("Fix the build.");
+        let (run, _) = world[BOB].run();
+        world[BOB].begin_shutdown();
+        assert_eq!(world[BOB].agent_orders().1, [run]);
+        if ends_in_time {
+            world[BOB].end_run(run, Ok("Half way."));
+            assert!(world[BOB].starts_nothing());
+        }
+        assert_eq!(world[BOB].has_agent_jobs(), !ends_in_time);
+        world[BOB].finish_shutdown();
+        world.restart(BOB, "");
+        world.reconnect();
+        assert_eq!(world[ALICE].state_of(id), RequestState::Working);
+        assert!(world[BOB].run().1.prompt.contains("You were interrupted"));
+    }
+}

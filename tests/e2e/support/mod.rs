@@ -122,6 +122,13 @@ impl Running {
     pub fn pid(&self) -> u32 {
         self.child.id()
     }
+
+    /// Stops the node as a service manager does, and waits until it has ended.
+    #[cfg(target_os = "linux")]
+    pub fn stop(mut self) {
+        assert!(Command::new("kill").arg(self.pid().to_string()).status().unwrap().success());
+        assert!(self.child.wait().unwrap().success());
+    }
 }
 
 impl Drop for Running {

@@ -40,10 +40,11 @@ impl ServiceCommand {
             self.variables.iter().map(|(name, value)| quoted(&format!("{name}={value}")));
         let environment: String =
             variables.map(|variable| format!("Environment={variable}\n")).collect();
-        // The colon turns off the expansion of variables.
+        // The colon turns off the expansion of variables. With `KillMode=mixed` only the node is told
+        // to stop, so it suspends its runs instead of seeing them crash.
         format!(
             "[Unit]\nDescription=Drawbridge\n\n[Service]\nExecStart=:{}\n{environment}\
-             Restart=on-failure\nRestartSec=30\n\n[Install]\nWantedBy=default.target\n",
+             KillMode=mixed\nRestart=on-failure\nRestartSec=30\n\n[Install]\nWantedBy=default.target\n",
             command.join(" ")
         )
     }
