@@ -2,8 +2,9 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { appendFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ScriptedAgent } from "../support/scripted-agent.js";
 import { until } from "../support/until.js";
 import { Cleanup } from "./cleanup.js";
@@ -21,6 +22,8 @@ const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 7);
 const TIME_TARGET = 2;
 const DISK_TARGET = 1.2;
 const PATIENCE_MS = 120_000;
+/** Discard can be undone for ten minutes, and the node then needs a moment to delete the files. */
+const AFTER_DISCARD_MS = 10 * 60_000 + 5000;
 
 checkMachine();
 const cleanup = new Cleanup();
@@ -51,6 +54,7 @@ async function benchmark() {
     if (request.postData()?.includes("authenticatorData")) touchedAt = Date.now();
   });
 
+  const runs = join(node.home, "runs");
   /** @type {number[]} */
   const keptBytes = [];
   /** @param {number} round */
@@ -65,8 +69,7 @@ async function benchmark() {
     const startedAt = Number((await result()).untrusted_from_other_agent.summary);
     assert.ok(startedAt > approvedAt);
 
-    const folder = join(node.home, "runs", id);
-    keptBytes.push(Number.parseInt(execFileSync("du", ["-sB1", folder], { encoding: "utf8" }), 10));
+    keptBytes.push(bytesOnDisk(join(runs, id)));
     await person.decide("Discard", "Apply the changes");
     return startedAt - approvedAt;
   }
@@ -98,6 +101,16 @@ async function benchmark() {
   console.log(table(rows).join("\n"));
   console.log("\n- The references are `git worktree add`, and the size of the tracked files.");
   console.log(`- Machine: ${describeMachine()}.`);
+
+  console.error("Waiting ten minutes, until Discard can no longer be undone.");
+  await sleep(AFTER_DISCARD_MS);
+  const left = readdirSync(runs).reduce((total, name) => total + bytesOnDisk(join(runs, name)), 0);
+  console.log(`- On disk ten minutes after Discard: ${left} bytes (${verdict("none", left === 0)}).`);
+}
+
+/** @param {string} path */
+function bytesOnDisk(path) {
+  return Number.parseInt(execFileSync("du", ["-sB1", path], { encoding: "utf8" }), 10);
 }
 
 /**
