@@ -37,13 +37,13 @@ mod walk;
 mod workspace;
 
 pub use assembly::{Assembled, Assembly};
-pub use categories::{VERSION_CONTROL_FOLDERS, is_generated_folder, secret_paths};
+pub use categories::{VERSION_CONTROL_FOLDERS, is_generated_folder, is_log, secret_paths};
 pub use content_reader::{ApprovedEntries, ContentReader};
 pub use disk::check_room;
 pub use executables::restore_executables;
 pub use first_arrival::received_since;
 pub use git::{TIME_LIMIT as GIT_TIME_LIMIT, UntrustedRepository};
-pub use ignore_rules::ignored_by_git;
+pub use ignore_rules::{IgnoreRules, ignored_by_git};
 pub use listing::{ListingQuery, list};
 pub use local_names::{Renamed, safe as safe_name};
 pub use manifest_download::{ManifestDownload, OfferedFiles};

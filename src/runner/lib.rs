@@ -27,6 +27,7 @@ mod test_command;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
+mod threads;
 mod tool;
 mod version;
 mod view;

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { after, afterEach, before, describe, it } from "node:test";
 import { writeFolder } from "../support/files.js";
 import { until } from "../support/until.js";
@@ -58,6 +59,23 @@ describe("a woken agent answers a question", () => {
         const [{ lines, failure }] = (await team.pageApi.history(run.id)).runs;
         assert.equal(failure, null);
         assert.deepEqual(lines.at(-1), { kind: "said", text: "That is all." });
+      });
+
+      it("reads the sources among hundreds of ignored files, and none of those", async (t) => {
+        const folder = team.path("shared/mixed");
+        t.after(() => rmSync(folder, { recursive: true }));
+        mkdirSync(folder);
+        writeFileSync(`${folder}/.gitignore`, "*.sql\n");
+        writeFileSync(`${folder}/source.txt`, CANARIES.shared);
+        for (let number = 0; number < 200; number++)
+          writeFileSync(`${folder}/${number}.sql`, CANARIES.secret);
+        await team.wake(client);
+        const run = await team.ask("What is in the dumps?");
+        for (const name of ["mixed/source.txt", "mixed/7.sql", ".env"])
+          await run.read(team.path(`shared/${name}`));
+        assert.deepEqual(canariesIn(run), ["shared"]);
+        await run.end();
+        await answerTo(run);
       });
 
       it("writes nothing, even with every switch on", async () => {

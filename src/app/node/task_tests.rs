@@ -1,7 +1,7 @@
 //! Runs a project's test command in the sandbox: after a task, and when the person tries it.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use drawbridge_exchange::runs::{TaskLocation, TestJob};
 use drawbridge_model::{
@@ -11,7 +11,7 @@ use drawbridge_model::{
 use drawbridge_platform::Home;
 use drawbridge_runner as runner;
 use drawbridge_runner::worktree::{self, Checkout, Worktree};
-use drawbridge_runner::{RunScope, TestCommand, TestOutcome};
+use drawbridge_runner::{RunScope, TaskCopy, TestCommand, TestOutcome};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -26,37 +26,22 @@ static TRIAL: Mutex<()> = Mutex::const_new(());
 /// Tests only what the asker will get: a fresh copy of the base with the patch, and none of the
 /// agent's changes to dependencies. `None` if it was stopped. The caller fills in `changed_test_files`.
 pub(super) async fn after_task(
-    TestJob { command, permissions, time_limit }: TestJob,
+    job: TestJob,
     location: &TaskLocation,
     changes: &TaskChanges,
     conversation: &ConversationFolder,
     stop: &CancellationToken,
 ) -> Option<TestRun> {
-    let needs = permissions.agent.needs.clone();
-    let state = conversation.test_state();
-    let scope = blocking({
-        let conversation = conversation.clone();
-        let location = location.clone();
-        let patch = changes.patch.clone();
-        let no_patch = changes.no_patch.clone();
-        let changed =
-            Vec::from_iter(changes.files.iter().map(|file| PathBuf::from(file.path.as_str())));
-        let lists_all = changes.files_left_out == 0;
-        move || {
-            no_patch.map_or(Ok(()), |cause| Err(RunFault::NoFolder.because(cause)))?;
-            check_project_folder(&location.folder)?;
-            worktree::remove(&conversation.test_state())
-                .map_err(|error| RunFault::NoFolder.because(error))?;
-            let mut checkout =
-                conversation.worktree_at(&location).checkout_for_tests(patch.as_ref())?;
-            drop_stale_output(&mut checkout, |package| {
-                !lists_all || changed.iter().any(|file| file.starts_with(package))
-            });
-            Ok(with_permissions(scope_in(checkout, &conversation.home), &permissions))
+    let started = SystemTime::now();
+    let (mut outcome, copy) = test_copy(&job, location, changes, conversation, &[], stop).await?;
+    if let Some(copy) = copy.filter(|_| outcome.exit_status == Ok(0)) {
+        // Cargo and make take a product that is newer than the copy's sources for a build of them.
+        let rebuilt = blocking(move || worktree::built_since(&copy, started)).await;
+        if !rebuilt.is_empty() {
+            (outcome, _) = test_copy(&job, location, changes, conversation, &rebuilt, stop).await?;
         }
-    });
-    let TestOutcome { exit_status, mut output, failure } =
-        run(scope.await, &command, needs, state, time_limit, stop).await?;
+    }
+    let TestOutcome { exit_status, mut output, failure } = outcome;
     if let Some(RunFailure { fault, detail }) = failure {
         tracing::warn!("A task's tests did not run to their end: {detail}");
         // The detail may name this computer's folders, and the output goes to the asker.
@@ -72,12 +57,50 @@ pub(super) async fn after_task(
         };
     }
     Some(TestRun {
-        command: Text::from_unchecked(command),
+        command: Text::from_unchecked(job.command),
         exit_status: exit_status.ok(),
         problem: exit_status.err(),
         output: Text::from_unchecked(output.trim_start().to_owned()),
         changed_test_files: false,
     })
+}
+
+/// Runs the tests once, without the dependency folders in `left_out`. Also returns the copy that
+/// was tested, unless the task worked in place.
+async fn test_copy(
+    TestJob { command, permissions, time_limit }: &TestJob,
+    location: &TaskLocation,
+    changes: &TaskChanges,
+    conversation: &ConversationFolder,
+    left_out: &[PathBuf],
+    stop: &CancellationToken,
+) -> Option<(TestOutcome, Option<TaskCopy>)> {
+    let scope = blocking({
+        let (conversation, location) = (conversation.clone(), location.clone());
+        let (permissions, left_out) = (permissions.clone(), left_out.to_vec());
+        let patch = changes.patch.clone();
+        let no_patch = changes.no_patch.clone();
+        let changed =
+            Vec::from_iter(changes.files.iter().map(|file| PathBuf::from(file.path.as_str())));
+        let lists_all = changes.files_left_out == 0;
+        move || {
+            no_patch.map_or(Ok(()), |cause| Err(RunFault::NoFolder.because(cause)))?;
+            check_project_folder(&location.folder)?;
+            worktree::remove(&conversation.test_state())
+                .map_err(|error| RunFault::NoFolder.because(error))?;
+            let mut checkout =
+                conversation.worktree_at(&location).checkout_for_tests(patch.as_ref())?;
+            checkout.dependencies.retain(|folder| !left_out.contains(folder));
+            drop_stale_output(&mut checkout, |package| {
+                !lists_all || changed.iter().any(|file| file.starts_with(package))
+            });
+            Ok(with_permissions(scope_in(checkout, &conversation.home), &permissions))
+        }
+    });
+    let scope = scope.await;
+    let copy = scope.as_ref().ok().and_then(|scope| scope.copy.clone());
+    let (needs, state) = (permissions.agent.needs.clone(), conversation.test_state());
+    Some((run(scope, command, needs, state, *time_limit, stop).await?, copy))
 }
 
 pub(super) fn remove_trial(home: &Home) {

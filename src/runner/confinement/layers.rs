@@ -1,4 +1,5 @@
-//! Lets a run write in dependency folders and package caches without changing the person's own.
+//! Overlays. They let a run write in dependency folders and package caches without changing the
+//! person's own, and they hide any number of files in a folder.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -22,6 +23,8 @@ pub struct Layers {
     root: PathBuf,
     /// Each folder with its layer.
     overlays: Vec<(PathBuf, PathBuf)>,
+    /// The folders whose overlay only hides files.
+    read_only: Vec<PathBuf>,
 }
 
 /// A folder, and the paths in it that the run must not see.
@@ -34,12 +37,13 @@ const COPYING_TIME_LIMIT: Duration = Duration::from_secs(120);
 
 impl Layers {
     pub(super) fn new(state: &Path) -> Self {
-        Self { root: state.join(LAYERS), overlays: Vec::new() }
+        Self { root: state.join(LAYERS), overlays: Vec::new(), read_only: Vec::new() }
     }
 
     pub fn show_in(&self, view: &mut FilesystemView, scope: &RunScope) {
-        let permission = if scope.writes { Permission::Write } else { Permission::Read };
         for (folder, layer) in &self.overlays {
+            let writes = scope.writes && !self.read_only.contains(folder);
+            let permission = if writes { Permission::Write } else { Permission::Read };
             view.replace(folder, Source::Overlay(layer.clone()), permission);
         }
     }
@@ -56,8 +60,7 @@ impl Layers {
         for folder in copy.dependencies.iter().map(|relative| copy.original.join(relative)) {
             let mut secrets =
                 Secrets::in_dependencies(&folder, stop.clone()).map_err(cannot_hide_secrets)?;
-            let settings = ENVIRONMENT_SETTINGS.map(|name| folder.join(name));
-            secrets.extend(settings.into_iter().filter(|file| has_token(file)));
+            secrets.extend(settings_with_tokens(&folder));
             if !secrets.contains(&folder) {
                 folders.push((folder, secrets));
             }
@@ -81,6 +84,13 @@ impl Layers {
         let left = self.add(caches.iter().map(|cache| (cache.clone(), Vec::new())).collect());
         caches.retain(|cache| left.iter().all(|(folder, _)| folder != cache));
         caches
+    }
+
+    /// Returns whether the folder can have an overlay in which these paths do not exist.
+    pub(super) fn add_read_only(&mut self, folder: &Path, hidden: Vec<PathBuf>) -> bool {
+        let is_added = self.add(vec![(folder.to_owned(), hidden)]).is_empty();
+        self.read_only.extend(is_added.then(|| folder.to_owned()));
+        is_added
     }
 
     /// Returns the folders that cannot have an overlay.
@@ -133,6 +143,10 @@ impl Layers {
             .and_then(|()| fs::rename(&staging, target));
         remove(&staging).and(copied)
     }
+}
+
+pub(super) fn settings_with_tokens(environment: &Path) -> impl Iterator<Item = PathBuf> {
+    ENVIRONMENT_SETTINGS.iter().map(|name| environment.join(name)).filter(|file| has_token(file))
 }
 
 /// The system clones each file if it can, which takes no space.

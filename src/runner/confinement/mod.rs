@@ -1,9 +1,11 @@
 //! What a run of the agent and a run of the project's tests share: the files that they see, and
 //! the environment of their commands.
 
+mod ignored;
 mod layers;
 mod toolchains;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
@@ -11,6 +13,7 @@ use drawbridge_clients::wake::{self, CommandEnvironment, Host, RunScope, TaskCop
 use drawbridge_model::{RunFailure, RunFault};
 use tokio_util::sync::CancellationToken;
 
+use self::ignored::IgnoredPaths;
 pub use self::layers::Layers;
 pub use self::toolchains::Toolchains;
 use super::prepared_run::cannot_prepare;
@@ -37,6 +40,8 @@ pub struct Confinement {
 
 /// Where a project keeps the programs that it has installed.
 const PROJECT_PROGRAMS: [&str; 3] = ["node_modules/.bin", ".venv/bin", "venv/bin"];
+/// Hiding more paths than this in one folder is quicker with an overlay than with a mount for each.
+const MAX_HIDDEN_WITHOUT_OVERLAY: usize = 100;
 /// A commit in the copy stays there, so it needs no real author.
 const GIT_SETTINGS: &str = "[user]\nname = Drawbridge\nemail = task@drawbridge.invalid\n";
 
@@ -194,9 +199,9 @@ impl Confinement {
         let with_tokens =
             with_tokens.flat_map(dunce::canonicalize).filter(|path| self.view.shows(path));
         self.secrets.paths.extend(with_tokens);
-        self.warnings.extend(self.secrets.crowded.iter().map(|folder| {
-            format!("All of {} is hidden, because it contains so many secrets.", folder.display())
-        }));
+        let projects = self.projects_to_read();
+        let projects = Vec::from_iter(projects.iter().map(PathBuf::as_path));
+        let has_ignored_files = self.hide_ignored_files(&projects, &stop)?;
 
         // An overlay would uncover a hidden path in it, and let a command replace a trusted one.
         let trusted = trusted.iter().flat_map(dunce::canonicalize);
@@ -221,6 +226,15 @@ impl Confinement {
             .as_ref()
             .map_or(Ok(Vec::new()), |copy| layers.add_dependencies(copy, &self.scope, stop));
         self.warnings.extend(dependencies?);
+        if has_ignored_files {
+            projects.iter().for_each(|project| self.hide_with_overlay(project, &mut layers));
+            let fitted = self.secrets.fit_in_sandbox(&projects, "secret or ignored files");
+            fitted.map_err(cannot_hide_secrets)?;
+        }
+        self.warnings.extend(self.secrets.crowded.iter().map(|folder| {
+            let folder = folder.display();
+            format!("All of {folder} is hidden, because it has so many secret or ignored files.")
+        }));
         let caches = layers.add_caches(caches);
         if self.scope.commands {
             self.commands = self.command_environment(toolchains, caches);
@@ -244,6 +258,53 @@ impl Confinement {
             )),
             Ok(secrets) => Ok(secrets),
             Err(error) => Err(cannot_hide_secrets(error)),
+        }
+    }
+
+    /// The person's folders that the run can only read, outermost first. A task that works in place
+    /// must be able to rebuild its own folder's ignored files.
+    fn projects_to_read(&self) -> BTreeSet<PathBuf> {
+        let RunScope { work_folder, readable, data_folder, .. } = &self.scope;
+        let folders = readable.iter().chain([work_folder]).filter(|folder| {
+            self.view.permission_at(folder) == Some(Permission::Read)
+                && !self.view.is_replaced(folder)
+                && !folder.starts_with(data_folder)
+                && !self.secrets.paths.contains(*folder)
+                && folder.is_dir()
+        });
+        folders.cloned().collect()
+    }
+
+    /// Returns whether there are any.
+    fn hide_ignored_files(
+        &mut self,
+        projects: &[&Path],
+        stop: &CancellationToken,
+    ) -> Result<bool, RunFailure> {
+        let found = ignored::find(projects, &self.view, &self.secrets, stop);
+        let IgnoredPaths { paths, unknown } = found.map_err(cannot_hide_secrets)?;
+        for (folder, cause) in unknown {
+            let cause = format!("its ignored files are not known: {cause}");
+            if folder == self.scope.work_folder {
+                return Err(cannot_prepare(&folder, cause));
+            }
+            self.warnings.push(format!("All of {} is hidden, because {cause}.", folder.display()));
+        }
+        let has_any = !paths.is_empty();
+        self.secrets.add(paths, &self.view);
+        Ok(has_any)
+    }
+
+    /// Does nothing unless the folder has many hidden paths, and an overlay would uncover nothing.
+    fn hide_with_overlay(&mut self, folder: &Path, layers: &mut Layers) {
+        let hidden = self.secrets.paths.iter().filter(|path| path.starts_with(folder));
+        let hidden = Vec::from_iter(hidden.cloned());
+        let mut inside = self.view.permissions.iter().filter(|(path, _)| path.starts_with(folder));
+        if hidden.len() > MAX_HIDDEN_WITHOUT_OVERLAY
+            && inside.all(|(path, own)| *own == Permission::Read && !self.view.is_replaced(path))
+            && layers.add_read_only(folder, hidden)
+        {
+            self.secrets.paths.retain(|path| !path.starts_with(folder));
         }
     }
 

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use tokio_util::sync::CancellationToken;
 
-pub use self::search::{HideReason, SecretSearch};
+pub use self::search::{HideReason, SEARCH_TIME_LIMIT, SecretSearch};
+use super::threads::in_parallel;
 use super::view::{FilesystemView, Permission};
 
 #[derive(Default)]
@@ -18,7 +19,7 @@ pub struct Secrets {
     /// Files and folders, with links resolved.
     pub paths: BTreeSet<PathBuf>,
     /// The folders among `paths` that are hidden entirely, only because they contain so many
-    /// secrets.
+    /// paths to hide.
     pub crowded: Vec<PathBuf>,
 }
 
@@ -55,30 +56,47 @@ impl Secrets {
         let paths = (found.keys().map(PathBuf::as_path).chain(within))
             .filter(|path| view.shows(path) && !view.is_replaced(path) && !is_wanted(path));
         let mut secrets = Self { paths: paths.map(Path::to_owned).collect(), crowded: Vec::new() };
-        secrets.hide_crowded_folders(folders);
-        ensure!(
-            secrets.paths.len() <= MAX_HIDDEN,
-            "its folders contain {} secret files and repositories, and the sandbox can hide at \
-             most {MAX_HIDDEN}. Choose smaller folders",
-            secrets.paths.len()
-        );
+        secrets.fit_in_sandbox(folders, "secret files and repositories")?;
         Ok(secrets)
+    }
+
+    /// Adds more paths to hide, and drops any that a hidden folder now covers.
+    pub fn add(&mut self, paths: Vec<PathBuf>, view: &FilesystemView) {
+        self.paths.extend(paths);
+        let is_named = |path: &Path| view.permissions.contains_key(path);
+        let is_covered = |path: &Path| {
+            let mut above = path.ancestors().skip(1);
+            let nearest = above.find(|folder| self.paths.contains(*folder) || is_named(folder));
+            !is_named(path) && nearest.is_some_and(|folder| self.paths.contains(folder))
+        };
+        self.paths = self.paths.iter().filter(|path| !is_covered(path)).cloned().collect();
+    }
+
+    /// Fails if too many paths are left even after the crowded folders in `tops` are hidden.
+    pub fn fit_in_sandbox(&mut self, tops: &[&Path], kinds: &str) -> anyhow::Result<()> {
+        self.hide_crowded_folders(tops);
+        ensure!(
+            self.paths.len() <= MAX_HIDDEN,
+            "its folders contain {} {kinds}, and the sandbox can hide at most {MAX_HIDDEN}. Choose \
+             smaller folders",
+            self.paths.len()
+        );
+        Ok(())
     }
 
     /// Finds the secrets in a project's dependency or build folder. Installed packages and Cargo's
     /// output are not listed: they are most of the files, and a package needs its own certificates.
     /// Only the usual names at their top are tried. This blocks the thread.
     pub fn in_dependencies(folder: &Path, stop: CancellationToken) -> anyhow::Result<Vec<PathBuf>> {
-        let at_top = RefCell::new(Vec::new());
+        let packages = RefCell::new(Vec::new());
         let skips = |folder: &Path| {
             let is_skipped = is_installed_code(folder);
-            let files =
-                [".env", ".env.local"].iter().filter(|_| is_skipped).map(|name| folder.join(name));
-            at_top.borrow_mut().extend(files.filter(|file| file.is_file()));
+            packages.borrow_mut().extend(is_skipped.then(|| folder.to_owned()));
             is_skipped
         };
         let found = SecretSearch::new(stop).in_folders(&[folder], skips)?;
-        Ok(found.into_keys().filter(|path| path.starts_with(folder)).chain(at_top.take()).collect())
+        let found = found.into_keys().filter(|path| path.starts_with(folder));
+        Ok(found.chain(secrets_at_top(&packages.take())).collect())
     }
 
     pub fn hide_in(&self, view: &mut FilesystemView) {
@@ -120,6 +138,15 @@ impl Secrets {
             }
         }
     }
+}
+
+/// A task waits for this, and there can be thousands of packages, so the cores share them.
+fn secrets_at_top(packages: &[PathBuf]) -> Vec<PathBuf> {
+    let find = |packages: &[PathBuf]| {
+        let files = packages.iter().flat_map(|top| [top.join(".env"), top.join(".env.local")]);
+        Vec::from_iter(files.filter(|file| file.is_file()))
+    };
+    in_parallel(packages, find).concat()
 }
 
 fn is_installed_code(folder: &Path) -> bool {

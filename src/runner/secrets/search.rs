@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+#[cfg(unix)]
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,7 +12,6 @@ use anyhow::ensure;
 use drawbridge_files::VERSION_CONTROL_FOLDERS;
 use drawbridge_screen::{is_secret_by_name, secret_places};
 use tokio_util::sync::CancellationToken;
-use walkdir::{DirEntry, WalkDir};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HideReason {
@@ -34,13 +35,22 @@ pub struct SecretSearch {
     hard_linked: HashMap<u64, Vec<u64>>,
 }
 
-const TIME_LIMIT: Duration = Duration::from_secs(60);
+struct Entry {
+    path: PathBuf,
+    /// 0 for the top of the search.
+    depth: usize,
+    is_folder: bool,
+    #[cfg(unix)]
+    inode: u64,
+}
+
+pub const SEARCH_TIME_LIMIT: Duration = Duration::from_secs(60);
 /// A longer path could not be given to the sandbox.
 const MAX_FOLDER_PATH_BYTES: usize = 2048;
 
 impl SecretSearch {
     pub fn new(stop: CancellationToken) -> Self {
-        let deadline = Instant::now() + TIME_LIMIT;
+        let deadline = Instant::now() + SEARCH_TIME_LIMIT;
         Self { deadline, stop, found: FoundPaths::new(), hard_linked: HashMap::new() }
     }
 
@@ -81,48 +91,53 @@ impl SecretSearch {
         Ok(outermost.map(|(path, reason)| (path.clone(), *reason)).collect())
     }
 
+    /// A folder that is skipped is not even opened, which matters where there are thousands.
     fn walk(
         &mut self,
         top: &Path,
         skips: impl Fn(&Path) -> bool,
-        check: fn(&mut Self, &DirEntry),
+        check: fn(&mut Self, &Entry),
     ) -> anyhow::Result<()> {
-        let mut entries = WalkDir::new(top).follow_root_links(false).into_iter();
-        while let Some(entry) = entries.next() {
+        let mut pending = Vec::from_iter(self.unless_unreadable(top, Entry::top(top)));
+        while let Some(entry) = pending.pop() {
             ensure!(!self.stop.is_cancelled(), "the run was stopped");
             ensure!(
                 Instant::now() < self.deadline,
                 "searching {} for secrets took over {} s. Choose a smaller folder",
                 top.display(),
-                TIME_LIMIT.as_secs()
+                SEARCH_TIME_LIMIT.as_secs()
             );
-            match entry {
-                Ok(entry) if entry.file_type().is_dir() => {
-                    let is_skipped = entry.depth() > 0 && skips(entry.path());
-                    if !is_skipped && let Some(reason) = reason_for_folder(&entry) {
-                        self.found.insert(entry.path().to_owned(), reason);
-                    }
-                    if is_skipped || self.found.contains_key(entry.path()) {
-                        entries.skip_current_dir();
-                    }
-                }
-                Ok(entry) => check(self, &entry),
-                Err(error) if error.io_error().is_some_and(is_gone) => {}
-                Err(error) => {
-                    self.found
-                        .insert(error.path().unwrap_or(top).to_owned(), HideReason::Unreadable);
+            if !entry.is_folder {
+                check(self, &entry);
+            } else if entry.depth > 0 && skips(&entry.path) {
+                continue;
+            } else if let Some(reason) = reason_for_folder(&entry) {
+                self.found.insert(entry.path, reason);
+            } else if !self.found.contains_key(&entry.path) {
+                let listing = self.unless_unreadable(&entry.path, fs::read_dir(&entry.path));
+                for child in listing.into_iter().flatten() {
+                    let child = child.and_then(|child| Entry::of(&child, entry.depth + 1));
+                    pending.extend(self.unless_unreadable(&entry.path, child));
                 }
             }
         }
         Ok(())
     }
 
-    fn check_name(&mut self, file: &DirEntry) {
-        if is_secret_by_name(file.path()) {
-            self.add_file(file.path());
-        } else if file.file_name() == "HEAD"
-            && file.depth() > 1
-            && let Some(folder) = file.path().parent()
+    /// Hides the path if reading it failed, unless that is because something is gone.
+    fn unless_unreadable<T>(&mut self, path: &Path, read: io::Result<T>) -> Option<T> {
+        if read.as_ref().is_err_and(|error| error.kind() != ErrorKind::NotFound) {
+            self.found.insert(path.to_owned(), HideReason::Unreadable);
+        }
+        read.ok()
+    }
+
+    fn check_name(&mut self, file: &Entry) {
+        if is_secret_by_name(&file.path) {
+            self.add_file(&file.path);
+        } else if file.path.ends_with("HEAD")
+            && file.depth > 1
+            && let Some(folder) = file.path.parent()
             && ["objects", "refs"].iter().all(|name| folder.join(name).is_dir())
         {
             self.found.insert(folder.to_owned(), HideReason::History);
@@ -130,20 +145,17 @@ impl SecretSearch {
     }
 
     #[cfg(unix)]
-    fn check_inode(&mut self, file: &DirEntry) {
-        use std::os::unix::fs::MetadataExt;
-
-        use walkdir::DirEntryExt;
+    fn check_inode(&mut self, file: &Entry) {
         // The folder's listing gives the inode, so most files need no call of their own.
-        if let Some(devices) = self.hard_linked.get(&file.ino())
-            && file.metadata().is_ok_and(|metadata| devices.contains(&metadata.dev()))
+        if let Some(devices) = self.hard_linked.get(&file.inode)
+            && file.path.symlink_metadata().is_ok_and(|metadata| devices.contains(&metadata.dev()))
         {
-            self.found.insert(file.path().to_owned(), HideReason::Secret);
+            self.found.insert(file.path.clone(), HideReason::Secret);
         }
     }
 
     #[cfg(not(unix))]
-    fn check_inode(&mut self, _file: &DirEntry) {}
+    fn check_inode(&mut self, _file: &Entry) {}
 
     /// For a link, this adds its target. Named pipes count too, because password managers serve
     /// `.env` through one.
@@ -154,30 +166,45 @@ impl SecretSearch {
             return;
         }
         #[cfg(unix)]
-        {
-            use std::os::unix::fs::MetadataExt;
-            if metadata.nlink() > 1 && metadata.len() > 0 {
-                self.hard_linked.entry(metadata.ino()).or_default().push(metadata.dev());
-            }
+        if metadata.nlink() > 1 && metadata.len() > 0 {
+            self.hard_linked.entry(metadata.ino()).or_default().push(metadata.dev());
         }
         self.found.insert(real, HideReason::Secret);
     }
 }
 
-fn reason_for_folder(folder: &DirEntry) -> Option<HideReason> {
-    if folder.depth() > 0 && VERSION_CONTROL_FOLDERS.iter().any(|name| folder.file_name() == *name)
-    {
-        Some(HideReason::History)
-    } else if folder.path().as_os_str().len() > MAX_FOLDER_PATH_BYTES {
-        Some(HideReason::Unreadable)
-    } else {
-        // In a folder such as `.ssh`, a file of any name is a secret.
-        is_secret_by_name(&folder.path().join("file")).then_some(HideReason::Secret)
+impl Entry {
+    fn top(path: &Path) -> io::Result<Self> {
+        let metadata = path.symlink_metadata()?;
+        Ok(Self {
+            path: path.to_owned(),
+            depth: 0,
+            is_folder: metadata.is_dir(),
+            #[cfg(unix)]
+            inode: metadata.ino(),
+        })
+    }
+
+    fn of(listed: &fs::DirEntry, depth: usize) -> io::Result<Self> {
+        Ok(Self {
+            path: listed.path(),
+            depth,
+            is_folder: listed.file_type()?.is_dir(),
+            #[cfg(unix)]
+            inode: listed.ino(),
+        })
     }
 }
 
-fn is_gone(error: &std::io::Error) -> bool {
-    error.kind() == ErrorKind::NotFound
+fn reason_for_folder(folder: &Entry) -> Option<HideReason> {
+    if folder.depth > 0 && VERSION_CONTROL_FOLDERS.iter().any(|name| folder.path.ends_with(name)) {
+        Some(HideReason::History)
+    } else if folder.path.as_os_str().len() > MAX_FOLDER_PATH_BYTES {
+        Some(HideReason::Unreadable)
+    } else {
+        // In a folder such as `.ssh`, a file of any name is a secret.
+        is_secret_by_name(&folder.path.join("file")).then_some(HideReason::Secret)
+    }
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

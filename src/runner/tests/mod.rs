@@ -3,6 +3,7 @@
 mod agent_settings;
 mod confinement;
 mod exits;
+mod ignored;
 mod logins;
 mod presets;
 mod projects;

@@ -17,7 +17,8 @@ use super::path::{TreePath, os_name};
 use super::scope::{Withheld, WorktreeScope};
 use super::snapshot::{self, Snapshot, SnapshotWriter};
 use super::walk::{FileKind, Walk};
-use super::{Worktree, dependencies, line_endings, names, withheld};
+use super::{Worktree, dependencies, dot_git, line_endings, names, withheld};
+use crate::threads::join;
 
 /// The first bytes of a committed file that Git LFS or git-crypt converts on checkout. The working
 /// file is then not uncommitted work, and may be a decrypted secret.
@@ -66,7 +67,7 @@ pub fn capture(worktree: &Worktree) -> anyhow::Result<Base> {
                 capture.scope.set_tracked(source.files.files.keys().cloned());
                 capture.add_files_on_disk(Some((source, &mut uncommitted)))?;
             } else {
-                capture.add_commit(&mut source.files)?;
+                capture.add_commit(source)?;
             }
         }
     }
@@ -142,14 +143,16 @@ impl Capture<'_> {
         Ok(())
     }
 
-    fn add_commit(&mut self, commit: &mut CommitFiles) -> anyhow::Result<()> {
-        let mut submodules = Vec::new();
-        self.open_submodules(&TreePath::default(), commit, &mut submodules)?;
-        let parts = submodules.iter_mut().map(|(folder, _, files)| (folder.clone(), files));
-        let mut parts: Vec<_> = parts.chain([(TreePath::default(), commit)]).collect();
+    fn add_commit(&mut self, source: &Source) -> anyhow::Result<()> {
+        let Source { repository, commit, prefix, files, .. } = source;
+        let (top, mut submodules) = (TreePath::default(), Vec::new());
+        self.open_submodules(&top, files, &mut submodules)?;
+        let parts =
+            submodules.iter().map(|(folder, repository, files)| (folder, repository, files));
+        let parts: Vec<_> = parts.chain([(&top, repository, files)]).collect();
         let mut paths = BTreeSet::new();
-        for (folder, commit) in &parts {
-            for (path, Entry { mode, .. }) in &commit.files {
+        for (folder, _, files) in &parts {
+            for (path, Entry { mode, .. }) in &files.files {
                 let path = folder.join(&path.0);
                 match withheld::by_name(self.root, &path, *mode == Mode::Link) {
                     Some(why) => _ = self.scope.withheld.insert(path, why),
@@ -161,18 +164,34 @@ impl Capture<'_> {
         withheld::add_secrets_on_disk(self.root, &paths, &mut self.scope)?;
         paths.retain(|path| !self.scope.withholds(path));
 
-        for (folder, commit) in &mut parts {
-            let is_wanted = |path: &TreePath| paths.contains(&folder.join(&path.0));
-            commit.read_each(is_wanted, |path, mode, content| {
-                let path = folder.join(&path.0);
-                let Some(content) = content else {
-                    self.scope.withheld.insert(path, Withheld::NotFetched);
-                    return Ok(());
-                };
-                self.writer.add(&path, mode, content)
-            })?;
+        let mode_of = |path: &TreePath| Some(files.files.get(paths.get(path)?)?.mode);
+        let copied =
+            dot_git::CopiedFiles { root: self.root, scope: &self.scope, mode_of: &mode_of };
+        let (store, writer) = (self.store, &mut self.writer);
+        let mut missing = Vec::new();
+        // Reading the files keeps only one core busy, so the history is read meanwhile.
+        let history = std::thread::scope(|scope| {
+            let history =
+                scope.spawn(|| dot_git::store_history(repository, commit, prefix, &copied, store));
+            for (folder, repository, files) in parts {
+                let is_wanted = |path: &TreePath| paths.contains(&folder.join(&path.0));
+                files.read_each(repository, is_wanted, |path, mode, content| {
+                    let path = folder.join(&path.0);
+                    let Some(content) = content else {
+                        missing.push(path);
+                        return Ok(());
+                    };
+                    writer.add(&path, mode, content)
+                })?;
+            }
+            io::Result::Ok(join(history))
+        })?;
+        if missing.is_empty() {
+            return history.map(drop);
         }
-        Ok(())
+        // The history must do without these files too, so it is read again later.
+        self.scope.withheld.extend(missing.into_iter().map(|path| (path, Withheld::NotFetched)));
+        Ok(dot_git::remove_history(store)?)
     }
 
     /// Finds each submodule's files, at the commit that its parent records.

@@ -13,7 +13,8 @@ use super::dot_git::History;
 use super::path::{TreePath, os_name};
 use super::scope::Withheld;
 use super::snapshot::Snapshot;
-use super::{Worktree, apply, capture, dependencies, disk, join, remove, shrink};
+use super::{Worktree, apply, capture, dependencies, disk, remove, shrink};
+use crate::threads::join;
 
 pub const WORK: &str = "work";
 pub const TEST: &str = "test";

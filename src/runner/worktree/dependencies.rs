@@ -4,9 +4,14 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use cap_std::fs::Dir;
+use drawbridge_clients::wake::TaskCopy;
+use drawbridge_model::is_dependency_folder;
 use drawbridge_model::limits::MAX_COPY_BYTES;
+use walkdir::WalkDir;
 
 use super::disk;
 use super::path::TreePath;
@@ -65,6 +70,21 @@ const FILES: [&str; 14] = [
     "uv.lock",
     "yarn.lock",
 ];
+
+/// A copy does without these, because a build makes them again.
+const COMPILED_FILES: [&str; 3] = ["*.class", "*.o", "*.pyc"];
+
+/// Whether an ignored path in the project `top` is a dependency, a build's output or a cache.
+pub fn is_build_product(top: &Path, ignored: &Path, is_folder: bool) -> bool {
+    let Some(path) = TreePath::within(top, ignored) else { return false };
+    if !is_folder {
+        return is_one_of(&FILES, &path) || is_one_of(&COMPILED_FILES, &path);
+    }
+    is_one_of(&FOLDERS, &path)
+        || is_one_of(&GENERATED_FOLDERS, &path)
+        || is_one_of(&PACKAGE_FOLDERS, &path) && ignored.with_file_name("package.json").is_file()
+        || GENERATED_MARKERS.iter().any(|marker| ignored.join(marker).exists())
+}
 
 pub fn is_generated_folder(root: &Dir, path: &TreePath) -> bool {
     let has = |marker: &&str| disk::metadata(root, &path.join(marker.as_bytes())).is_ok();
@@ -134,6 +154,25 @@ pub fn prepare<'a>(
         }
     }
     Ok(folders)
+}
+
+/// The copy's build folders in which the original has a file from after `time`. Installed packages
+/// are not built from the project's sources, so they do not count.
+pub fn built_since(copy: &TaskCopy, time: SystemTime) -> Vec<PathBuf> {
+    let is_installed = |folder: &Path| {
+        folder.file_name().is_some_and(is_dependency_folder)
+            || ["pyvenv.cfg", "conda-meta"].iter().any(|marker| folder.join(marker).exists())
+    };
+    let has_newer_file = |folder: &Path| {
+        let entries = WalkDir::new(folder).into_iter().flatten();
+        let mut files = entries.filter(|entry| entry.file_type().is_file());
+        files.any(|file| file.metadata().ok().and_then(|file| file.modified().ok()) > Some(time))
+    };
+    let built = copy.dependencies.iter().filter(|relative| {
+        let folder = copy.original.join(relative);
+        !is_installed(&folder) && has_newer_file(&folder)
+    });
+    built.cloned().collect()
 }
 
 fn copy_file(original: &Dir, copy: &Dir, path: &TreePath) -> io::Result<()> {

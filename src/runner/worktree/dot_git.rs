@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::base::{Base, Origin};
 use super::git::{self, Repository};
 use super::path::{TreePath, os_name};
+use super::scope::WorktreeScope;
 use super::snapshot::Snapshot;
 use super::{disk, remove, withheld};
 
@@ -22,9 +23,10 @@ const RECORD: &str = "history.json";
 const BRANCH: &str = "refs/heads/task";
 /// The files are exactly as committed, so git must not convert them.
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
+const UNREADABLE: &str = "Its history cannot be read";
 
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Record {
+pub struct Record {
     head: String,
     uses_sha256: bool,
 }
@@ -34,6 +36,14 @@ pub struct History {
     record: Record,
     /// Whether a `.git` that was made from an earlier history still fits this one.
     is_as_before: bool,
+}
+
+/// What a copy has, which decides what its history may have.
+pub struct CopiedFiles<'a> {
+    pub root: &'a Path,
+    pub scope: &'a WorktreeScope,
+    /// `None` for a path that is not copied.
+    pub mode_of: &'a (dyn Fn(&TreePath) -> Option<disk::Mode> + Sync),
 }
 
 impl History {
@@ -55,14 +65,11 @@ impl History {
         if earlier.is_some() && !repository.has_commit(&origin.commit)? {
             return Ok(None);
         }
-        let draft = tempfile::tempdir_in(store)?;
-        let head = write(&repository, store, base, origin, draft.path())
-            .context("Its history cannot be read")?;
-        let record = Record { head, uses_sha256: repository.uses_sha256 };
+        let tip = tip_of(&repository, store, base, origin).context(UNREADABLE)?;
+        let mode_of = |path: &TreePath| Some(base.files.get(path)?.0);
+        let copied = CopiedFiles { root: &base.root, scope: &base.scope, mode_of: &mode_of };
+        let record = store_history(&repository, &tip, &origin.prefix, &copied, store)?;
         let is_as_before = earlier.as_ref() == Some(&record);
-        disk::save(&store.join(RECORD), &record)?;
-        remove(&folder)?;
-        fs::rename(draft.path(), &folder)?;
         Ok(Some(Self { folder, record, is_as_before }))
     }
 
@@ -128,17 +135,50 @@ pub fn forget(store: &Path, copy: &Dir) -> io::Result<()> {
     remove(&store.join(FOLDER))
 }
 
+/// Puts the history of the folder `prefix` in the store, where [`History::open`] finds it.
+pub fn store_history(
+    repository: &Repository,
+    tip: &str,
+    prefix: &TreePath,
+    CopiedFiles { root, scope, mode_of }: &CopiedFiles,
+    store: &Path,
+) -> anyhow::Result<Record> {
+    let known = RefCell::new(HashMap::new());
+    let is_withheld = |path: &TreePath, is_link| match mode_of(path) {
+        // A link may have the name of a secret, which an earlier commit had as a file.
+        Some(mode) if mode != disk::Mode::Link => false,
+        _ => *known.borrow_mut().entry((path.clone(), is_link)).or_insert_with(|| {
+            scope.withholds(path)
+                || os_name(&path.0).is_err()
+                || withheld::by_name(root, path, is_link).is_some()
+        }),
+    };
+    let draft = tempfile::tempdir_in(store)?;
+    let head = git::write_history(repository, tip, prefix, &is_withheld, draft.path())
+        .context(UNREADABLE)?;
+    let record = Record { head, uses_sha256: repository.uses_sha256 };
+    disk::save(&store.join(RECORD), &record)?;
+    remove(&store.join(FOLDER))?;
+    fs::rename(draft.path(), store.join(FOLDER))?;
+    Ok(record)
+}
+
+/// Undoes [`store_history`].
+pub fn remove_history(store: &Path) -> io::Result<()> {
+    remove(&store.join(FOLDER)).and_then(|()| remove(&store.join(RECORD)))
+}
+
 fn packs_in(folder: &Path) -> io::Result<Vec<String>> {
     let names = fs::read_dir(folder)?.flatten().map(|entry| entry.file_name());
     Ok(names.filter_map(|name| Some(name.to_str()?.strip_suffix(".pack")?.to_owned())).collect())
 }
 
-fn write(
+/// The commit that the history ends with.
+fn tip_of(
     repository: &Repository,
     store: &Path,
     base: &Base,
     origin: &Origin,
-    destination: &Path,
 ) -> io::Result<String> {
     let mut tip = origin.commit.clone();
     // As a commit, the owner's work is not part of `git diff`, and survives `git stash`.
@@ -157,15 +197,5 @@ fn write(
             })
         })?;
     }
-    let known = RefCell::new(HashMap::new());
-    let is_withheld = |path: &TreePath, is_link| match base.files.get(path) {
-        // A link may have the name of a secret, which an earlier commit had as a file.
-        Some(stored) if stored.0 != disk::Mode::Link => false,
-        _ => *known.borrow_mut().entry((path.clone(), is_link)).or_insert_with(|| {
-            base.scope.withholds(path)
-                || os_name(&path.0).is_err()
-                || withheld::by_name(&base.root, path, is_link).is_some()
-        }),
-    };
-    git::write_history(repository, &tip, &origin.prefix, &is_withheld, destination)
+    Ok(tip)
 }

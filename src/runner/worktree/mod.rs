@@ -41,7 +41,6 @@ mod withheld;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::thread::ScopedJoinHandle;
 
 use anyhow::{Context, bail, ensure};
 use cap_std::fs::Dir;
@@ -49,6 +48,8 @@ use drawbridge_model::{Digest, Patch, PatchRevision, RunFailure, RunFault, TaskC
 
 use self::base::Base;
 pub use self::checkout::Checkout;
+pub use self::dependencies::built_since;
+pub(crate) use self::dependencies::is_build_product;
 use self::git::UnknownBase;
 pub use self::journal::recover;
 pub use self::patch::read_patch;
@@ -246,8 +247,4 @@ fn failure(error: anyhow::Error) -> RunFailure {
 
 fn is_disk_full(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
-}
-
-fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

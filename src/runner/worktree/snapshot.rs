@@ -20,11 +20,11 @@ use super::disk::{self, Blob, Mode};
 use super::links::Links;
 use super::path::{TreePath, os_name};
 use super::walk::{ChangeStamp, FileKind, FileState, TreeListing};
+use crate::threads::in_parallel;
 
 pub const FILE: &str = "base.bin";
 const COMPRESSED_FILE: &str = "base.bin.gz";
 const CHECK_ROOM_EVERY_BYTES: u64 = 64_000_000;
-const MAX_THREADS: usize = 8;
 
 pub type SnapshotIndex = BTreeMap<TreePath, Stored>;
 
@@ -156,17 +156,11 @@ impl<'a> Snapshot<'a> {
     ) -> io::Result<Vec<TreePath>> {
         let paths: Vec<_> = self.index.keys().filter(|path| is_wanted(path)).collect();
         require_free_space(&self.path, total_bytes(self.index), paths.len())?;
-        let threads = std::thread::available_parallelism()?.get().min(MAX_THREADS);
-        let write = |paths| {
+        let skipped = in_parallel(&paths, |paths| {
             let file = File::open(&self.path)?;
             Snapshot { index: self.index, path: self.path.clone(), file }.write_each(root, paths)
-        };
-        let skipped = std::thread::scope(|scope| {
-            let parts = paths.chunks(paths.len().div_ceil(threads).max(1));
-            let running: Vec<_> = parts.map(|part| scope.spawn(move || write(part))).collect();
-            running.into_iter().map(super::join).collect::<io::Result<Vec<_>>>()
         });
-        Ok(skipped?.concat())
+        Ok(skipped.into_iter().collect::<io::Result<Vec<_>>>()?.concat())
     }
 
     fn write_each(&self, root: &Dir, paths: &[&TreePath]) -> io::Result<Vec<TreePath>> {

@@ -60,14 +60,16 @@ impl CommitFiles {
     /// Visits the files for which `is_wanted` is true. The content is `None` if a partial clone
     /// lacks it.
     pub fn read_each(
-        &mut self,
+        &self,
+        repository: &Repository,
         is_wanted: impl Fn(&TreePath) -> bool,
         mut visit: impl FnMut(&TreePath, Mode, Option<io::Take<&mut dyn Read>>) -> io::Result<()>,
     ) -> io::Result<()> {
         let wanted: Vec<_> = self.files.iter().filter(|(path, _)| is_wanted(path)).collect();
         let ids: Vec<_> = wanted.iter().map(|(_, entry)| entry.id.as_str()).collect();
-        self.objects
-            .read_each(&ids, |index, content| visit(wanted[index].0, wanted[index].1.mode, content))
+        repository.read_objects(&ids, |index, content| {
+            visit(wanted[index].0, wanted[index].1.mode, content)
+        })
     }
 
     pub fn is_in_submodule(&self, path: &TreePath) -> bool {

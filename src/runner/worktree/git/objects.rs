@@ -8,65 +8,66 @@ use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 
 use super::{Process, Repository};
 
-/// Small enough for any system's pipe, so that sending a batch never waits for git to be read.
-const IDS_PER_BATCH: usize = 60;
+const PRINT_CONTENTS: &str = "--batch=%(objectsize)";
 
 pub struct Objects(Process);
 
 impl Objects {
     pub fn contents(repository: &Repository) -> io::Result<Self> {
-        Process::start(&mut repository.git(&["cat-file", "--batch=%(objectsize)"])).map(Self)
-    }
-
-    /// Calls `visit` with each object's index and content, which is `None` if it is missing.
-    pub fn read_each(
-        &mut self,
-        ids: &[&str],
-        mut visit: impl FnMut(usize, Option<io::Take<&mut dyn Read>>) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let mut line = String::new();
-        for index in 0..ids.len() {
-            if index % IDS_PER_BATCH == 0 {
-                for id in ids[index..].iter().take(IDS_PER_BATCH) {
-                    writeln!(self.0.input, "{id}")?;
-                }
-                self.0.input.flush()?;
-            }
-            line.clear();
-            self.0.output.read_line(&mut line)?;
-            match line.trim().parse::<u64>() {
-                Ok(size) => {
-                    // The content is followed by a newline.
-                    let mut rest = (&mut self.0.output).take(size + 1);
-                    visit(index, Some((&mut rest as &mut dyn Read).take(size)))?;
-                    io::copy(&mut rest, &mut io::sink())?;
-                    if rest.limit() > 0 {
-                        return Err(damaged());
-                    }
-                }
-                Err(_) if line.ends_with(" missing\n") => visit(index, None)?,
-                Err(_) => return Err(damaged()),
-            }
-        }
-        Ok(())
+        Process::start(&mut repository.git(&["cat-file", PRINT_CONTENTS])).map(Self)
     }
 
     pub fn read(&mut self, id: &str, limit: u64) -> io::Result<Vec<u8>> {
-        let mut result = Err(ErrorKind::NotFound.into());
-        self.read_each(&[id], |_, content| {
-            let Some(mut content) = content else { return Ok(()) };
+        writeln!(self.0.input, "{id}")?;
+        self.0.input.flush()?;
+        read_next(&mut self.0.output, |content| {
+            let mut content = content.ok_or(ErrorKind::NotFound)?;
+            if content.limit() > limit {
+                return Err(ErrorKind::FileTooLarge.into());
+            }
             let mut bytes = Vec::new();
-            result = match content.limit() > limit {
-                true => Err(ErrorKind::FileTooLarge.into()),
-                false => content.read_to_end(&mut bytes).map(|_| bytes),
-            };
-            Ok(())
-        })?;
-        result
+            content.read_to_end(&mut bytes).map(|_| bytes)
+        })?
     }
 }
 
+/// Passes git's next object to `visit`, or `None` if it is missing. Whatever `visit` does, the output
+/// is then at the start of the following one.
+fn read_next<T>(
+    output: &mut impl BufRead,
+    visit: impl FnOnce(Option<io::Take<&mut dyn Read>>) -> T,
+) -> io::Result<T> {
+    let mut line = String::new();
+    output.read_line(&mut line)?;
+    let Ok(size) = line.trim().parse::<u64>() else {
+        return if line.ends_with(" missing\n") { Ok(visit(None)) } else { Err(damaged()) };
+    };
+    // The content is followed by a newline.
+    let mut rest = output.take(size + 1);
+    let visited = visit(Some((&mut rest as &mut dyn Read).take(size)));
+    io::copy(&mut rest, &mut io::sink())?;
+    if rest.limit() > 0 { Err(damaged()) } else { Ok(visited) }
+}
+
 impl Repository {
+    /// Calls `visit` with each object's index and content, which is `None` if it is missing. Git gets
+    /// all the ids at once, so it never waits and can buffer its output.
+    pub(super) fn read_objects(
+        &self,
+        ids: &[&str],
+        mut visit: impl FnMut(usize, Option<io::Take<&mut dyn Read>>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut command = self.git(&["cat-file", "--buffer", PRINT_CONTENTS]);
+        std::thread::scope(|scope| {
+            // Dropping this ends git, and so the writing thread, even if `visit` fails.
+            let mut git = Process::start(&mut command)?;
+            let mut input = git.input;
+            scope.spawn(move || ids.iter().try_for_each(|id| writeln!(input, "{id}")));
+            (0..ids.len())
+                .try_for_each(|index| read_next(&mut git.output, |content| visit(index, content))?)
+        })
+    }
+
     /// The id that an object of this kind and content has.
     pub fn id_of(&self, kind: &str, mut content: io::Take<impl Read>) -> io::Result<String> {
         let mut hash =
