@@ -14,6 +14,7 @@ const PRIVATE_FOLDER: &str = "secret.private_folder";
 /// The rules whose places hold logins and keys.
 const CREDENTIAL_PLACES: &str = "secret.file_place";
 pub(super) const CREDENTIAL_FILES: &str = "secret.file_name";
+const BROWSER_PROFILES: &str = "secret.browser_profile";
 const HISTORY: &str = "secret.history";
 /// Stands for the user's home folder at the start of a path.
 const HOME: &str = "/~";
@@ -73,15 +74,23 @@ pub fn secret_places(user_home: &Path) -> Vec<PathBuf> {
     places_in_home().map(|place| user_home.join(place)).collect()
 }
 
-/// The files and folders that hold logins and keys. One that starts with `~/` counts only in the home
-/// folder, and any other counts wherever it is.
+/// The files and folders that hold logins, keys and cookies. One that starts with `~/` counts only in
+/// the home folder, and any other counts wherever it is.
 pub fn credential_places() -> impl Iterator<Item = &'static str> {
     static PLACES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        let is_credential =
-            |rule: &ScreenRule| [CREDENTIAL_PLACES, CREDENTIAL_FILES].contains(&&*rule.id);
+        let rules = [CREDENTIAL_PLACES, CREDENTIAL_FILES, BROWSER_PROFILES];
+        let is_credential = |rule: &ScreenRule| rules.contains(&&*rule.id);
         places().filter(|(_, rule)| is_credential(rule)).map(|(place, _)| place).collect()
     });
     PLACES.iter().copied()
+}
+
+/// Whether a file with this name is where a browser keeps passwords or cookies, in any folder.
+pub fn is_browser_store(name: &str) -> bool {
+    // The guard asks about every path, and most can do without compiling the pattern.
+    let name = format!("/{}", name.to_lowercase());
+    ["/login", "/cookies", "/key"].iter().any(|start| name.starts_with(start))
+        && table::rule(BROWSER_PROFILES).path.iter().any(|path| path.is_match(name.as_bytes()))
 }
 
 /// Whether a file counts as a secret wherever it is, such as `.env`, `id_rsa` or `.kube/config`.

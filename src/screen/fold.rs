@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 use unicode_normalization::char::decompose_compatible;
 
+use super::colours;
+
 /// A normalised text, with a map back to its source. Case is preserved, because secrets depend on
 /// it.
 pub struct Folded<'a> {
@@ -30,7 +32,7 @@ impl<'a> Folded<'a> {
     /// Returns each distinct normalisation of the text. A rule fires if it matches any of them, so
     /// a disguise can only add flags.
     pub fn readings(source: &'a str) -> Vec<Self> {
-        if source.chars().all(is_plain) {
+        if source.chars().all(is_plain) && !colours::may_be_in(source) {
             return vec![Self { text: source.into(), edits: Vec::new() }];
         }
         let mut readings = Vec::from(
@@ -79,7 +81,7 @@ impl<'a> Folded<'a> {
             {
                 text.push('\n');
             }
-            colour_end = colour_end.max(at + colour_code_length(&source[at..]));
+            colour_end = colour_end.max(at + colours::code_length(&source.as_bytes()[at..]));
             if at >= colour_end {
                 push_folded(&mut text, c, invisible);
             }
@@ -127,15 +129,6 @@ fn plain_letter(c: char) -> Option<char> {
         },
         _ => Some(c),
     }
-}
-
-/// The length of a leading colour code such as `ESC[1;31m`, which a terminal does not show. Returns
-/// 0 if there is none.
-fn colour_code_length(text: &str) -> usize {
-    let rest = text
-        .strip_prefix("\x1b[")
-        .map(|parameters| parameters.trim_start_matches(|c| matches!(c, '0'..='9' | ';')));
-    rest.and_then(|rest| rest.strip_prefix('m')).map_or(0, |rest| text.len() - rest.len())
 }
 
 fn is_plain(c: char) -> bool {

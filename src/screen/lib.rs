@@ -7,6 +7,7 @@
 //! classifier in [`intent`].
 #![cfg_attr(all(test, fuzzing), no_main)]
 
+mod colours;
 mod contents;
 mod files;
 mod fold;
@@ -26,9 +27,12 @@ pub mod transfer;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub use contents::{FileScreen, ScreenFinding, Unchecked};
+pub use contents::{
+    ArchiveListing, ArchiveMember, FileScreen, ScreenFinding, Unchecked, list_archive,
+};
 pub use files::{
-    SecretPaths, credential_places, flag_for_path, flags_in_names, is_secret_by_name, secret_places,
+    SecretPaths, credential_places, flag_for_path, flags_in_names, is_browser_store,
+    is_secret_by_name, secret_places,
 };
 use fold::Folded;
 pub use position::TextPosition;
@@ -242,8 +246,10 @@ pub fn without_secrets(text: &str) -> String {
 pub fn secrets_in(text: &str) -> Vec<Span> {
     let whole =
         |Range { start, end }| text.floor_char_boundary(start)..text.ceil_char_boundary(end);
-    let found = shapes_in(&[Screen::HoldsSecret], text);
-    merged(found.map(|(_, range)| Span::new(0, whole(range))).collect())
+    let find = |text| shapes_in(&[Screen::HoldsSecret], text).map(|(_, range)| range);
+    let plain = colours::may_be_in(text).then(|| Folded::plain(text));
+    let in_plain = plain.iter().flat_map(|plain| find(plain.as_str()).map(|at| plain.source(at)));
+    merged(find(text).chain(in_plain).map(|range| Span::new(0, whole(range))).collect())
 }
 
 fn shapes_in(

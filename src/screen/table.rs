@@ -89,6 +89,7 @@ pub(super) enum Judge {
     Element,
     Column,
     Statement,
+    Manifest,
     Unread,
 }
 
@@ -151,6 +152,9 @@ pub(super) struct Values {
     pub minified: Pattern,
     pub symbol: Pattern,
     pub end_of_element: Pattern,
+    pub before_secret_data: Pattern,
+    pub pair: Pattern,
+    pub not_stored: Pattern,
     pub setting: Pattern,
     pub public_setting: Pattern,
     pub checksummed_prefixes: WordList,

@@ -8,6 +8,7 @@ mod embedded;
 mod formats;
 mod input;
 mod limits;
+mod listing;
 mod office;
 mod tar;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use compression::{Compression, Decompressor};
 use formats::Format;
 use input::PeekReader;
 use limits::{ExpansionBudget, ExpansionLimits};
+pub use listing::{ArchiveListing, ArchiveMember, list_archive};
 use office::{OfficePart, PartText};
 use workbook::Workbook;
 

@@ -19,8 +19,8 @@ use super::{Extent, FileScan, ScreenFinding, Unchecked};
 const MEMBER: &[u8] = b"PK\x03\x04";
 /// Follows a member whose checksum and size were not known when its header was written.
 const DESCRIPTOR: &[u8] = b"PK\x07\x08";
-const DIRECTORY_ENTRY: &[u8] = b"PK\x01\x02";
-const END: &[u8] = b"PK\x05\x06";
+pub(super) const DIRECTORY_ENTRY: &[u8] = b"PK\x01\x02";
+pub(super) const END: &[u8] = b"PK\x05\x06";
 /// Enough to recognise any record.
 const RECORD_START_BYTES: usize = 12;
 const ZIP64_FIELD: u64 = 1;
@@ -185,7 +185,7 @@ fn read_bytes(input: &mut PeekReader, count: u64) -> io::Result<Vec<u8>> {
     input.read_exact(&mut bytes).map(|()| bytes)
 }
 
-fn number(little_endian: &[u8]) -> u64 {
+pub(super) fn number(little_endian: &[u8]) -> u64 {
     little_endian.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 

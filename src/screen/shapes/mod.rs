@@ -10,6 +10,7 @@ mod cues;
 mod extent;
 mod hex;
 mod known;
+mod kubernetes;
 mod names;
 mod pass;
 mod percent;

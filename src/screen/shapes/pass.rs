@@ -9,11 +9,13 @@ use aho_corasick::nfa::contiguous::NFA;
 use strum::EnumCount;
 
 use super::cues::{self, Cue, CueMatcher};
+use super::kubernetes::{self, Surroundings};
 use super::tables::{Tables, Window};
 use super::{
-    Hit, KnownSecrets, attempt, base64, hex, is_cue, locate, percent, within_reach, word_around,
+    AHEAD, Hit, KnownSecrets, attempt, base64, hex, is_cue, locate, percent, within_reach,
+    word_around,
 };
-use crate::table::Judge;
+use crate::table::{Judge, ScreenRule};
 use crate::{Screen, table};
 
 /// How deeply encodings may be nested. A registry login in a Kubernetes Secret has two levels.
@@ -94,7 +96,7 @@ impl ShapeScan {
     }
 
     /// Tries each rule at its cues, and returns the hits. If new headings end an open table, the
-    /// hits among that table's last values are added to `in_tables`.
+    /// hits among that table's last values are added to `in_tables`, as are those in a manifest.
     fn at_cues(
         &mut self,
         window: &[u8],
@@ -120,6 +122,8 @@ impl ShapeScan {
                     _ => Some(self.tables.at_statement(rule, window, cue, found, in_tables)),
                 });
                 resume = end.unwrap_or(resume);
+            } else if rule.judge == Judge::Manifest {
+                resume = self.in_manifest(rule, window, offset, cue, in_tables).unwrap_or(resume);
             } else if let Some((range, confidence)) =
                 attempt(rule, self.finds_full_extent, window, cue, word)
             {
@@ -133,6 +137,31 @@ impl ShapeScan {
             self.resume[rule.index] = offset + resume;
         }
         hits
+    }
+
+    /// Adds the values of a Kubernetes Secret to `hits`, and returns where its manifest ends.
+    fn in_manifest(
+        &self,
+        rule: &'static ScreenRule,
+        window: &[u8],
+        offset: usize,
+        cue: Range<usize>,
+        hits: &mut Vec<Hit>,
+    ) -> Option<usize> {
+        locate(rule, within_reach(rule, window, &cue), &cue)?;
+        let reach = if self.finds_full_extent { window.len() } else { AHEAD };
+        // Stopping at the previous manifest keeps the time linear.
+        let previous_end = self.resume[rule.index].saturating_sub(offset);
+        let start = cue.start.saturating_sub(reach).max(previous_end);
+        let range = start..window.len().min(cue.end + reach);
+        let around = Surroundings { text: window, range, is_cut: start > previous_end };
+        let (secrets, end) = kubernetes::secrets(&around, cue.start);
+        hits.extend(secrets.into_iter().map(|(Range { start, end }, confidence)| Hit {
+            rule,
+            range: offset + start..offset + end,
+            confidence,
+        }));
+        Some(end)
     }
 
     /// For redaction, a secret in Base64 is marked together with its whole block.

@@ -9,6 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::cues::MAX_CUE_BYTES;
 use super::values::is_generated;
 use super::{AHEAD, Confidence, Hit, ShapeScan};
+use crate::colours::ColourFilter;
 use crate::table::ScreenRule;
 use crate::{REMOVED, Screen, TextPosition};
 
@@ -77,10 +78,10 @@ impl SecretReader {
         };
         let mut lines_to_show = if self.shows_lines { 0..MAX_SHOWN_LINES } else { 0..0 };
         let (mut offset, mut searched, mut filled) = (0, 0, 0);
-        let mut nulls = NullFilter::default();
+        let mut filters = Filters::default();
         let mut place = TextPosition::default();
         loop {
-            filled = nulls.fill(&mut source, &mut self.window, filled)?;
+            filled = filters.fill(&mut source, &mut self.window, filled)?;
             let (window, is_last) = (&self.window[..filled], filled < self.window.len());
             let limit = if is_last { filled } else { filled - AHEAD };
             pass.is_fast = !(self.is_for_few_texts && is_last && offset == 0);
@@ -144,15 +145,14 @@ fn masked_line(window: &[u8], Range { start, end }: Range<usize>) -> MaskedLine 
     shown
 }
 
-/// Null bytes separate the strings of a binary file, but also follow each letter in UTF-16 without
-/// a byte-order mark. So a null becomes a space, unless there was another in the previous two
-/// bytes, in which case it is dropped.
+/// Removes the bytes that would hide a secret from the patterns.
 #[derive(Default)]
-struct NullFilter {
-    bytes_since: usize,
+struct Filters {
+    nulls: NullFilter,
+    colours: ColourFilter,
 }
 
-impl NullFilter {
+impl Filters {
     /// Reads until the window is full or the stream ends.
     fn fill(
         &mut self,
@@ -163,14 +163,27 @@ impl NullFilter {
         while filled < window.len() {
             match source.read(&mut window[filled..]) {
                 Ok(0) => break,
-                Ok(count) => filled += self.remove(&mut window[filled..filled + count]),
+                Ok(count) => {
+                    let end = filled + self.nulls.remove(&mut window[filled..filled + count]);
+                    filled = self.colours.remove(&mut window[..end], filled);
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
         }
         Ok(filled)
     }
+}
 
+/// Null bytes separate the strings of a binary file, but also follow each letter in UTF-16 without
+/// a byte-order mark. So a null becomes a space, unless there was another in the previous two
+/// bytes, in which case it is dropped.
+#[derive(Default)]
+struct NullFilter {
+    bytes_since: usize,
+}
+
+impl NullFilter {
     /// Returns how many bytes are left.
     fn remove(&mut self, bytes: &mut [u8]) -> usize {
         let first = memchr::memchr(0, bytes).unwrap_or(bytes.len());

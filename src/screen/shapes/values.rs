@@ -59,6 +59,7 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
         Judge::Nothing
         | Judge::Column
         | Judge::Statement
+        | Judge::Manifest
         | Judge::Assigned
         | Judge::Mentioned
         | Judge::Element => Some(Confidence::Certain),
@@ -198,6 +199,22 @@ pub fn judge_cell(name: &SecretName, text: &[u8], is_sure: bool) -> Option<Confi
         text[0].is_ascii_digit() && text.iter().filter(|byte| b"-/.".contains(byte)).count() == 2;
     let confidence = judge_named(name, &CandidateValue { text, is_quoted: is_sure }, true);
     confidence.filter(|confidence| !is_date && (is_sure || *confidence > Confidence::Possible))
+}
+
+/// Judges a value that is stored as a secret, as it is written and as it is once decoded.
+pub fn judge_stored(written: &[u8], decoded: &[u8]) -> Option<Confidence> {
+    let values = table::values();
+    // A whole file may well mention an example, and random bytes may look like a reference.
+    let is_short_text = |value: &[u8]| value.len() <= super::MAX_VALUE_BYTES && value.is_ascii();
+    let stands_in = |value: &[u8]| {
+        values.not_stored.is_match(value)
+            || is_short_text(value) && (is_placeholder(value) || values.reference.is_match(value))
+    };
+    if stands_in(written) || stands_in(decoded) {
+        return None;
+    }
+    let is_ordinary = is_short_text(decoded) && password(decoded, true) < Some(Confidence::Likely);
+    Some(if is_ordinary { Confidence::Possible } else { Confidence::Likely })
 }
 
 fn token(value: &[u8], min_bytes: usize) -> Option<Confidence> {

@@ -242,6 +242,8 @@ pub const SECRETS: &[(&str, &str)] = &[
     ("secret.base64", "GET https://example.«com/a/eyJhIjoiPz8-Pn5-w6kiLCJwYXNzd29yZCI6IkbDpGxjb24yOTMxIn0»?b=1"),
     ("secret.base64", ".dockerconfigjson: «eyJhdXRocyI6eyJyLmlvIjp7ImF1dGgiOiJZbTlpT2taaGJHTnZiakk1TXpFPSJ9fX0=»"),
     ("secret.base64", "twice «Y0c5emRHZHlaWE02THk5aGNIQTZhSFZ1ZEdWeU1rQmtZaTVwYm5SbGNtNWhiRG8xTkRNeUwzTm9iM0E9»"),
+    ("secret.kubernetes", "kind: Secret\nmetadata:\n  name: shop\ndata:\n  redis: «aHVudGVyMg==» # cache\n  b: \"«c2hvcA==»\"\ntype: Opaque"),
+    ("secret.kubernetes_json", r#"{"data":{"redis":"«aHVudGVyMg==»"},"kind":"Secret","metadata":{"name":"shop"}}"#),
     ("secret.base64_archive", "release: «H4sIAAAA‹b80›=»"),
     ("secret.url", "GET /go?dsn=postgres%3A%2F%2Fapp%3A«hunter%232»%40db 200"),
     ("secret.assignment", "body=%7B%22password%22%3A+%22«Falcon‹d4›»%22%7D"),

@@ -116,3 +116,48 @@ fn a_table_and_a_block_of_base64_run_on_through_many_windows() {
         assert_eq!(found(&block), [400, 800, 1200].map(|line| ("secret.base64", line)));
     }
 }
+
+#[test]
+fn colour_codes_hide_no_password_wherever_a_read_or_a_window_cuts_them() {
+    let lines = [
+        "{ password: \x1b[32m'‹a14›'\x1b[39m }",
+        "INFO login \x1b[3mpassword\x1b[0m\x1b[2m=\x1b[0m‹a14›",
+        "login \x1b[38:5:36mpassword\x1b(B\x1b[m=\x1b[35m‹a14›\x1b[0m",
+        "db_\x1b[01;31m\x1b[Kpassword\x1b[m\x1b[K=‹a14›",
+        r#"{"log":"{ password: \u001b[32m'‹a14›'\u001b[39m }\n"}"#,
+    ];
+    let text = examples::fill(&(lines.join("\n") + "\n"), 1);
+    assert_eq!(secrets_in(&text).len(), lines.len());
+    let text = text.repeat(400);
+    for (step, reads) in [(101, &[1, 2, 7][..]), (100_000, &[5000])] {
+        let found = found(shapes::with_step(step), Trickle(text.as_bytes(), reads.iter().cycle()));
+        assert!(found.iter().map(|(_, line)| *line).eq(1..=2000), "{found:?}");
+    }
+}
+
+#[test]
+fn every_value_of_a_kubernetes_secret_counts_unless_it_stands_for_one() {
+    let lines = |text: &str| {
+        let found = found(SecretReader::default(), text.replace('§', "aHVudGVyMg==").as_bytes());
+        Vec::from_iter(found.into_iter().map(|(_, line)| line))
+    };
+    let long = examples::fill("‹b40000›", 1);
+    for (text, expected) in [
+        ("data:\r\n  a: §\r\n\r\n  # b\r\n  b: '§'\r\nkind: Secret\r\n", &[2, 5][..]),
+        ("kind: \"Secret\"\nstringData:\n{{- if .a }}\n  a: marmalade\n  b: |\n    c\n", &[4, 6]),
+        ("items:\n- data:\n    a: §\n  kind: Secret\n- data:\n    a: §\n  kind: ConfigMap", &[3]),
+        ("data:\n  a: §\n---\nkind: Secret\ndata: {a: §}\n---\ndata:\n  a: §", &[5]),
+        ("@@ -0,0 +1,3 @@\n+kind: Secret\n+data:\n+  a: §\n", &[4]),
+        ("{\n \"data\": {\n  \"a\": \"§\"\n },\n \"kind\": \"Secret\"\n}", &[3]),
+        ("{\n  kind: 'Secret',\n  data: { a: variable,\n b: '§' },\n}", &[4]),
+        (&format!("data:\n  a: {long}\n  b: §\nkind: Secret\n"), &[2, 3]),
+        (&format!("kind: Secret\ndata:\n  a: {long}\n"), &[3]),
+        ("kind: ConfigMap\ndata:\n  a: §\n---\nkind: SecretStore\ndata:\n  a: §", &[]),
+        ("kind: SealedSecret\nspec:\n  encryptedData:\n    a: §", &[]),
+        ("kind: Gateway\nrefs:\n- kind: Secret\n  name: a\ndata:\n  a: §", &[]),
+        ("kind: Secret\ndata:\n  a: {{ .a | b64enc }}\n  b: ${B}\n  c: <Base64>\n  d: \"\"", &[]),
+        ("kind: Secret\ndata:\n  a: Y2hhbmdlbWU=\n  b: ENC[AES256_GCM,data:§]\n  c:", &[]),
+    ] {
+        assert_eq!(lines(text), expected, "{text:.200}");
+    }
+}
