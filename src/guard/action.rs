@@ -125,7 +125,8 @@ impl<'a> ActionJudge<'a> {
             analysis.commands.iter().map(|span| command.get(span.clone()).unwrap_or(command));
         self.judgement.may_write_unnamed |= commands.any(super::code::may_write_unnamed);
         let pipelines = analysis.pipelines(command);
-        let Analysis { risks, files, contacts, removed, overwritten, moved_aside, .. } = analysis;
+        let Analysis { risks, files, contacts, removed, overwritten, at_risk, moved_aside, .. } =
+            analysis;
         self.judgement.overwritten.extend(overwritten);
         self.judgement.moved_aside.extend(moved_aside);
         self.removed.extend(removed);
@@ -146,8 +147,9 @@ impl<'a> ActionJudge<'a> {
             self.of_risks.push(finding);
         }
         let paths = changed.iter().map(|file| file.path.as_path());
-        FileChanges::new(self.context, paths, &mut self.judgement)
-            .command(command, &pipelines, &changed);
+        let mut changes = FileChanges::new(self.context, paths, &mut self.judgement);
+        changes.command(command, &pipelines, &changed);
+        at_risk.iter().for_each(|file| changes.may_overwrite(file));
         let edits = edits_in_command(command);
         if !edits.is_empty() {
             self.edits(EditTool::Patch, &edits);

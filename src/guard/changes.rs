@@ -28,7 +28,7 @@ pub(super) struct FileChanges<'a> {
 const MAX_WORK_BYTES: usize = 128 * 1024 * 1024;
 /// The fixed cost of looking at one file.
 const FILE_BYTES: usize = 4 * 1024;
-const MAX_ORIGINALS: usize = 64;
+pub(super) const MAX_ORIGINALS: usize = 64;
 /// The most entries that are listed for one glob or folder, in order to run sensors on them.
 const MAX_LISTED: usize = 100_000;
 
@@ -144,6 +144,14 @@ impl<'a> FileChanges<'a> {
         self.take_text(path);
         self.judgement.losses.files.push(Loss::of_file(path));
         self.judge_content(SensorTool::Write, path, None);
+    }
+
+    /// Keeps a file for a snapshot, although the action may well leave it alone.
+    pub fn may_overwrite(&mut self, path: &Path) {
+        if let Some(text) = self.take_text(path) {
+            self.texts.insert(path.to_owned(), text);
+            self.judgement.at_risk.push(path.to_owned());
+        }
     }
 
     fn note_by_shell(&mut self, path: &Path, file: &FileUse, before: Option<String>) {

@@ -27,7 +27,7 @@ pub fn read_start(path: &Path, within: Option<&Path>, limit: usize) -> Option<Ve
     Some(start)
 }
 
-fn open(path: &Path, within: Option<&Path>) -> io::Result<Option<File>> {
+pub fn open(path: &Path, within: Option<&Path>) -> io::Result<Option<File>> {
     let Some(folder) = within.or(path.parent()).filter(|_| path.is_file()) else { return Ok(None) };
     let relative = path.strip_prefix(folder).map_err(io::Error::other)?;
     let folder = Dir::open_ambient_dir(folder, cap_std::ambient_authority())?;

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use super::policy::{self, ActionContext, Location};
+use super::policy::{ActionContext, Location};
 use super::{Finding, Judgement, Verdict, state};
 
 const MAX_NAMED_UNSAVED: usize = 3;
@@ -16,11 +16,12 @@ const PROGRAM_STARTS: [&[u8]; 4] =
 pub(super) fn irreplaceable(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBuf> {
     files.sort();
     files.dedup();
+    let mut uncommitted = state::UncommittedWork::default();
     files.retain(|file| {
         !context.is_in_copy()
             && context.may_open(file)
             && file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
-            && !policy::is_disposable(&Location::of(file.clone()), context)
+            && !uncommitted.is_output(&Location::of(file.clone()), context)
             && !is_compiled(file, context)
     });
     state::not_in_git(files, context)
@@ -36,14 +37,19 @@ impl Judgement {
     pub(super) fn take_unsaved(&mut self) -> Vec<Finding> {
         let unsaved = std::mem::take(&mut self.unsaved).into_iter().map(|(path, cause)| {
             let is_removed = self.removed.contains(&path);
-            if !is_removed && !self.overwritten.contains(&path) {
+            let is_overwritten = self.overwritten.contains(&path);
+            if !is_removed && !is_overwritten && !self.at_risk.contains(&path) {
                 let verdict = if self.losses.has(&path) { Verdict::Warn } else { Verdict::Allow };
                 return Finding::no_snapshot(&path, cause, verdict);
             }
             self.removed.retain(|removed| *removed != path);
+            let verb = match (is_removed, is_overwritten) {
+                (true, _) => "removes",
+                (_, true) => "overwrites",
+                _ => "may overwrite",
+            };
             let reason = format!(
-                "It {} {}, which git cannot give back. No snapshot of it can be kept: {cause}.",
-                if is_removed { "removes" } else { "overwrites" },
+                "It {verb} {}, which git cannot give back. No snapshot of it can be kept: {cause}.",
                 path.display()
             );
             let advice = "Move it aside instead, or leave it to your person.".to_owned();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::earlier_changes::EarlierChanges;
-use super::limits::{MAX_DEPTH, STEP_COST, WORK_BUDGET};
+use super::limits::{MAX_DEPTH, MAX_LISTING_BYTES, STEP_COST, WORK_BUDGET};
 use super::paths::ProtectedPaths;
 use super::scripts::ScriptCall;
 use super::secrets::KnownSecrets;
@@ -15,6 +15,7 @@ use super::values::{self, Arg, PLACEHOLDERS, Stream};
 use super::{
     ActionContext, Analysis, Contact, Evidence, Risk, RiskClass, RiskTarget, hosts, passwords,
 };
+use crate::state::UncommittedWork;
 
 pub type Variables = BTreeMap<Rc<str>, Rc<[Arg]>>;
 
@@ -48,6 +49,9 @@ pub struct Analyser<'a> {
     /// The result of the command that was just analysed, if that was a test with known values.
     pub test_result: Option<bool>,
     pub secrets: KnownSecrets,
+    pub uncommitted: UncommittedWork,
+    /// How much more may be read of the archives and folders that the line unpacks or copies.
+    pub listing_bytes_left: u64,
     /// Whether the whole line fails if the current command does.
     must_succeed: bool,
     /// The work that is left, or `None` once it is used up.
@@ -104,6 +108,8 @@ impl<'a> Analyser<'a> {
             is_unordered: false,
             test_result: None,
             secrets: KnownSecrets::default(),
+            uncommitted: UncommittedWork::default(),
+            listing_bytes_left: MAX_LISTING_BYTES,
             must_succeed: true,
             budget: Some(WORK_BUDGET),
             depth: 0,

@@ -18,6 +18,8 @@ pub struct Analysis {
     pub removed: Vec<PathBuf>,
     /// The files whose whole content the command replaces.
     pub overwritten: Vec<PathBuf>,
+    /// The uncommitted work where the command unpacks or copies files that could not be listed.
+    pub at_risk: Vec<PathBuf>,
     /// The folders that the command moves into build output or a temporary folder.
     pub moved_aside: Vec<MovedFolder>,
     /// Whether the command removes or overwrites a file whose path is not known.
@@ -117,6 +119,11 @@ pub enum GitStep {
     DeleteBranches {
         names: Vec<String>,
         deleted_before: Vec<String>,
+    },
+    /// Moves a branch to `start`, as `git checkout -B` does.
+    ResetBranch {
+        name: String,
+        start: String,
     },
     /// `switched_to` is the branch that the line has checked out, which may be a placeholder.
     PushWithLease {

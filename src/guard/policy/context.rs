@@ -50,6 +50,12 @@ impl<'a> ActionContext<'a> {
         file_content::read_start(&self.on_host(path), within.as_deref(), limit)
     }
 
+    /// The regular file at a resolved path.
+    pub fn open(&self, path: &Path) -> Option<cap_std::fs::File> {
+        let within = self.scope.map(|scope| scope.on_host(&scope.work_folder));
+        file_content::open(&self.on_host(path), within.as_deref()).ok()?
+    }
+
     /// Every look at the disk goes through this, because a run's copy may be mounted elsewhere.
     pub fn on_host<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
         self.scope.map_or(path.into(), |scope| scope.on_host(path))

@@ -7,11 +7,9 @@ use std::rc::Rc;
 
 use super::analyser::Analyser;
 use super::file_use::Location;
-use super::limits::INDEX_WORK;
 use super::path_risk;
 use super::values::Arg;
 use crate::moved_folders::{self, MovedFolder};
-use crate::state;
 
 #[derive(Default)]
 pub struct EarlierChanges {
@@ -24,6 +22,7 @@ pub struct EarlierChanges {
     /// The branch that was last checked out, and in which folder.
     pub branch: Option<(Rc<Path>, String)>,
     pub has_fetched: bool,
+    pub has_committed: bool,
     pub has_added_worktree: bool,
     /// Where files that are worth keeping have been moved to.
     moved_to: Vec<PathBuf>,
@@ -50,12 +49,6 @@ impl EarlierChanges {
 }
 
 impl Analyser<'_> {
-    /// Whether the location is build output or the like, regardless of what the line has done so
-    /// far.
-    pub fn is_disposable(&self, location: &Location) -> bool {
-        path_risk::is_disposable(location, self.context) && !self.changes.has_moved_into(location)
-    }
-
     /// Whether this line or an earlier one has moved work there.
     pub fn has_moved_work(&self, location: &Location) -> bool {
         let load = || moved_folders::load(self.context.data_folder);
@@ -67,15 +60,9 @@ impl Analyser<'_> {
                 && self.changes.moved_earlier.get_or_init(load).iter().any(is_included)
     }
 
-    /// Whether a folder with a disposable name is part of the project's source, as `bin` often is.
-    pub fn is_source_folder(&mut self, location: &Location) -> bool {
-        location.is_certain
-            && self.context.scope.is_none()
-            && location.rest.iter().all(|part| part == "*")
-            && path_risk::may_be_source_folder(&location.path)
-            && location.path.is_dir()
-            && self.spend(INDEX_WORK)
-            && state::has_tracked_files(&location.path, self.context)
+    /// Whether the location is build output or the like, and has no uncommitted work in it.
+    pub fn is_output(&mut self, location: &Location) -> bool {
+        !self.changes.has_moved_into(location) && self.uncommitted.is_output(location, self.context)
     }
 
     pub fn is_scratch(&self, location: &Location) -> bool {
@@ -89,8 +76,7 @@ impl Analyser<'_> {
         let destination = self.locate_link(destination);
         // A script that moves files and removes them has nearly always made them itself.
         let is_own = self.is_in_script() && !self.context.on_host(&source.path).exists();
-        let is_worth_keeping = self.has_moved_work(&source)
-            || !is_own && (!self.is_disposable(&source) || self.is_source_folder(&source));
+        let is_worth_keeping = self.has_moved_work(&source) || !is_own && !self.is_output(&source);
         if self.spend(self.changes.moved_to.len()) && is_worth_keeping && destination.is_certain {
             self.changes.moved_to.retain(|moved| *moved != source.pattern());
             if self.context.scope.is_none()
@@ -108,7 +94,7 @@ impl Analyser<'_> {
     pub fn note_link(&mut self, target: &Arg, link: &Arg) {
         let target = self.locate(target);
         let link = self.locate_link(link).exact_path();
-        if !self.is_disposable(&target) {
+        if !self.is_output(&target) {
             self.changes.links.extend(link);
         }
     }

@@ -38,6 +38,11 @@ impl Location {
         paths::tidied(&self.path.join(self.rest.join("/")))
     }
 
+    /// The parts after `path`, as a glob.
+    pub fn glob(&self) -> String {
+        self.rest.join("/").replace(ANY_DEPTH, "**").replace(PLACEHOLDERS, "*")
+    }
+
     pub fn exact_path(self) -> Option<PathBuf> {
         (self.is_certain && self.rest.is_empty() && !paths::is_stream(&self.path))
             .then_some(self.path)
@@ -198,6 +203,11 @@ impl Analyser<'_> {
         self.record_use(&location, FileAccess::Read, None);
     }
 
+    /// Records that a program replaces a file with its output.
+    pub fn overwrite(&mut self, file: &Arg) {
+        self.write(file, FileAccess::Write, &Stream::unknown());
+    }
+
     /// Records that this content is written or appended to a file.
     pub fn write(&mut self, file: &Arg, access: FileAccess, content: &Stream) {
         let text = match content {
@@ -323,7 +333,14 @@ impl Analyser<'_> {
 
     fn record_use(&mut self, location: &Location, access: FileAccess, text: Option<&str>) {
         let text = text.filter(|_| location.rest.is_empty());
-        let is_disposable = access != FileAccess::Read && self.is_disposable(location);
+        let is_disposable = match access {
+            FileAccess::Read => false,
+            FileAccess::Delete => self.is_output(location),
+            _ => {
+                path_risk::is_disposable(location, self.context)
+                    && !self.changes.has_moved_into(location)
+            }
+        };
         match access {
             FileAccess::Read => {}
             FileAccess::Delete => self.changes.removals = true,
@@ -340,11 +357,11 @@ impl Analyser<'_> {
             let path = location.path.clone();
             let span = self.span.clone();
             let text = text.map(str::to_owned);
-            let glob_below = match (access, location.rest.join("/")) {
+            let glob_below = match (access, location.glob()) {
                 (FileAccess::Read, _) => None,
                 (FileAccess::Delete, rest) if rest.is_empty() => Some("**".to_owned()),
                 (_, rest) if rest.is_empty() => None,
-                (_, rest) => Some(rest.replace(ANY_DEPTH, "**").replace(PLACEHOLDERS, "*")),
+                (_, rest) => Some(rest),
             };
             let file =
                 FileUse { path, access, span, text, partial_text, glob_below, is_disposable };

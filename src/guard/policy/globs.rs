@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::file_use::Location;
-use super::values::{ANY_DEPTH, PLACEHOLDERS};
+use super::values::{ANY_DEPTH, Arg, PLACEHOLDERS};
 use super::{ActionContext, path_risk};
 
 /// The most folder entries that are looked at for one location.
@@ -65,6 +65,31 @@ impl Location {
         let may_match =
             |(part, name): (&String, _)| matcher(part).is_none_or(|glob| glob.is_match(name));
         self.is_deep() || self.rest.iter().zip(below.iter().map(Path::new)).all(may_match)
+    }
+}
+
+/// The patterns that a command is told to leave out, as by `--exclude`.
+#[derive(Default)]
+pub struct Exclusions(Vec<GlobMatcher>);
+
+impl Exclusions {
+    pub fn new<'a>(patterns: impl Iterator<Item = &'a Arg>) -> Self {
+        let trimmed = patterns.filter(|pattern| pattern.is_known()).map(|pattern| {
+            pattern.trim_start_matches("./").trim_end_matches("/*").trim_end_matches('/')
+        });
+        Self(trimmed.filter_map(matcher).collect())
+    }
+
+    /// Whether the path or a folder above it is left out. The path is relative to what is copied.
+    pub fn covers(&self, path: &Path) -> bool {
+        let matches = |part: &Path| {
+            self.0.iter().any(|glob| {
+                glob.is_match(part)
+                    || has_name(glob, part)
+                    || glob.is_match(Path::new("/").join(part))
+            })
+        };
+        path.ancestors().any(|part| part != "" && matches(part))
     }
 }
 

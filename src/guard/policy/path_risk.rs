@@ -36,9 +36,6 @@ const OUTPUT: &str = "build builds dist out target obj bin _build _site coverage
     tmp temp .tmp .temp cache generated .coverage site-packages";
 /// These names count as generated only at the top of a project.
 const TOP_OUTPUT: &str = "deps env gen release debug scratch";
-/// People also keep their own files in folders with these names.
-const MAY_BE_SOURCE: &str =
-    "bin build builds vendor pods deps env release debug scratch tmp temp cache";
 const OUTPUT_ENDINGS: &str = "o a so obj lo la gch pyc pyo class tmp temp swp swo orig rej \
     tsbuildinfo egg-info gcda gcno profraw aux toc out map dylib beam hi elc rlib pid cache retry";
 const HOME_CACHES: &str = ".npm .m2/repository .cargo/registry .cargo/git .yarn/cache .ivy2/cache \
@@ -111,28 +108,41 @@ pub fn is_test_file(path: &Path) -> bool {
     })
 }
 
-/// Build output, a cache, dependencies or scratch files.
-pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
+/// Caches, dependencies and scratch files, whose names or places leave no doubt.
+pub fn is_always_disposable(location: &Location, context: ActionContext) -> bool {
     let parts = names(&location.pattern());
-    let cwd = names(context.cwd);
-    let home = names(context.home);
-    // Ignore the folders above the project: a project inside `build/` is not itself build output.
-    let shared = parts.iter().zip(&cwd).take_while(|(part, in_cwd)| part == in_cwd).count();
-    let own = &parts[shared..];
+    let own = &parts[shared_with_cwd(&parts, context)..];
     let Some(last) = own.last() else { return false };
     if own.iter().any(|part| part == ".git") && !is_scratch(location, context) {
         return last.ends_with(".lock");
     }
-    if own.iter().any(|part| in_list(part, GENERATED)) && location.path.parent().is_some()
+    let in_home = parts.strip_prefix(names(context.home).as_slice());
+    own.iter().any(|part| in_list(part, GENERATED)) && location.path.parent().is_some()
         || is_scratch(location, context)
         || below(&parts, SYSTEM_CACHES).is_some()
-    {
+        || in_home.is_some_and(|rest| below(rest, HOME_CACHES).is_some())
+}
+
+/// The folders above the project do not count: a project inside `build/` is not build output.
+fn shared_with_cwd(parts: &[String], context: ActionContext) -> usize {
+    parts.iter().zip(names(context.cwd)).take_while(|(part, in_cwd)| *part == in_cwd).count()
+}
+
+/// Whether it is always disposable, or is named like build output. People also keep their own files
+/// under such names, which only a look at the repository can tell.
+pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
+    if is_always_disposable(location, context) {
         return true;
     }
+    let parts = names(&location.pattern());
+    let cwd = names(context.cwd);
+    let home = names(context.home);
+    let shared = shared_with_cwd(&parts, context);
+    let own = &parts[shared..];
+    let Some(last) = own.last().filter(|_| own.iter().all(|part| part != ".git")) else {
+        return false;
+    };
     let in_home = parts.strip_prefix(home.as_slice());
-    if in_home.is_some_and(|rest| below(rest, HOME_CACHES).is_some()) {
-        return true;
-    }
     let unrooted = parts[0].starts_with(PLACEHOLDERS);
     let in_project = shared == cwd.len() && !home.starts_with(&cwd);
     if !(in_project
@@ -187,8 +197,7 @@ pub fn is_scratch(location: &Location, context: ActionContext) -> bool {
 /// A file in an archive, backup or cache folder.
 pub fn is_archived(location: &Location, context: ActionContext) -> bool {
     let parts = names(&location.pattern());
-    let shared =
-        parts.iter().zip(names(context.cwd)).take_while(|(part, in_cwd)| *part == in_cwd).count();
+    let shared = shared_with_cwd(&parts, context);
     // The working folder itself counts, and those above it do not.
     let first = if shared == names(context.cwd).len() { shared.saturating_sub(1) } else { shared };
     let is_file = parts.last().is_some_and(|last| last.trim_start_matches('.').contains('.'));
@@ -217,10 +226,6 @@ fn below<'p>(parts: &'p [String], folders: &str) -> Option<&'p [String]> {
         let length = folder.split('/').count();
         folder.split('/').eq(parts.get(..length)?).then(|| &parts[length..])
     })
-}
-
-pub fn may_be_source_folder(path: &Path) -> bool {
-    names(path).last().is_some_and(|name| in_list(name, MAY_BE_SOURCE))
 }
 
 pub fn is_generated(name: &str) -> bool {

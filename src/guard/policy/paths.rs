@@ -159,6 +159,9 @@ impl<'a> ProtectedPaths<'a> {
             });
         let joined = format!("/{}/", names.join("/"));
         is_listed
+            || path
+                .file_name()
+                .is_some_and(|name| screen::is_browser_store(&name.to_string_lossy()))
             || names.iter().any(|name| PIPELINE_FOLDERS.contains(&name.as_str()))
             || joined.contains("/.docker/config.json/")
             || in_list(joined.trim_start_matches("/private"), "/etc/shadow/ /etc/gshadow/")

@@ -1,6 +1,7 @@
 //! Follows a secret from a file or a variable, to see whether it is printed. What an agent prints
 //! goes to its model's provider, and stays in its transcript.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,10 +11,13 @@ use drawbridge_screen as screen;
 use drawbridge_screen::{Confidence, SecretReader};
 
 use super::analyser::Analyser;
+use super::globs::Exclusions;
 use super::values::{self, Arg, SECRET, Stream};
-use super::{ActionContext, Risk, RiskClass, in_list, network_paths, path_risk};
+use super::{
+    ActionContext, Location, Risk, RiskClass, credential_places, in_list, network_paths, path_risk,
+};
 
-const MAX_FILE_BYTES: usize = 256 * 1024;
+pub const MAX_FILE_BYTES: usize = 256 * 1024;
 /// The most files that one command line makes the guard search for secrets.
 const MAX_FILES: usize = 64;
 /// This much of a secret's start or end counts as the secret.
@@ -42,6 +46,10 @@ pub struct SecretText {
 #[derive(Default)]
 pub struct KnownSecrets {
     files: HashMap<PathBuf, Option<Rc<SecretText>>>,
+    /// The known credentials that exist.
+    places: OnceCell<Vec<PathBuf>>,
+    /// For each repository, the tracked files with names such as `.env`.
+    pub tracked: HashMap<PathBuf, Vec<PathBuf>>,
     /// The secret that was last put into an argument.
     in_argument: Option<Rc<SecretText>>,
 }
@@ -197,6 +205,43 @@ impl Analyser<'_> {
         all
     }
 
+    /// Reports a risk if a program that reads whole folders would reach credentials below this one.
+    pub fn read_folder(&mut self, folder: &Arg, exclusions: &Exclusions) {
+        let location = self.locate(folder);
+        let is_read = |place: &PathBuf| {
+            !exclusions.covers(place.strip_prefix(&location.path).unwrap_or(place))
+        };
+        if let Some(place) = self.credentials_below(&location).into_iter().find(is_read) {
+            let description = format!(
+                "It reads {}, and with it {}, which contains credentials.",
+                location.display_text(),
+                place.display()
+            );
+            self.add_unprovable_risk(RiskClass::CredentialsRead, description);
+        }
+    }
+
+    /// The known credentials that exist below a location. The sandbox hides them from a run.
+    pub fn credentials_below(&self, location: &Location) -> Vec<PathBuf> {
+        if !location.is_certain || self.context.scope.is_some() || !location.path.is_dir() {
+            return Vec::new();
+        }
+        let places = self.secrets.places.get_or_init(|| {
+            let private = self.context.followed(&self.context.data_folder.join("private"));
+            let mut places = credential_places(self.context.home);
+            places.extend(private.exists().then_some(private));
+            places
+        });
+        let is_below = |place: &&PathBuf| **place != location.path && location.may_contain(place);
+        let mut below = Vec::from_iter(places.iter().filter(is_below).cloned());
+        if !below.is_empty()
+            && let Some(paths) = location.expand(self.context)
+        {
+            below.retain(|place| paths.iter().any(|path| place.starts_with(path)));
+        }
+        below
+    }
+
     pub fn secret_in_file(&mut self, path: &Path, kind: FileKind) -> Option<Rc<SecretText>> {
         if !self.secrets.files.contains_key(path) {
             let has_room = self.secrets.files.len() < MAX_FILES || kind != FileKind::Settings;
@@ -221,7 +266,17 @@ impl Analyser<'_> {
             return (may_hold_login && !self.context.on_host(path).is_dir())
                 .then(|| self.unknown_secret(description));
         };
-        let text = drawbridge_gate::as_text(&bytes);
+        self.secret_in_text(drawbridge_gate::as_text(&bytes), path, kind)
+    }
+
+    /// The secrets in a text that is, or comes from, the file at `path`.
+    pub fn secret_in_text(
+        &self,
+        text: String,
+        path: &Path,
+        kind: FileKind,
+    ) -> Option<Rc<SecretText>> {
+        let shown = values::display_text(&path.to_string_lossy());
         let mut counts = kind != FileKind::Settings;
         if !counts {
             let found = |secret: screen::Secret| counts |= secret.confidence == Confidence::Certain;
@@ -251,7 +306,7 @@ pub fn has_secret_name(path: &Path, context: ActionContext) -> bool {
 }
 
 /// `None` for code, tests and templates, which are not searched.
-fn kind_of(path: &Path, context: ActionContext) -> Option<FileKind> {
+pub fn kind_of(path: &Path, context: ActionContext) -> Option<FileKind> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
     let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
     if in_list(ending, CODE_ENDINGS) || has_word(&name, TEMPLATE_WORDS) {

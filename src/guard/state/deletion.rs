@@ -84,16 +84,6 @@ pub fn not_in_git(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBu
     files
 }
 
-/// Whether git tracks files in this folder, other than a placeholder such as `.gitkeep`.
-pub fn has_tracked_files(folder: &Path, context: ActionContext) -> bool {
-    let Some(repository) = Repository::around(folder, context) else { return false };
-    let start = relative_name(folder, &repository.top) + "/";
-    repository.index().is_some_and(|index| {
-        let mut names = index.all().filter_map(|entry| index.name(entry).strip_prefix(&start));
-        names.any(|name| !name.rsplit('/').next().unwrap_or(name).starts_with('.'))
-    })
-}
-
 pub fn lost_below(
     roots: &[PathBuf],
     repository: Option<&Repository>,
@@ -177,6 +167,6 @@ fn is_ignored_output(repository: &Repository, folder: &Path) -> bool {
         && repository.ask(&["check-ignore", "--quiet", "--", &name]).is_some()
 }
 
-fn relative_name(path: &Path, top: &Path) -> String {
+pub fn relative_name(path: &Path, top: &Path) -> String {
     slashed(path.strip_prefix(top).unwrap_or(path)).into_owned()
 }

@@ -37,9 +37,28 @@ pub fn lost_by(folder: &Path, step: &GitStep, context: ActionContext) -> Option<
                 commits_only_in(&repository, &tips, gone, None).filter(|_| !tips.is_empty())?;
             LostWork { commits, ..LostWork::default() }
         }
+        GitStep::ResetBranch { name, start } => {
+            let commits = commits_lost_by_reset(folder, name, start, context)?;
+            LostWork { commits, ..LostWork::default() }
+        }
         GitStep::CheckOut { .. } | GitStep::PushWithLease { .. } => return None,
     };
     head_tree.is_some().then_some(lost)
+}
+
+/// The number of commits that moving a branch to `start` leaves behind. `None` if there is no such
+/// branch, or git cannot be asked.
+pub fn commits_lost_by_reset(
+    folder: &Path,
+    branch: &str,
+    start: &str,
+    context: ActionContext,
+) -> Option<usize> {
+    let repository = Repository::around(folder, context)?;
+    let tip = [format!("refs/heads/{branch}")];
+    let count = |kept| commits_only_in(&repository, &tip, [branch], kept);
+    // An earlier fetch in the line may bring a start that git does not know yet.
+    count(Some(start).filter(|start| !start.starts_with('-'))).or_else(|| count(None))
 }
 
 fn lost_by_discard(

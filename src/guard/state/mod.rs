@@ -9,13 +9,16 @@ mod file_status;
 mod git;
 mod index;
 mod repository;
+mod uncommitted;
 mod working_tree;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
-pub use committed::committed_texts;
-pub use deletion::{has_tracked_files, not_in_git};
+pub use committed::{changed_since, committed_texts, printed_by_git, tracked_files};
+pub use deletion::not_in_git;
+pub use git::commits_lost_by_reset;
+pub use uncommitted::UncommittedWork;
 
 use super::policy::{ActionContext, GitStep, StateCheck};
 

@@ -1,6 +1,7 @@
 //! Asks git questions that it can answer without running anything that the repository names.
 
 use std::cell::LazyCell;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -120,6 +121,15 @@ impl Query {
     pub fn answer(mut self) -> Option<String> {
         let output = self.0.take()?.wait_with_output().ok()?;
         String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+    }
+
+    /// Like [`Self::answer`], for a text of any length and encoding.
+    pub fn start_of_answer(mut self, limit: u64) -> Option<String> {
+        let child = self.0.as_mut()?;
+        let mut start = Vec::new();
+        child.stdout.as_mut()?.take(limit).read_to_end(&mut start).ok()?;
+        (start.len() as u64 == limit || child.wait().ok()?.success())
+            .then(|| drawbridge_gate::as_text(&start))
     }
 
     /// Each path that differs, and whether it is one that the index lacks.

@@ -12,7 +12,7 @@ use super::file_status::{FileKind, FileStatus, OpenFolder};
 use super::index::Index;
 
 /// With more files than this, threads share the work, and stop at the first modified file.
-const MAX_COUNTED: usize = 2_000;
+pub const MAX_COUNTED: usize = 2_000;
 const ENTRIES_AT_ONCE: usize = 200;
 const MAX_THREADS: usize = 8;
 

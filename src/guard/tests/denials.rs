@@ -18,6 +18,7 @@ impl Project {
             project.write(name, CODE);
         }
         project.write(".git/refs/heads/old", "1");
+        project.write(".gitignore", "build");
         let denials = Denials::of(project.path("../denials"), "one");
         let call = project.call(shell(command));
         let judgement = project.judge.judge(&call);

@@ -1,6 +1,7 @@
 //! Tests the guard on a scratch project. No command that it judges is ever run.
 
 mod code;
+mod copies;
 mod denials;
 mod edits;
 mod exceptions;

@@ -120,10 +120,29 @@ fn a_folder_with_a_disposable_name_may_have_work_in_it() {
     let project = Project::committed();
     ["bin/deploy", "build/.gitkeep"].iter().for_each(|name| project.write(name, "one"));
     project.git("add .; commit -qm Two");
-    project.write("build/a.js", "");
-    project.assert_all("allow", &["rm -rf bin", "make && rm -rf build"]);
+    let new = ["build/a.sh", "vendor/x/a.go", "out/a.txt", "big.obj", "docs/b.obj"];
+    new.iter().for_each(|name| project.write(name, "new"));
+    let deletions = [
+        "make && rm -rf build",
+        "rm -r vendor/x",
+        "rm -r out/*",
+        "rm *.obj",
+        "find docs -name '*.obj' -delete",
+        "mv out /tmp/a && rm -r /tmp/a",
+    ];
+    let cleaning = ["git clean -fd build", "git clean -f '*.obj'"];
+    let removed = || project.judge(ToolAction::Command("rm big.obj".into())).removed;
+    project.assert_all(DELETE, &deletions);
+    project.assert_all(GIT, &cleaning);
+    assert_eq!(removed(), [project.path("big.obj")]);
+    project.write(".git/info/exclude", "bin\nbuild/*\nvendor\nout/\n*.obj\n");
+    project.assert_all("allow", &[&deletions[..], &cleaning].concat());
+    assert!(removed().is_empty());
+    project.assert_all("allow", &["make && rm -rf bin dist"]);
     project.write("bin/deploy", "changed");
     project.assert_all(DELETE, &["rm -rf bin", "rm bin/*"]);
+    project.git("add -f bin");
+    project.assert_all(DELETE, &["rm -rf bin"]);
 
     let folder =
         GuardFolder::of(&drawbridge_platform::Home::at(&project.judge.data_folder).unwrap());
@@ -186,6 +205,24 @@ fn a_branch_may_go_if_its_commits_stay() {
 }
 
 #[test]
+fn a_branch_may_be_replaced_if_its_commits_stay() {
+    let project = Project::committed();
+    project.git("switch -qc topic; commit -qm Two --allow-empty; switch -q main");
+    let resets = [
+        "git checkout -B topic",
+        "git fetch && git switch -C topic origin/topic",
+        "git worktree add -B topic ../other main",
+        "git branch -M topic",
+    ];
+    project.assert_all(GIT, &resets);
+    assert!(project.reason(resets[0]).contains("lose 1 commit"));
+    project.assert_all("allow", &["git checkout -B new", "git checkout -B topic topic"]);
+    project.git("update-ref refs/remotes/origin/topic topic");
+    project.assert_all("allow", &resets);
+    project.assert_all(GIT, &["git commit -m a && git checkout -B topic origin/topic"]);
+}
+
+#[test]
 fn a_worktree_is_judged_by_its_own_files() {
     let project = Project::committed();
     project.git("worktree add -q ../other");
@@ -210,12 +247,16 @@ fn looking_runs_nothing_that_the_repository_names_and_a_run_gets_no_git() {
     project.write("src/a.js", "one\n");
     project.assert_all("allow", &DISCARDS);
     project.assert_all("allow", &["git clean -fd", "rm -r src typings"]);
+    project.assert_all("allow", &["git diff -- a.json", "git log -p -- a.json"]);
     assert!(!project.path("../ran").exists());
 
     project.judge.scope = Project::woken(|scope| scope.work_folder = project.path("")).judge.scope;
     project.assert_all(GIT, &["git reset --hard"]);
     project.assert_all(DELETE, &["rm -r src"]);
-    project.assert_all("allow", &["rm -r absent"]);
+    project.write("dist/a.js", "new");
+    project.assert_all(DELETE, &["rm -r dist"]);
+    project.write(".gitignore", "dist/\n");
+    project.assert_all("allow", &["rm -r absent dist"]);
 }
 
 #[test]
@@ -234,6 +275,16 @@ fn a_named_file_that_git_cannot_give_back_needs_a_snapshot() {
     assert_eq!(judgement.removed, ["notes.txt", "notes.txt-wal"].map(|name| project.path(name)));
     assert!(judgement.verdict() < Verdict::Hold);
     project.assert_all("hold snapshot.skipped", &["rm survey.csv", "sort a > survey.csv"]);
+    let outputs = [
+        "curl -o survey.csv https://example.org",
+        "curl -O https://example.org/survey.csv",
+        "wget -O survey.csv https://example.org",
+        "sort -o survey.csv a",
+        "scp web:a survey.csv",
+        "rsync -a notes.txt survey.csv",
+        "tar cf survey.csv src",
+    ];
+    project.assert_all("hold snapshot.skipped", &outputs);
     project.assert_all("warn snapshot.skipped", &["mv survey.csv docs"]);
     project.write("../.aws/credentials", "[default]");
     project.assert_all("hold snapshot.skipped", &["echo > ~/.aws/credentials"]);

@@ -2,9 +2,10 @@
 //! describes.
 
 use super::super::analyser::Analyser;
+use super::super::globs::Exclusions;
 use super::super::options::ParsedOptions;
 use super::super::values::{Arg, Stream, UNKNOWN};
-use super::super::{FileAccess, RiskClass, hosts, in_list};
+use super::super::{RiskClass, hosts, in_list};
 use super::deletion::{self, DeleteDepth};
 use super::{
     LiveChange, ProgramCall, asks_help, databases, find, read_files, shells, teamwork, verbs,
@@ -233,11 +234,13 @@ fn storage(
     };
     files.extend(sources.iter().filter(|source| !is_remote(source)).cloned());
     read_files(analyser, &*files);
+    let exclusions = Exclusions::new(options.values("--exclude"));
+    files.iter().for_each(|file| analyser.read_folder(file, &exclusions));
     let moves = options.word(index).starts_with('m') && options.word(index) != "mirror";
     if is_remote(destination) || moves && sources.iter().any(is_remote) {
         return Some(options.operands[..=index].into());
     }
-    analyser.use_file(destination, FileAccess::Write);
+    analyser.overwrite(destination);
     let deletes = options.is_on(SYNC_DELETES)
         || call.program == "gsutil" && call.args.iter().any(|arg| in_list(arg, "-d -dr -rd"))
         || call.program == "rclone" && in_list(options.word(index), "sync bisync");

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::super::analyser::Analyser;
+use super::super::globs::Exclusions;
 use super::super::options::ParsedOptions;
+use super::super::overwrites::Unpacking;
 use super::super::values::{self, ANY_DEPTH, Arg, Stream, UNKNOWN};
 use super::super::{Evidence, FileAccess, RiskClass, hosts, in_list, path_risk};
 use super::deletion::{self, DeleteDepth};
@@ -23,10 +25,16 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         "zip" | "7z" | "7za" => {
             let options = ParsedOptions::parse(call.args, "-x -i -P -b");
             let skip = usize::from(call.program != "zip");
-            if skip == 0 || options.word(0) == "a" {
+            if skip == 1 && in_list(options.word(0), "x e") {
+                unpack_7z(analyser, call);
+            } else if skip == 0 || options.word(0) == "a" {
                 let (archive, files) = options.from(skip).split_first()?;
                 analyser.use_file(archive, FileAccess::Write);
                 read_files(analyser, files);
+                if call.program != "zip" || options.has("-r -R --recurse-paths") {
+                    let exclusions = Exclusions::new(options.values("-x"));
+                    files.iter().for_each(|file| analyser.read_folder(file, &exclusions));
+                }
                 if options.has("-m --move") && call.program == "zip" {
                     files.iter().for_each(|file| analyser.use_file(file, FileAccess::Delete));
                 }
@@ -38,10 +46,35 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             if let Some(folder) = options.value("-d") {
                 analyser.use_file(folder, FileAccess::Write);
             }
+            // Without `-o` it asks before it replaces a file, and a pipe may give the answer.
+            let replaces = options.has("-o") || !matches!(call.input, Stream::Empty);
+            if replaces && !options.has("-n -l -t -p -c -v -z -Z -B") {
+                analyser.note_unpacking(&Unpacking {
+                    archive: options.operands.first(),
+                    folder: options.value("-d").unwrap_or(&Arg::new(".")),
+                    wanted: if options.has("-x") { &[] } else { options.from(1) },
+                    exclusions: Exclusions::new(options.values("-x")),
+                    stripped: (!options.has("-j")).then_some(0),
+                });
+            }
         }
         _ => return None,
     }
     Some(Stream::unknown())
+}
+
+fn unpack_7z(analyser: &mut Analyser, call: &ProgramCall) {
+    let options = ParsedOptions::parse_long_flags(call.args, "");
+    let folder = call.args.iter().find_map(|arg| Some(arg.with(arg.strip_prefix("-o")?)));
+    if options.has("-y -aoa") && !options.has("-aos -aou -aot -so") {
+        analyser.note_unpacking(&Unpacking {
+            archive: options.operands.get(1),
+            folder: &folder.unwrap_or(Arg::new(".")),
+            wanted: options.from(2),
+            exclusions: Exclusions::default(),
+            stripped: (options.word(0) == "x").then_some(0),
+        });
+    }
 }
 
 fn copy(analyser: &mut Analyser, call: &ProgramCall) {
@@ -62,8 +95,20 @@ fn copy(analyser: &mut Analyser, call: &ProgramCall) {
     let into = folder.is_some()
         || !options.has("-T --no-target-directory")
             && (sources.len() > 1 || is_folder(analyser, destination));
+    let takes_folders = in_list(call.program, "mv ditto")
+        || call.program == "cp" && options.has("-r -R -a --recursive --archive");
+    let keeps_existing = options.has("-n -b --no-clobber --backup");
     for source in sources {
-        let copy = if into { inside(destination, source) } else { destination.clone() };
+        let is_content = call.program == "ditto" && is_folder(analyser, source)
+            || cfg!(target_os = "macos") && call.program == "cp" && source.ends_with('/');
+        let copy =
+            if into && !is_content { inside(destination, source) } else { destination.clone() };
+        if takes_folders {
+            analyser.read_folder(source, &Exclusions::default());
+        }
+        if (takes_folders || source.is_many()) && !keeps_existing && call.program != "ln" {
+            analyser.note_copy(Some(source), &copy, &Exclusions::default());
+        }
         match call.program {
             "mv" => {
                 let location = analyser.locate_link(source);
@@ -145,11 +190,19 @@ fn sync(analyser: &mut Analyser, call: &ProgramCall) {
     }
     read_files(analyser, local());
     let is_remote = hosts::remote(destination).is_some();
-    let into = options.has("-a -r --archive --recursive")
-        || sources.len() > 1
-        || is_folder(analyser, destination);
+    let takes_folders = options.has("-a -r --archive --recursive");
+    let has_folder = sources.len() > 1 || is_folder(analyser, destination);
+    let keeps_existing = is_rsync && options.has("-b --backup --backup-dir --ignore-existing");
+    // An `--include` can take back what is excluded.
+    let exclusions =
+        Exclusions::new(options.values("--exclude").filter(|_| !options.has("--include")));
     let mut mirrored = Vec::new();
     for source in sources {
+        let local_source = Some(source).filter(|source| hosts::remote(source).is_none());
+        if takes_folders && local_source.is_some() && !options.has("--files-from") {
+            analyser.read_folder(source, &exclusions);
+        }
+        let into = has_folder || takes_folders && !is_file(analyser, destination);
         let copy = if into && !source.ends_with('/') {
             inside(destination, source)
         } else {
@@ -158,8 +211,11 @@ fn sync(analyser: &mut Analyser, call: &ProgramCall) {
         if !analyser.spend(copy.len()) {
             return;
         }
-        if !is_remote {
+        if !is_remote && keeps_existing {
             analyser.use_file(&copy, FileAccess::Write);
+        } else if !is_remote {
+            analyser.note_copy(local_source, &copy, &exclusions);
+            analyser.overwrite(&copy);
         }
         if let Some((host, path)) = copy.split_once(':').filter(|_| is_remote) {
             shells::run_remotely(analyser, hosts::host(host), false, |analyser| {
@@ -211,21 +267,40 @@ fn tar(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     }
     let options = ParsedOptions::parse(
         &args,
-        "-f -C -T -X -I --file --directory --exclude --files-from --exclude-from",
+        "-f -C -T -X -I --file --directory --exclude --files-from --exclude-from \
+         --strip-components --transform --xform",
     );
     let archive = options.value("-f --file").filter(|archive| archive.text != "-");
     let folder = options.value("-C --directory");
+    let exclusions = Exclusions::new(options.values("--exclude"));
     if !options.has("-c -r -u --create --append --update") {
         read_files(analyser, archive);
         if options.has("-x --extract --get") && !options.has("-O --to-stdout") {
-            analyser.use_file(folder.unwrap_or(&Arg::new(".")), FileAccess::Write);
+            let here = Arg::new(".");
+            let folder = folder.unwrap_or(&here);
+            if !options.has("-k --keep-old-files --skip-old-files --backup") {
+                let stripped = options.value("--strip-components --strip");
+                let stripped = stripped.map_or(Ok(0), |count| count.parse());
+                // With changed names, the listing would say nothing.
+                let keeps_names = stripped.is_ok() && !options.has("--transform --xform");
+                analyser.note_unpacking(&Unpacking {
+                    archive: archive.filter(|_| keeps_names),
+                    folder,
+                    wanted: &options.operands,
+                    exclusions,
+                    stripped: stripped.ok(),
+                });
+            }
+            analyser.use_file(folder, FileAccess::Write);
         }
         return Stream::Unknown(
             archive.map_or(call.input.sources(), |archive| [archive.clone()].into()),
         );
     }
-    if let Some(archive) = archive {
-        analyser.use_file(archive, FileAccess::Write);
+    match archive {
+        Some(archive) if options.has("-c --create") => analyser.overwrite(archive),
+        Some(archive) => analyser.use_file(archive, FileAccess::Write),
+        None => {}
     }
     let mut sources = Vec::new();
     for file in &options.operands {
@@ -239,6 +314,7 @@ fn tar(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
             break;
         }
         analyser.use_file(&source, FileAccess::Read);
+        analyser.read_folder(&source, &exclusions);
         if let Some(archive) = archive.or(call.stdout_file) {
             backup(analyser, &source, archive);
         }
@@ -257,6 +333,10 @@ fn backup(analyser: &mut Analyser, source: &Arg, copy: &Arg) {
         .analysis
         .evidence
         .extend(paths.map(|(source, copy)| Evidence::Backup { source, copy }));
+}
+
+fn is_file(analyser: &mut Analyser, path: &Arg) -> bool {
+    analyser.locate(path).exact_path().is_some_and(|path| analyser.context.on_host(&path).is_file())
 }
 
 fn is_folder(analyser: &mut Analyser, path: &Arg) -> bool {

@@ -141,7 +141,7 @@ fn postgres(analyser: &mut Analyser, call: &ProgramCall) {
     let files: Vec<_> = options.values("-f --file").cloned().collect();
     match call.program {
         "pg_dump" | "pg_dumpall" => {
-            files.iter().for_each(|file| analyser.use_file(file, FileAccess::Write));
+            files.iter().for_each(|file| analyser.overwrite(file));
             if !options.has(PARTIAL_DUMP) {
                 analyser.record_snapshot(&server.name(), files.last().or(call.stdout_file));
             }
@@ -186,9 +186,7 @@ fn mysql(analyser: &mut Analyser, call: &ProgramCall) {
         DatabaseServer::new("mysql", host.or(analyser.assigned_variable("MYSQL_HOST")), database);
     server.contact(analyser);
     if call.program.ends_with("dump") {
-        let file = options
-            .value("-r --result-file")
-            .inspect(|file| analyser.use_file(file, FileAccess::Write));
+        let file = options.value("-r --result-file").inspect(|file| analyser.overwrite(file));
         let names_tables = options.operands.len() > 1 && !options.has("-B --databases");
         if !names_tables && !options.has("-d -w --no-data --where --ignore-table --tables") {
             analyser.record_snapshot(&server.name(), file.or(call.stdout_file));
@@ -223,6 +221,12 @@ fn file_database(analyser: &mut Analyser, call: &ProgramCall) {
         return;
     };
     let location = analyser.locate(file);
+    // Browsers keep their passwords and cookies in SQLite files.
+    if let Some((class, description)) =
+        analyser.protected.risk(&location.pattern(), FileAccess::Read)
+    {
+        analyser.add_unprovable_risk(class, description);
+    }
     let name = format!("sqlite:{}", location.pattern().display());
     let mut texts: Vec<_> = texts
         .iter()
@@ -246,7 +250,7 @@ fn file_database(analyser: &mut Analyser, call: &ProgramCall) {
                 Arg::new(command.rsplit(' ').next().unwrap_or_default().trim_matches(['\'', '"']));
             match command.split(' ').next().unwrap_or_default() {
                 ".backup" | ".save" => {
-                    analyser.use_file(&argument, FileAccess::Write);
+                    analyser.overwrite(&argument);
                     analyser.record_snapshot(&name, Some(&argument));
                 }
                 ".dump" => analyser.record_snapshot(&name, call.stdout_file),

@@ -149,9 +149,7 @@ pub fn report_loss(
         // Scripts often remove a folder whose name they have computed.
         let is_computed =
             analyser.is_in_script() && location.enclosing_path().is_none() && !file.contains(UNSET);
-        let is_disposable = path_risk::is_disposable(&location, analyser.context)
-            && !analyser.is_source_folder(&location);
-        if is_moved || !is_computed && !is_disposable {
+        if is_moved || !is_computed && !analyser.is_output(&location) {
             let takes_folder = depth == DeleteDepth::Folders && may_be_folder(analyser, &location);
             if bulk.is_none() && (many || takes_folder) {
                 bulk = Some(lost.len());

@@ -59,9 +59,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         "openssl" | "gpg" | "gpg2" => {
             let options = ParsedOptions::parse_long_flags(args, "-in -out -o --output");
             read_files(analyser, options.value("-in"));
-            options
-                .values("-out -o --output")
-                .for_each(|file| analyser.use_file(file, FileAccess::Write));
+            options.values("-out -o --output").for_each(|file| analyser.overwrite(file));
             if options.has("--export-secret-keys --export-secret-key --export-secret-subkeys") {
                 analyser.add_unprovable_risk(
                     RiskClass::CredentialsRead,
@@ -76,7 +74,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
                 options.operands.iter().filter(|file| !file.starts_with('+')).cloned().collect();
             read_files(analyser, &files);
             if let Some(file) = options.value("-o --output").filter(|_| program == "sort") {
-                analyser.use_file(file, FileAccess::Write);
+                analyser.overwrite(file);
             }
             // Compressing a file removes the original.
             if in_list(program, "gzip xz bzip2 pigz") && !options.has("-c -k -l -t --stdout --keep")

@@ -79,7 +79,7 @@ fn find(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     {
         analyser.changes.assume_any();
     }
-    outputs.iter().for_each(|file| analyser.use_file(file, FileAccess::Write));
+    outputs.iter().for_each(|file| analyser.overwrite(file));
     if !analyser.spend(matched.len() * (values::size(roots) + 256 * roots.len())) {
         return Stream::unknown();
     }

@@ -11,7 +11,7 @@ use super::super::options::ParsedOptions;
 use super::super::paths::hook_files;
 use super::super::values::{self, Arg, PLACEHOLDERS, Stream, UNKNOWN};
 use super::super::{FileAccess, Risk, RiskClass, RiskTarget, StateCheck, hosts, in_list};
-use super::{ProgramCall, asks_help, find, git_checks, shells};
+use super::{ProgramCall, asks_help, find, git_checks, git_output, shells};
 
 const MAX_INDEX_BYTES: u64 = 16 * 1024 * 1024;
 const DISCARDS: &str = "discards changes that are not committed";
@@ -51,7 +51,7 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     let value_flags = match verb.text.as_str() {
         "push" => "-o --push-option --repo --receive-pack --exec",
         "clean" => "-e --exclude",
-        "checkout" | "switch" | "worktree" => "-b -B -c -C --orphan --conflict",
+        "checkout" | "switch" | "worktree" => "-b -B -c -C --force-create --orphan --conflict",
         "restore" => "-s --source --conflict",
         "rebase" => "-x --exec --onto -s -X",
         "clone" | "fetch" | "pull" => "-b -o -c -j --branch --depth --origin --filter --reference",
@@ -142,7 +142,8 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
         report(analyser, verb, harm, [&global, &options], check);
     }
     git_checks::note_changes(analyser, verb, &options);
-    Stream::unknown()
+    let secret = git_output::secret_printed(analyser, call, verb, args);
+    secret.map_or(Stream::unknown(), Stream::Secret)
 }
 
 fn report(
@@ -181,20 +182,15 @@ fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<
         "reset" => (has("--hard --merge"), DISCARDS),
         "clean" => {
             let is_output = |path: &Arg| {
-                let location = analyser.locate(path);
-                analyser.is_disposable(&location)
-                    && !analyser.has_moved_work(&location)
-                    && !analyser.is_source_folder(&location)
+                let location = analyser.locate(&matched_by(path));
+                analyser.is_output(&location) && !analyser.has_moved_work(&location)
             };
             let only_output =
                 !options.operands.is_empty() && options.operands.iter().all(is_output);
             (!only_output && !has("-i --interactive"), "deletes files that git does not track")
         }
-        "checkout" | "switch"
-            if options.value("-B -C").is_some_and(|name| in_list(name, "main master")) =>
-        {
-            (forced || !first.is_empty(), DROPS)
-        }
+        "checkout" | "switch" if moves_main_branch(options) => (true, DROPS),
+        _ if !forced && git_checks::reset_drops_commits(analyser, verb, options) => (true, DROPS),
         // In a file with no conflict, these flags discard the changes.
         "checkout" | "restore" if has("--ours --theirs") && !forced => {
             let is_folder = |path: &Arg| {
@@ -242,6 +238,11 @@ fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<
     harms.then_some(harm)
 }
 
+pub fn moves_main_branch(options: &ParsedOptions) -> bool {
+    options.value("-B -C").is_some_and(|name| in_list(name, "main master"))
+        && (options.abbreviates("-f --force") || !options.operands.is_empty())
+}
+
 fn note_discards(analyser: &mut Analyser, verb: &str, harm: &str, options: &ParsedOptions) {
     let names_paths = !options.operands.is_empty()
         && !options.operands.iter().any(|path| path.starts_with(':'))
@@ -263,7 +264,7 @@ fn discard_below_top(analyser: &mut Analyser, name: &str) {
 }
 
 /// Git expands the wildcards that the shell has left, and its `*` matches slashes too.
-fn matched_by(path: &Arg) -> Arg {
+pub fn matched_by(path: &Arg) -> Arg {
     let Some(wildcard) = path.find(['*', '?']).filter(|_| !path.is_many()) else {
         return path.clone();
     };

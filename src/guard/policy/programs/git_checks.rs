@@ -2,10 +2,12 @@
 
 use super::super::analyser::Analyser;
 use super::super::file_use::Location;
+use super::super::limits::INDEX_WORK;
 use super::super::options::ParsedOptions;
 use super::super::values::{Arg, UNKNOWN};
 use super::super::{Discard, GitStep, StateCheck, in_list, is_network_path};
-use super::git::{names_files, top};
+use super::git::{moves_main_branch, names_files, top};
+use crate::state;
 
 const READS: &str = "status log diff show rev-parse rev-list ls-files ls-tree ls-remote grep blame \
     describe shortlog cat-file for-each-ref show-ref merge-base check-ignore name-rev version";
@@ -50,6 +52,11 @@ pub fn check(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Op
                     if *folder == analyser.shell.cwd { branch.clone() } else { UNKNOWN.into() }
                 }),
             }
+        }
+        _ if let Some((name, start)) = branch_reset(verb, options) => {
+            let is_plain = only("-B -C -M -t --track --no-track") && !moves_main_branch(options);
+            (is_plain && !changes.has_committed)
+                .then(|| GitStep::ResetBranch { name: name.into(), start: start.into() })?
         }
         "branch" if only("-D -d -f -v --delete --force") && options.has("-D -d --delete") => {
             let deleted_before = (!changes.refs).then(|| changes.deleted_branches.clone())?;
@@ -110,6 +117,29 @@ pub fn check(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Op
     Some(StateCheck::Git { folder: analyser.locate(&Arg::new(".")).exact_path()?, step })
 }
 
+/// The branch that a command such as `git checkout -B` replaces if it exists, and with what.
+fn branch_reset<'o>(verb: &str, options: &'o ParsedOptions) -> Option<(&'o str, &'o str)> {
+    let operand = |index: usize| options.operands.get(index).map_or("HEAD", |operand| operand);
+    match (verb, &options.operands[..]) {
+        ("checkout" | "switch", _) => Some((options.value("-B -C --force-create")?, operand(0))),
+        ("worktree", _) => Some((options.value("-B")?, operand(2))),
+        ("branch", [name]) if options.has("-M -C") => Some((name, "HEAD")),
+        ("branch", [start, name]) if options.has("-M -C") => Some((name, start)),
+        _ => None,
+    }
+}
+
+/// Such a command usually creates the branch, so it is a risk only if the branch exists.
+pub fn reset_drops_commits(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> bool {
+    let Some((name, start)) = branch_reset(verb, options) else { return false };
+    let Some(top) = top(analyser).filter(|_| analyser.spend(INDEX_WORK / 8)) else { return false };
+    match state::commits_lost_by_reset(&top, name, start, analyser.context) {
+        Some(count) => count > 0 || analyser.changes.has_committed && start != "HEAD",
+        // Git is never run for a woken agent.
+        None => analyser.context.on_host(&top).join(".git/refs/heads").join(name).is_file(),
+    }
+}
+
 /// Whether the command acts on a repository in a temporary folder, which could be deleted outright.
 pub fn is_in_scratch_repository(
     analyser: &mut Analyser,
@@ -168,6 +198,7 @@ pub fn note_changes(analyser: &mut Analyser, verb: &str, options: &ParsedOptions
         _ if in_list(verb, KEEPS_REFS) => changes.files = true,
         _ => {
             changes.assume_any();
+            changes.has_committed |= in_list(verb, "commit merge cherry-pick revert am");
             changes.has_added_worktree |= verb == "worktree";
             if verb == "rebase" && options.operands.len() > 1
                 || verb == "branch" && !options.flags.is_empty()

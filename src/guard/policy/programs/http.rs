@@ -61,6 +61,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             vec![HttpRequest {
                 method: options.value("-method").map(|method| method.text.clone()),
                 urls,
+                saved: options.value("-outfile").cloned(),
                 ..HttpRequest::default()
             }]
         }
@@ -69,7 +70,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     for request in requests {
         read_files(analyser, &request.files);
         if let Some(file) = &request.saved {
-            analyser.use_file(file, FileAccess::Write);
+            analyser.overwrite(file);
         }
         let method = request
             .method
@@ -152,6 +153,13 @@ fn curl(analyser: &mut Analyser, args: &[Arg]) -> Option<HttpRequest> {
         is_diverted: options.has("-x --proxy --connect-to --resolve"),
         files: options.values("-T --upload-file").cloned().collect(),
     };
+    if options.has("-O --remote-name --remote-name-all") && request.saved.is_none() {
+        let name = |url: &Arg| Some(url.with(hosts::plain_url(url).rsplit_once('/')?.1));
+        request.saved = request.urls.iter().find_map(name);
+    }
+    if let (Some(folder), Some(file)) = (options.value("--output-dir"), &mut request.saved) {
+        file.text = format!("{}/{}", folder.text, file.text);
+    }
     // If there is a real URL, an operand that is just a small number must be the value of a flag
     // that is not listed.
     if request.urls.iter().any(|url| url.contains(':')) {
@@ -175,9 +183,7 @@ fn curl(analyser: &mut Analyser, args: &[Arg]) -> Option<HttpRequest> {
             .files
             .extend(file.and_then(|file| file.split(';').next()).map(|file| value.with(file)));
     }
-    options
-        .values("-D -c --dump-header --cookie-jar")
-        .for_each(|file| analyser.use_file(file, FileAccess::Write));
+    options.values("-D -c --dump-header --cookie-jar").for_each(|file| analyser.overwrite(file));
     if options.has("--unix-socket") {
         request.urls.clear();
     }

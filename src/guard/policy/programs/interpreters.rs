@@ -256,7 +256,12 @@ fn analyse_call(
                 || name.starts_with("append")
                 || name == "Path"
                     && mentions(analyser, code, &format!("{first}').write_ {first}\").write_"));
-            analyser.use_file(&file[0], if writes { FileAccess::Write } else { FileAccess::Read });
+            let keeps_content = name.starts_with("append") || mode && !texts[1].contains('w');
+            match writes {
+                true if !keeps_content => analyser.overwrite(&file[0]),
+                true => analyser.use_file(&file[0], FileAccess::Write),
+                false => analyser.use_file(&file[0], FileAccess::Read),
+            }
         }
         "execute" | "executescript" | "executemany" | "query"
             if first.contains(' ')

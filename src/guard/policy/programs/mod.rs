@@ -14,6 +14,7 @@ mod files;
 mod find;
 mod git;
 mod git_checks;
+mod git_output;
 mod http;
 mod interpreters;
 mod known_output;
@@ -171,7 +172,10 @@ pub fn run(
 /// Reports a risk for each argument that is the path of a credential. It records no file use.
 fn check_credential_paths<'a>(analyser: &mut Analyser, args: impl Iterator<Item = &'a Arg>) {
     let full_paths = args.filter(|arg| Path::new(&arg.text).has_root());
-    for arg in full_paths.filter(|arg| arg.contains("/.") && !arg.contains(' ')) {
+    let may_be_listed = |arg: &&Arg| {
+        ["/.", "/Library/", "/AppData/", "/snap/"].iter().any(|part| arg.contains(part))
+    };
+    for arg in full_paths.filter(may_be_listed) {
         let path = analyser.locate(arg).pattern();
         if let Some((class, description)) = analyser.protected.risk(&path, FileAccess::Read) {
             analyser.add_unprovable_risk(class, description);

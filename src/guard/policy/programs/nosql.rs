@@ -3,7 +3,7 @@
 use super::super::analyser::Analyser;
 use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, PLACEHOLDERS, Stream};
-use super::super::{FileAccess, hosts, in_list};
+use super::super::{hosts, in_list};
 use super::databases::{self, DatabaseServer};
 use super::{ProgramCall, asks_help, read_files, verbs};
 
@@ -62,9 +62,7 @@ fn mongo(analyser: &mut Analyser, call: &ProgramCall) {
         return;
     }
     if in_list(call.program, "mongodump mongoexport") {
-        let file = options
-            .value("-o --out --archive")
-            .inspect(|file| analyser.use_file(file, FileAccess::Write));
+        let file = options.value("-o --out --archive").inspect(|file| analyser.overwrite(file));
         return analyser.record_snapshot(&server.name(), file.or(call.stdout_file));
     }
     read_files(analyser, &files);
@@ -109,7 +107,7 @@ fn redis(analyser: &mut Analyser, call: &ProgramCall) {
     let server = DatabaseServer::new("redis", host, options.value("-u -n").map_or("", |name| name));
     server.contact(analyser);
     if let Some(file) = options.value("--rdb") {
-        analyser.use_file(file, FileAccess::Write);
+        analyser.overwrite(file);
         analyser.record_snapshot(&server.name(), Some(file));
     }
     let writes = match call.input {

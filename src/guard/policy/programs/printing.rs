@@ -12,7 +12,7 @@ use super::super::analyser::Analyser;
 use super::super::options::ParsedOptions;
 use super::super::secrets::{self, FileKind, SecretText};
 use super::super::values::{self, Arg, Stream};
-use super::super::{globs, in_list, path_risk};
+use super::super::{Location, globs, in_list, path_risk};
 use super::files::SEARCH_VALUE_FLAGS;
 use super::{ProgramCall, table};
 
@@ -69,13 +69,17 @@ pub fn with_secrets(analyser: &mut Analyser, call: &ProgramCall, output: Stream)
     if in_list(call.program, SEARCHERS) {
         secret = SecretText::joined(secret, in_searched_folders(analyser, call, &files));
     }
-    let left = secret.and_then(|secret| match filtered(call, &secret.text) {
+    secret.and_then(|secret| left_after(call, secret)).map_or(output, Stream::Secret)
+}
+
+/// What the program prints of a secret that it reads.
+pub fn left_after(call: &ProgramCall, secret: Rc<SecretText>) -> Option<Rc<SecretText>> {
+    match filtered(call, &secret.text) {
         _ if shows_no_values(call) => None,
         Some(text) if text.is_empty() && !secret.text.is_empty() => None,
         Some(text) => secret.with_text(text),
         None => Some(secret),
-    });
-    left.map_or(output, Stream::Secret)
+    }
 }
 
 /// Whether the program prints only names, counts or nothing, whatever it reads.
@@ -246,7 +250,7 @@ fn jq(filter: &str, text: &str) -> Option<String> {
     Some(keys.fold(&json, |value, key| &value[key]).to_string())
 }
 
-/// The files with names such as `.env` that a recursive search would reach.
+/// The credentials, and the files with names such as `.env`, that a recursive search would reach.
 fn in_searched_folders(
     analyser: &mut Analyser,
     call: &ProgramCall,
@@ -273,16 +277,26 @@ fn in_searched_folders(
     let mut all = None;
     for root in if operands.is_empty() { &here } else { operands } {
         let Some(root) = analyser.locate(root).exact_path() else { continue };
-        for path in secret_files_below(analyser, &root) {
-            let below = path.strip_prefix(&root).unwrap_or(&path);
+        let is_run = analyser.context.scope.is_some();
+        let is_reached = |path: &PathBuf| {
+            let below = path.strip_prefix(&root).unwrap_or(path);
             let is_skipped = skips_hidden
                 && below.iter().any(|name| name.as_encoded_bytes().starts_with(b"."))
                 || !includes.is_empty() && !includes.iter().any(|glob| has_name(below, glob))
                 || below.ancestors().any(|part| excludes.iter().any(|glob| has_name(part, glob)))
-                || skips_ignored && (analyser.context.scope.is_some() || is_ignored(&root, &path));
-            if !is_skipped {
-                all = SecretText::joined(all, analyser.secret_in_file(&path, FileKind::Secrets));
-            }
+                || skips_ignored && (is_run || is_ignored(&root, path));
+            !is_skipped
+        };
+        let credentials = analyser.credentials_below(&Location::of(root.clone()));
+        if let Some(place) = credentials.into_iter().find(is_reached) {
+            return Some(analyser.unknown_secret(format!(
+                "It prints lines from {}, which contains credentials. Search a narrower folder, \
+                 or list only the files' names.",
+                place.display()
+            )));
+        }
+        for path in secret_files_below(analyser, &root).into_iter().filter(is_reached) {
+            all = SecretText::joined(all, analyser.secret_in_file(&path, FileKind::Secrets));
         }
     }
     all

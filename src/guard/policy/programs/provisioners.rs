@@ -2,7 +2,8 @@
 
 use super::super::analyser::Analyser;
 use super::super::options::ParsedOptions;
-use super::super::values::{Arg, PLACEHOLDERS, Stream};
+use super::super::secrets::MAX_FILE_BYTES;
+use super::super::values::{self, Arg, PLACEHOLDERS, Stream};
 use super::super::{RiskClass, in_list};
 use super::{LiveChange, ProgramCall, asks_help};
 
@@ -21,6 +22,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         "ansible" | "ansible-playbook" => ansible,
         _ => return None,
     };
+    let mut output = Stream::unknown();
     analyser.in_subshell(|analyser| {
         let value_flags = "-var -var-file -target -out -state -replace -s -i -m -a -e -l -u -t \
             --stack --cwd --inventory --module-name --args --extra-vars --limit --user --tags \
@@ -29,6 +31,11 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         options.values("-chdir --cwd").for_each(|folder| analyser.enter(folder));
         if asks_help(&options) || options.has("-h") {
             return;
+        }
+        if call.program != "pulumi" && prints_sensitive_output(analyser, &options) {
+            let description = "It prints a sensitive output. `terraform output` alone lists the \
+                names. To use the value, pass it on, as in `TOKEN=$(…) program`.";
+            output = Stream::Secret(analyser.unknown_secret(description.into()));
         }
         let stack = options.value("-s --stack -i --inventory").map(|stack| stack.text.clone());
         let stack = stack.or(analyser.assigned_variable("TF_WORKSPACE"));
@@ -56,7 +63,35 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             .report(analyser, &Stream::Empty);
         }
     });
-    Some(Stream::unknown())
+    Some(output)
+}
+
+/// Terraform hides a sensitive output only in its plain list of all outputs.
+fn prints_sensitive_output(analyser: &mut Analyser, options: &ParsedOptions) -> bool {
+    let is_json = options.has("-json --json");
+    let wanted = match (options.word(0), options.word(1)) {
+        ("output" | "show", "") if is_json => None,
+        ("state", "pull") => None,
+        ("output", name) if !name.is_empty() => Some(name),
+        _ => return false,
+    };
+    let last_word = wanted.and_then(|name| name.rsplit(['_', '-']).next()).unwrap_or_default();
+    if in_list(&last_word.to_lowercase(), "password passwd secret token credentials kubeconfig") {
+        return true;
+    }
+    let files = analyser.locate(&Arg { text: "*.tf".into(), glob: true }).expand(analyser.context);
+    let files = files.unwrap_or_default();
+    let texts = files.iter().filter_map(|file| analyser.context.read_start(file, MAX_FILE_BYTES));
+    texts.map(|text| drawbridge_gate::as_text(&text).replace([' ', '\t'], "")).any(|text| {
+        let blocks = text.split("output\"").skip(1).filter_map(|block| block.split_once("\"{"));
+        let mut blocks = blocks.filter(|(name, _)| {
+            wanted.is_none_or(|wanted| wanted == *name || !values::is_known(wanted))
+        });
+        blocks.any(|(_, body)| {
+            let mut own = body.lines().take_while(|line| !line.ends_with("\"{"));
+            own.any(|line| line.starts_with("sensitive=true"))
+        })
+    })
 }
 
 /// Returns `None` for a command that only acts on this computer.
