@@ -92,8 +92,10 @@ impl<'a> ActionJudge<'a> {
     fn finish(self) -> Judgement {
         let Self { mut judgement, mut exceptions, of_risks, removed, context, .. } = self;
         judgement.removed = removals::irreplaceable(removed, context);
-        let mut overwritten = std::mem::take(&mut judgement.overwritten);
-        overwritten.retain(|file| judgement.unsaved.iter().any(|(unsaved, _)| unsaved == file));
+        let (overwritten, saved) = std::mem::take(&mut judgement.overwritten)
+            .into_iter()
+            .partition(|file| judgement.unsaved.iter().any(|(unsaved, _)| unsaved == file));
+        judgement.overwritten_after_snapshot = saved;
         judgement.overwritten = removals::irreplaceable(overwritten, context);
         let mut others = std::mem::take(&mut judgement.findings);
         others.extend(judgement.take_unsaved());

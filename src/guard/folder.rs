@@ -109,8 +109,8 @@ impl GuardFolder {
         fs::write(marker, "")
     }
 
-    /// If a snapshot cannot be saved, removing the file is held, and any other change gives a
-    /// warning.
+    /// If a snapshot cannot be saved, removing or overwriting the file is held, and any other change
+    /// gives a warning.
     pub fn save_snapshots(&self, judgement: &mut Judgement) {
         let originals = std::mem::take(&mut judgement.originals);
         let snapshots = self.snapshots();
@@ -120,7 +120,7 @@ impl GuardFolder {
         for (path, content) in originals {
             match snapshots.keep(&path, &content, Timestamp::now()) {
                 Ok(()) => {}
-                Err(cause) if judgement.removed.contains(&path) => {
+                Err(cause) if !content.is_empty() && judgement.relies_on_snapshot(&path) => {
                     judgement.unsaved.push((path, cause.to_string()));
                 }
                 Err(cause) => judgement.add(Finding::no_snapshot(&path, cause, Verdict::Warn)),

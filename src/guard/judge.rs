@@ -46,6 +46,8 @@ pub struct Judgement {
     pub(super) removed: Vec<PathBuf>,
     /// The files that the action overwrites with no snapshot, and that git cannot give back.
     pub(super) overwritten: Vec<PathBuf>,
+    /// The other files that it overwrites. Git is not asked about them, since they get a snapshot.
+    pub(super) overwritten_after_snapshot: Vec<PathBuf>,
     /// The uncommitted work where the action unpacks or copies files that could not be listed.
     pub(super) at_risk: Vec<PathBuf>,
     /// The folders that the action moves into build output or a temporary folder.

@@ -32,26 +32,34 @@ fn is_compiled(file: &Path, context: ActionContext) -> bool {
 }
 
 impl Judgement {
+    /// Whether the file's content may be lost for good unless it gets a snapshot.
+    pub(super) fn relies_on_snapshot(&self, path: &Path) -> bool {
+        [&self.removed, &self.overwritten, &self.at_risk, &self.overwritten_after_snapshot]
+            .into_iter()
+            .flatten()
+            .any(|file| file == path)
+    }
+
     /// Turns the files that get no snapshot into findings. Removing or overwriting one is held if
     /// git cannot restore it, and any other loss gives a warning.
     pub(super) fn take_unsaved(&mut self) -> Vec<Finding> {
         let unsaved = std::mem::take(&mut self.unsaved).into_iter().map(|(path, cause)| {
-            let is_removed = self.removed.contains(&path);
-            let is_overwritten = self.overwritten.contains(&path);
-            if !is_removed && !is_overwritten && !self.at_risk.contains(&path) {
+            if !self.relies_on_snapshot(&path) {
                 let verdict = if self.losses.has(&path) { Verdict::Warn } else { Verdict::Allow };
                 return Finding::no_snapshot(&path, cause, verdict);
             }
-            self.removed.retain(|removed| *removed != path);
-            let verb = match (is_removed, is_overwritten) {
-                (true, _) => "removes",
-                (_, true) => "overwrites",
-                _ => "may overwrite",
+            let shown = path.display();
+            let loss = if self.removed.contains(&path) {
+                format!("It removes {shown}, which git cannot give back")
+            } else if self.overwritten.contains(&path) {
+                format!("It overwrites {shown}, which git cannot give back")
+            } else if self.at_risk.contains(&path) {
+                format!("It may overwrite {shown}, which git cannot give back")
+            } else {
+                format!("It overwrites {shown}")
             };
-            let reason = format!(
-                "It {verb} {}, which git cannot give back. No snapshot of it can be kept: {cause}.",
-                path.display()
-            );
+            self.removed.retain(|removed| *removed != path);
+            let reason = format!("{loss}. No snapshot of it can be kept: {cause}.");
             let advice = "Move it aside instead, or leave it to your person.".to_owned();
             Finding { advice, ..Finding::new(Finding::NO_SNAPSHOT, Verdict::Hold, reason) }
         });

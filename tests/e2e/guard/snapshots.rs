@@ -65,6 +65,19 @@ fn the_person_is_warned_when_a_file_is_changed_without_a_snapshot() {
 }
 
 #[test]
+fn a_file_is_not_overwritten_when_its_snapshot_cannot_be_stored() {
+    let scratch = Scratch::new();
+    scratch.write("project/notes.txt", "A day's work\n");
+    assert_eq!(decision(&scratch, "date > notes.txt"), "allow");
+    let store = scratch.path(".drawbridge/guard/snapshots");
+    std::fs::remove_dir_all(&store).unwrap();
+    std::fs::write(store, "").unwrap();
+    for command in ["rm notes.txt", "date > notes.txt"] {
+        assert_eq!(decision(&scratch, command), "hold", "{command}");
+    }
+}
+
+#[test]
 fn the_ledger_keeps_no_password_that_a_command_is_given() {
     let scratch = Scratch::new();
     for command in ["echo hunter2 | sudo -S rm -rf /srv/app", "htpasswd -b .htpasswd ann hunter2"] {
