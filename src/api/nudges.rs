@@ -1,6 +1,6 @@
 //! The calls through which an open conversation is told what has arrived, and the sentence that it gets.
 
-use drawbridge_exchange::views::nudges::{ConversationInfo, Nudge, TurnEvent, WaiterOrder};
+use drawbridge_exchange::views::nudges::{ConversationInfo, Nudge, TurnEvent, WaiterCommand};
 use drawbridge_model::{RequestId, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -55,5 +55,5 @@ impl Call for ReportTurnEvent {
 
 impl Call for AwaitNudge {
     const NAME: &str = "await_nudge";
-    type Output = WaiterOrder;
+    type Output = WaiterCommand;
 }

@@ -22,10 +22,10 @@ use crate::holds::Holds;
 use crate::links::Links;
 use crate::other_computers::OtherComputers;
 use crate::requests::files::{
-    TransferJobId, TransferJobResult, TransferJobs, TransferOrder, size_limit,
+    TransferJobCommand, TransferJobId, TransferJobResult, TransferJobs, size_limit,
 };
 use crate::requests::{lifecycle, question, typed_reply};
-use crate::runs::{AgentJobResult, AgentJobs, AgentOrder, Speaker, ledger, second_check};
+use crate::runs::{AgentJobCommand, AgentJobResult, AgentJobs, Speaker, ledger, second_check};
 use crate::state::StateStore;
 use crate::views::{AgentView, PersonView};
 use crate::{
@@ -354,7 +354,7 @@ impl Exchange {
 
 /// Jobs that the node runs on other threads.
 impl Exchange {
-    pub fn poll_transfer_jobs(&mut self) -> Vec<TransferOrder> {
+    pub fn poll_transfer_jobs(&mut self) -> Vec<TransferJobCommand> {
         self.transfer_jobs.poll(&self.store)
     }
 
@@ -378,7 +378,7 @@ impl Exchange {
         }
     }
 
-    pub fn poll_agent_jobs(&mut self) -> Vec<AgentOrder> {
+    pub fn poll_agent_jobs(&mut self) -> Vec<AgentJobCommand> {
         self.agent_jobs.poll(&mut self.store)
     }
 

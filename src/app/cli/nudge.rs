@@ -10,7 +10,7 @@ use clap::Args;
 use drawbridge_api::nudges::{self, AwaitNudge, ReportTurnEvent};
 use drawbridge_clients::AgentClient;
 use drawbridge_clients::nudge::{EXIT_START_TURN, NudgePayload, Nudging};
-use drawbridge_exchange::views::nudges::{ConversationInfo, TurnEvent, WaiterOrder};
+use drawbridge_exchange::views::nudges::{ConversationInfo, TurnEvent, WaiterCommand};
 use drawbridge_model::Timestamp;
 use drawbridge_platform::Home;
 use tokio::time::{Instant, sleep, timeout};
@@ -90,14 +90,14 @@ async fn wait(node: &Client, conversation: ConversationInfo) -> ExitCode {
     let mut server_missing_since = None;
     loop {
         match node.call(call.clone()).await {
-            Ok(WaiterOrder::StartTurn { nudge, .. }) => {
+            Ok(WaiterCommand::StartTurn { nudge, .. }) => {
                 writeln!(std::io::stderr(), "{}", nudges::sentence(nudge, false)).ok();
                 return ExitCode::from(EXIT_START_TURN);
             }
-            Ok(WaiterOrder::KeepWaiting) => {
+            Ok(WaiterCommand::KeepWaiting) => {
                 (node_seen, server_missing_since) = (Instant::now(), None);
             }
-            Ok(WaiterOrder::NoConversation)
+            Ok(WaiterCommand::NoConversation)
                 if server_missing_since.get_or_insert_with(Instant::now).elapsed()
                     < WAIT_FOR_SERVER =>
             {

@@ -10,7 +10,7 @@ use drawbridge_api::nudges::{self, AwaitNudge, DescribeSession};
 use drawbridge_clients::AgentClient;
 use drawbridge_clients::nudge::TurnArguments;
 use drawbridge_exchange::requests::SessionId;
-use drawbridge_exchange::views::nudges::{ConversationInfo, WaiterOrder};
+use drawbridge_exchange::views::nudges::{ConversationInfo, WaiterCommand};
 use drawbridge_model::{ProblemReport, RequestId, Timestamp};
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
@@ -107,12 +107,12 @@ impl Conversation {
         loop {
             if let (Ok(()), Some((program, arguments))) = (self.connect().await, &turn_command) {
                 match self.node.call_in_session(call.clone()).await {
-                    Ok(WaiterOrder::StartTurn { conversation, nudge }) => {
+                    Ok(WaiterCommand::StartTurn { conversation, nudge }) => {
                         let message = nudges::sentence(nudge, false);
                         start_turn(program, *arguments, &conversation, &message).await;
                         continue;
                     }
-                    Ok(WaiterOrder::KeepWaiting) => continue,
+                    Ok(WaiterCommand::KeepWaiting) => continue,
                     _ => {}
                 }
             }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use drawbridge_checkpoint::{Cleared, ToPeer};
 use drawbridge_exchange::mail::MailRound;
 use drawbridge_exchange::requests::files::{
-    TransferJob, TransferJobId, TransferJobResult, TransferOrder,
+    TransferJob, TransferJobCommand, TransferJobId, TransferJobResult,
 };
-use drawbridge_exchange::runs::{AgentJob, AgentJobResult, AgentOrder};
+use drawbridge_exchange::runs::{AgentJob, AgentJobCommand, AgentJobResult};
 use drawbridge_exchange::{Dial, Effect, Exchange, PipeId};
 use drawbridge_model::network::NetworkPlan;
 use drawbridge_model::{Bytes, PublicKey, RequestId, RunId, Timestamp};
@@ -147,7 +147,7 @@ impl Engine {
             self.exchange
                 .poll_agent_jobs()
                 .into_iter()
-                .for_each(|order| self.follow_agent_order(order));
+                .for_each(|command| self.carry_out_agent_command(command));
             // Publish the plan first, so that no dial uses a relay setting that has just been
             // replaced.
             let (effects, plan) = (self.exchange.poll_effects(), self.exchange.network_plan());
@@ -156,7 +156,7 @@ impl Engine {
             self.exchange
                 .poll_transfer_jobs()
                 .into_iter()
-                .for_each(|order| self.follow_transfer_order(order));
+                .for_each(|command| self.carry_out_transfer_command(command));
             for round in self.exchange.poll_mail() {
                 self.background_jobs.send(BackgroundJob::Mail(round)).ok();
             }
@@ -189,27 +189,29 @@ impl Engine {
         }
     }
 
-    fn follow_transfer_order(&mut self, order: TransferOrder) {
-        let job = match order {
-            TransferOrder::Start(id, request, job) => {
+    fn carry_out_transfer_command(&mut self, command: TransferJobCommand) {
+        let job = match command {
+            TransferJobCommand::Start(id, request, job) => {
                 BackgroundJob::TransferJob { id, request, job, stop: self.add_transfer_job(id) }
             }
-            TransferOrder::DiscardWorkspace(request) => BackgroundJob::DiscardWorkspace(request),
-            TransferOrder::Stop(id) => return drop(self.transfer_jobs.remove(&id)),
+            TransferJobCommand::DiscardWorkspace(request) => {
+                BackgroundJob::DiscardWorkspace(request)
+            }
+            TransferJobCommand::Stop(id) => return drop(self.transfer_jobs.remove(&id)),
         };
         self.background_jobs.send(job).ok();
     }
 
-    fn follow_agent_order(&mut self, order: AgentOrder) {
-        match order {
-            AgentOrder::Start { id, conversation, job } => {
+    fn carry_out_agent_command(&mut self, command: AgentJobCommand) {
+        match command {
+            AgentJobCommand::Start { id, conversation, job } => {
                 let stop = CancellationToken::new();
                 self.agent_jobs.insert(id, stop.clone().drop_guard());
                 self.background_jobs
                     .send(BackgroundJob::AgentJob { id, conversation, job, stop })
                     .ok();
             }
-            AgentOrder::Stop(id) => drop(self.agent_jobs.remove(&id)),
+            AgentJobCommand::Stop(id) => drop(self.agent_jobs.remove(&id)),
         }
     }
 

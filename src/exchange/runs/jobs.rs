@@ -24,7 +24,7 @@ const RETRY_AFTER_STORAGE_FAILURE: Duration = Duration::from_secs(10);
 /// What a run prints is stored this often, and whenever it has run a command.
 const STORE_TRANSCRIPT_EVERY: Duration = Duration::from_secs(10);
 
-pub enum AgentOrder {
+pub enum AgentJobCommand {
     /// However the job ends, the node then calls [`Exchange::finish_agent_job`].
     Start {
         id: RunId,
@@ -132,25 +132,25 @@ impl AgentJobs {
         }
     }
 
-    pub fn poll(&mut self, store: &mut StateStore) -> Vec<AgentOrder> {
-        let mut orders = self.stop_unneeded(store);
+    pub fn poll(&mut self, store: &mut StateStore) -> Vec<AgentJobCommand> {
+        let mut commands = self.stop_unneeded(store);
         if self.is_shutting_down
             || self
                 .last_storage_failure
                 .is_some_and(|at| store.now.is_within(RETRY_AFTER_STORAGE_FAILURE, at))
         {
-            return orders;
+            return commands;
         }
         let mut due: Vec<_> = store.requests.iter().filter(|request| needs_job(request)).collect();
         // A task's result comes before the questions that wait to join its conversation.
         due.sort_by_key(|request| (request.stage == Stage::AssignedToRun, request.updated));
         for id in due.into_iter().map(|request| request.id).collect::<Vec<_>>() {
-            orders.extend(self.start_job_for(store, id));
+            commands.extend(self.start_job_for(store, id));
         }
         for id in conversations::folders_to_remove(store, |id| self.is_busy_with(id)) {
-            orders.push(self.start(store, self.unused_id(), id, id, AgentJob::RemoveFolder));
+            commands.push(self.start(store, self.unused_id(), id, id, AgentJob::RemoveFolder));
         }
-        orders
+        commands
     }
 
     pub fn finish(&mut self, store: &mut StateStore, id: RunId, result: AgentJobResult) {
@@ -236,8 +236,8 @@ impl AgentJobs {
         live.unwrap_or_else(|| transcripts::read(state, request, run))
     }
 
-    fn stop_unneeded(&mut self, state: &State) -> Vec<AgentOrder> {
-        let mut orders = Vec::new();
+    fn stop_unneeded(&mut self, state: &State) -> Vec<AgentJobCommand> {
+        let mut commands = Vec::new();
         for (&id, job) in self.running.iter_mut().filter(|(_, job)| job.stop.is_none()) {
             job.stop = match &job.activity {
                 Activity::SecondCheck => {
@@ -257,12 +257,12 @@ impl AgentJobs {
             if self.is_shutting_down && !matches!(job.activity, Activity::Disk) {
                 job.stop.get_or_insert(StopReason::NotNeededNow);
             }
-            orders.extend(job.stop.is_some().then_some(AgentOrder::Stop(id)));
+            commands.extend(job.stop.is_some().then_some(AgentJobCommand::Stop(id)));
         }
-        orders
+        commands
     }
 
-    fn start_job_for(&mut self, store: &mut StateStore, id: RequestId) -> Option<AgentOrder> {
+    fn start_job_for(&mut self, store: &mut StateStore, id: RequestId) -> Option<AgentJobCommand> {
         let request = store.requests.get(id).filter(|_| !self.is_busy_with(id))?;
         let checks =
             self.running.values().filter(|job| matches!(job.activity, Activity::SecondCheck));
@@ -295,7 +295,7 @@ impl AgentJobs {
         Some(self.start(store, self.unused_id(), id, conversation, job))
     }
 
-    fn start_run(&mut self, store: &mut StateStore, id: RequestId) -> Option<AgentOrder> {
+    fn start_run(&mut self, store: &mut StateStore, id: RequestId) -> Option<AgentJobCommand> {
         let request = store.requests.get(id)?;
         let Some(permissions) = run::permissions_to_start(store, request) else {
             let request = request.clone();
@@ -337,7 +337,7 @@ impl AgentJobs {
         request: RequestId,
         conversation: RequestId,
         job: AgentJob,
-    ) -> AgentOrder {
+    ) -> AgentJobCommand {
         let activity = match &job {
             AgentJob::SecondCheck(_) => Activity::SecondCheck,
             AgentJob::Run(launch) => Activity::Run(Box::new(LiveRun {
@@ -358,7 +358,7 @@ impl AgentJobs {
             store.conversations_mut().add(conversation);
         }
         self.running.insert(id, RunningJob { request, conversation, activity, stop: None });
-        AgentOrder::Start { id, conversation, job }
+        AgentJobCommand::Start { id, conversation, job }
     }
 
     /// Returns whether the change was stored.

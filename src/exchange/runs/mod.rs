@@ -14,7 +14,7 @@ mod wording;
 
 use drawbridge_model::RunId;
 pub(crate) use jobs::AgentJobs;
-pub use jobs::{AgentJob, AgentJobResult, AgentOrder, Inspection, TestJob};
+pub use jobs::{AgentJob, AgentJobCommand, AgentJobResult, Inspection, TestJob};
 pub use permissions::{RunPermissions, TaskLocation};
 pub use prompt::Launch;
 pub(crate) use run::{Run, note_reply};

@@ -9,7 +9,7 @@ use drawbridge_model::{
 
 use super::world::*;
 use crate::requests::task::Completion;
-use crate::runs::{AgentJob, AgentJobResult, AgentOrder, Launch};
+use crate::runs::{AgentJob, AgentJobCommand, AgentJobResult, Launch};
 
 pub const FOLDER: &str = "/project";
 pub const PROJECT: ProjectId = Bytes([1; 8]);
@@ -115,27 +115,27 @@ impl Computer {
     }
 
     /// What is started now, apart from tidying up, and what is stopped.
-    pub fn agent_orders(&mut self) -> (Vec<(RunId, AgentJob)>, Vec<RunId>) {
+    pub fn agent_commands(&mut self) -> (Vec<(RunId, AgentJob)>, Vec<RunId>) {
         let (mut started, mut stopped) = (Vec::new(), Vec::new());
-        for order in self.poll_agent_jobs() {
-            match order {
-                AgentOrder::Start { id, job: AgentJob::RemoveFolder, .. } => {
+        for command in self.poll_agent_jobs() {
+            match command {
+                AgentJobCommand::Start { id, job: AgentJob::RemoveFolder, .. } => {
                     self.finish_agent_job(id, AgentJobResult::Removed)
                 }
-                AgentOrder::Start { id, job, .. } => started.push((id, job)),
-                AgentOrder::Stop(id) => stopped.push(id),
+                AgentJobCommand::Start { id, job, .. } => started.push((id, job)),
+                AgentJobCommand::Stop(id) => stopped.push(id),
             }
         }
         (started, stopped)
     }
 
     pub fn starts_nothing(&mut self) -> bool {
-        self.agent_orders().0.is_empty()
+        self.agent_commands().0.is_empty()
     }
 
     #[track_caller]
     pub fn agent_job(&mut self) -> (RunId, AgentJob) {
-        let (mut started, _) = self.agent_orders();
+        let (mut started, _) = self.agent_commands();
         assert_eq!(started.len(), 1);
         started.remove(0)
     }

@@ -20,7 +20,7 @@ use crate::requests::question::{self, Answer, NewQuestion};
 use crate::requests::task::{self, Completion};
 use crate::requests::{self, SessionId, search};
 use crate::runs::Speaker;
-use crate::tests::computer::files::{TransferJobResult, TransferOrder};
+use crate::tests::computer::files::{TransferJobCommand, TransferJobResult};
 use crate::views::{CardView, PageState};
 use crate::{Exchange, Setup, account, approvals, brain, pairing, relay_change};
 
@@ -272,7 +272,7 @@ impl Computer {
 
     /// Plays the node's part, if it is told to prepare files.
     pub fn finish_preparing(&mut self, source: FileSource) {
-        if let Some(TransferOrder::Start(
+        if let Some(TransferJobCommand::Start(
             job,
             request,
             TransferJob::Prepare { choices, limit, .. },

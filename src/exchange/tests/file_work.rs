@@ -10,7 +10,7 @@ use drawbridge_model::{ManifestEntry, RequestId, Text};
 
 use super::world::*;
 use crate::requests::files::{
-    FilesToPrepare, TransferJob, TransferJobId, TransferJobResult, TransferOrder,
+    FilesToPrepare, TransferJob, TransferJobCommand, TransferJobId, TransferJobResult,
 };
 
 /// Ordered by an exchange, and not yet finished.
@@ -56,11 +56,13 @@ impl Computer {
     /// A job that is told to stop stays in the list, since its result may be on its way by then.
     pub fn new_jobs(&mut self) -> Vec<Job> {
         let mut jobs = Vec::new();
-        for order in self.poll_transfer_jobs() {
-            match order {
-                TransferOrder::Start(id, request, work) => jobs.push(Job { request, id, work }),
-                TransferOrder::Stop(_) => {}
-                TransferOrder::DiscardWorkspace(request) => self.workspace(request).discard(),
+        for command in self.poll_transfer_jobs() {
+            match command {
+                TransferJobCommand::Start(id, request, work) => {
+                    jobs.push(Job { request, id, work })
+                }
+                TransferJobCommand::Stop(_) => {}
+                TransferJobCommand::DiscardWorkspace(request) => self.workspace(request).discard(),
             }
         }
         jobs

@@ -9,7 +9,7 @@ use super::world::*;
 use crate::requests::SessionId;
 use crate::requests::question::NewQuestion;
 use crate::views::AttentionReason;
-use crate::views::nudges::{ConversationInfo, Nudge, TurnEvent, WaiterOrder};
+use crate::views::nudges::{ConversationInfo, Nudge, TurnEvent, WaiterCommand};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const OUTCOME: Option<Nudge> = Some(Nudge { outcomes: 1, items: 0 });
@@ -43,7 +43,7 @@ impl Window {
     fn starts_turn(&self, world: &mut World) -> Option<Nudge> {
         world.pass(Duration::from_secs(1));
         match world[self.computer].for_agent().poll_waiter(self.session, None, self.opened) {
-            WaiterOrder::StartTurn { nudge, .. } => Some(nudge),
+            WaiterCommand::StartTurn { nudge, .. } => Some(nudge),
             _ => None,
         }
     }

@@ -189,7 +189,7 @@ fn tests_stop_with_a_pause_and_do_not_run_once_the_task_is_withdrawn() {
         assert_eq!(inspection.tests.unwrap().command, "make test");
         stop(&mut world, id);
         world.settle();
-        assert_eq!(world[BOB].agent_orders().1, [job]);
+        assert_eq!(world[BOB].agent_commands().1, [job]);
         world[BOB].finish_agent_job(job, AgentJobResult::Inspected(Ok(changes(&[]))));
         assert_eq!(world[BOB].receipt(id), Err(Problem::NoReceipt));
         resume(&mut world, id);

@@ -61,7 +61,7 @@ fn pausing_suspends_a_task_and_resuming_goes_on_with_its_conversation() {
     let id = world.task("Fix the build.");
     let (run, _) = world[BOB].run();
     world[BOB].pause();
-    assert_eq!(world[BOB].agent_orders().1, [run]);
+    assert_eq!(world[BOB].agent_commands().1, [run]);
     world[BOB].end_run(run, Ok("Half way."));
     world.pass(HOUR);
     assert!(world[BOB].starts_nothing());
@@ -84,7 +84,7 @@ fn a_suspended_task_does_not_go_on_once_its_reach_is_narrowed() {
     let id = world.task("Fix the build.");
     let (run, _) = world[BOB].run();
     world[BOB].pause();
-    world[BOB].agent_orders();
+    world[BOB].agent_commands();
     world[BOB].end_run(run, Ok(""));
     world[BOB].share(&["/other"]);
     world[BOB].touch(Action::Resume).unwrap();
@@ -100,15 +100,15 @@ fn a_looser_setting_leaves_a_run_alone_and_turning_off_keeps_the_set_up() {
     world.task("Fix the build.");
     let (run, _) = world[BOB].run();
     world[BOB].set_wake(|wake| wake.agent.needs.push("/opt/tools".to_owned()));
-    assert!(world[BOB].agent_orders().1.is_empty());
+    assert!(world[BOB].agent_commands().1.is_empty());
     // Another model is neither looser nor tighter, so the task goes on with it.
     world[BOB].set_wake(|wake| wake.agent.command.push_str(" --model other"));
-    assert_eq!(world[BOB].agent_orders().1, [run]);
+    assert_eq!(world[BOB].agent_commands().1, [run]);
     world[BOB].end_run(run, Ok(""));
     let (run, _) = world[BOB].run();
     let set_up = serde_json::json!(world[BOB].state().wake_settings());
     world[BOB].touch(Action::SetWake { wake: None }).unwrap();
-    assert_eq!(world[BOB].agent_orders().1, [run]);
+    assert_eq!(world[BOB].agent_commands().1, [run]);
     let state = serde_json::json!(world[BOB].page_state());
     assert!(state["wake"].is_null() && state["wake_turned_off"] == set_up);
 }
@@ -218,7 +218,7 @@ fn an_orderly_stop_suspends_a_task_even_if_its_run_is_slow_to_end() {
         let id = world.task("Fix the build.");
         let (run, _) = world[BOB].run();
         world[BOB].begin_shutdown();
-        assert_eq!(world[BOB].agent_orders().1, [run]);
+        assert_eq!(world[BOB].agent_commands().1, [run]);
         if ends_in_time {
             world[BOB].end_run(run, Ok("Half way."));
             assert!(world[BOB].starts_nothing());

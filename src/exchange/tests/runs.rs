@@ -15,7 +15,7 @@ use crate::projects;
 use crate::requests::SessionId;
 use crate::requests::question::NewQuestion;
 use crate::requests::task::Completion;
-use crate::runs::{AgentJob, AgentJobResult, AgentOrder};
+use crate::runs::{AgentJob, AgentJobCommand, AgentJobResult};
 
 const NO: &str = r#"{"asks_for_change": false, "asks_for_secret": false}"#;
 
@@ -168,11 +168,11 @@ fn a_run_is_stopped_by_cancelling_denying_unpairing_time_and_tighter_settings() 
         let id = world.task(&format!("Task {index}."));
         let (run, _) = world[BOB].run();
         access(&mut world, WIDE, &["/docs", "/more"]);
-        assert_eq!(world[BOB].agent_orders().1, [], "{index}");
+        assert_eq!(world[BOB].agent_commands().1, [], "{index}");
 
         stop(&mut world, id);
         world.settle();
-        assert_eq!(world[BOB].agent_orders().1, [run], "{index}");
+        assert_eq!(world[BOB].agent_commands().1, [run], "{index}");
         assert!(world[BOB].update_task(Some(run), id, text("Still here.")).is_err());
         world[BOB].end_run(run, Ok("Done after all."));
         world[BOB].inspect_changes(Default::default());
@@ -188,7 +188,7 @@ fn ask_me_takes_a_question_back_from_its_run() {
     let id = world.asked("Why?");
     let (run, _) = world[BOB].run();
     world[BOB].set_rules(Rules { questions: Rule::Ask, ..Rules::trusted_teammate() });
-    assert_eq!(world[BOB].agent_orders().1, [run]);
+    assert_eq!(world[BOB].agent_commands().1, [run]);
     world[BOB].end_run(run, Ok("Because."));
     assert_eq!(world[BOB].state_of(id), RequestState::WaitingForYou);
     assert!(world[BOB].starts_nothing());
@@ -218,7 +218,7 @@ fn tasks_leave_a_place_for_questions_and_share_no_folder() {
     for task in ["One.", "Two.", "Three."] {
         world.task(task);
     }
-    assert_eq!(world[BOB].agent_orders().0.len(), 2);
+    assert_eq!(world[BOB].agent_commands().0.len(), 2);
     let question = world.asked("One?");
     assert_eq!(world[BOB].run().1.request, question);
     world.asked("Two?");
@@ -227,7 +227,7 @@ fn tasks_leave_a_place_for_questions_and_share_no_folder() {
     let mut world = waking(|wake| wake.project.own_copy = false);
     world.task("One.");
     world.task("Two.");
-    assert_eq!(world[BOB].agent_orders().0.len(), 1);
+    assert_eq!(world[BOB].agent_commands().0.len(), 1);
 }
 
 #[test]
@@ -238,7 +238,7 @@ fn past_the_daily_budget_a_run_takes_a_touch_even_after_a_restart() {
     world.reconnect();
     world.asked("Two?");
     let over = world.asked("Three?");
-    assert_eq!(world[BOB].agent_orders().0.len(), 2);
+    assert_eq!(world[BOB].agent_commands().0.len(), 2);
     assert_eq!(world[BOB].flagged(), ["limit.budget"]);
     world[BOB].approve(over);
     assert_eq!(world[BOB].run().1.request, over);
@@ -357,11 +357,11 @@ fn a_peer_cannot_end_a_request_that_is_not_its_own_with_a_fault() {
 fn a_questions_folder_goes_when_it_is_over_and_a_tasks_a_week_later() {
     let removed = |world: &mut World, time| {
         world.pass(time);
-        let orders = world[BOB].poll_agent_jobs().into_iter();
-        Vec::from_iter(orders.filter_map(|order| match order {
-            AgentOrder::Start { conversation: folder, job: AgentJob::RemoveFolder, .. } => {
-                Some(folder)
-            }
+        let commands = world[BOB].poll_agent_jobs().into_iter();
+        Vec::from_iter(commands.filter_map(|command| match command {
+            AgentJobCommand::Start {
+                conversation: folder, job: AgentJob::RemoveFolder, ..
+            } => Some(folder),
             _ => None,
         }))
     };
@@ -386,13 +386,13 @@ fn a_run_that_has_replied_gets_half_a_minute_to_leave_unless_it_is_stopped() {
         let (run, _) = world[BOB].run();
         world[BOB].complete_task(Some(run), id, Completion::NeedsInput, text("How?")).unwrap();
         world.pass(Duration::from_secs(29));
-        assert_eq!(world[BOB].agent_orders().1, []);
+        assert_eq!(world[BOB].agent_commands().1, []);
         match is_cancelled {
             true => world[ALICE].cancel(id).unwrap(),
             false => world.pass(Duration::from_secs(1)),
         }
         world.settle();
-        assert_eq!(world[BOB].agent_orders().1, [run]);
+        assert_eq!(world[BOB].agent_commands().1, [run]);
     }
 }
 
@@ -400,7 +400,7 @@ fn a_run_that_has_replied_gets_half_a_minute_to_leave_unless_it_is_stopped() {
 fn checks_wait_their_turn_too() {
     let mut world = waking(|wake| wake.checks = true);
     (0..5).for_each(|index| _ = world.asked(&format!("Why {index}?")));
-    assert_eq!(world[BOB].agent_orders().0.len(), 3);
+    assert_eq!(world[BOB].agent_commands().0.len(), 3);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::requests::context::NewDetails;
 use crate::requests::question::NewQuestion;
 use crate::requests::task::{self, Completion};
 use crate::requests::{SessionId, patch};
-use crate::runs::{AgentJob, AgentJobResult, AgentOrder};
+use crate::runs::{AgentJob, AgentJobCommand, AgentJobResult};
 use crate::views::{HistoryFilter, HistoryPage};
 
 fn after(earlier: RequestId) -> NewDetails {
@@ -41,11 +41,13 @@ fn earlier_in_inbox(computer: &mut Computer) -> Value {
 }
 
 fn removed_folders(world: &mut World) -> Vec<RequestId> {
-    let orders = world[BOB].poll_agent_jobs().into_iter().filter_map(|order| match order {
-        AgentOrder::Start { conversation, job: AgentJob::RemoveFolder, .. } => Some(conversation),
+    let commands = world[BOB].poll_agent_jobs().into_iter().filter_map(|command| match command {
+        AgentJobCommand::Start { conversation, job: AgentJob::RemoveFolder, .. } => {
+            Some(conversation)
+        }
         _ => None,
     });
-    orders.collect()
+    commands.collect()
 }
 
 #[test]
@@ -128,7 +130,7 @@ fn a_task_is_followed_up_in_its_folder_and_conversation_after_a_new_touch() {
     let second = task_after(&mut world, first);
     assert!(world[BOB].starts_nothing() && world[BOB].cards()[1].details.continues_copy);
     world[BOB].approve(second);
-    let Some(AgentOrder::Start { id: run, conversation, job: AgentJob::Run(launch) }) =
+    let Some(AgentJobCommand::Start { id: run, conversation, job: AgentJob::Run(launch) }) =
         world[BOB].poll_agent_jobs().pop()
     else {
         panic!("not a run")
@@ -202,7 +204,7 @@ fn unpairing_leaves_the_worker_its_patch_and_sends_nothing() {
         world[unpairs].touch(Action::Unpair { key }).unwrap();
         world.settle();
         if let Some(run) = run {
-            world[BOB].agent_orders();
+            world[BOB].agent_commands();
             world[BOB].end_run(run, Ok(""));
             world[BOB].inspect_changes(changes(&[]));
         }

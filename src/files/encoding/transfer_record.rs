@@ -31,7 +31,7 @@ pub struct TransferRecord {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct SignedRecord {
     path: String,
     signature: Signature,
 }
@@ -60,7 +60,7 @@ impl TransferRecord {
     /// Where the previous transfer of this name was saved, and its entries.
     pub(super) fn previous(&self) -> Option<(PathBuf, Vec<ManifestEntry>)> {
         let stored = drawbridge_platform::read_regular(&self.stored_file(), 64 * 1024).ok()?;
-        let Stored { path, signature } = serde_json::from_slice(&stored).ok()?;
+        let SignedRecord { path, signature } = serde_json::from_slice(&stored).ok()?;
         let mut items = VerifiedList::open(&self.entries_file()).ok()?.items().ok()?;
         let (mut entries, mut checker) = (Vec::new(), ManifestChecker::default());
         while let Some(entry) = items.next().ok()? {
@@ -75,7 +75,7 @@ impl TransferRecord {
     pub(crate) fn keep(&self, workspace: &Workspace, saved_at: &str) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         fs::rename(workspace.entries(), self.entries_file())?;
-        let stored = Stored { path: saved_at.to_owned(), signature: self.signature };
+        let stored = SignedRecord { path: saved_at.to_owned(), signature: self.signature };
         fs::write(self.stored_file(), serde_json::to_vec(&stored)?)?;
         let mut records = Vec::from_iter(fs::read_dir(self.folder.with_file_name(""))?.flatten());
         records.sort_by_cached_key(|record| {

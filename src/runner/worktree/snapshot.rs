@@ -26,11 +26,11 @@ pub const FILE: &str = "base.bin";
 const COMPRESSED_FILE: &str = "base.bin.gz";
 const CHECK_ROOM_EVERY_BYTES: u64 = 64_000_000;
 
-pub type SnapshotIndex = BTreeMap<TreePath, Stored>;
+pub type SnapshotIndex = BTreeMap<TreePath, SnapshotEntry>;
 
 /// A file's mode, offset and length.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Stored(pub Mode, u64, u64);
+pub struct SnapshotEntry(pub Mode, u64, u64);
 
 pub struct SnapshotWriter {
     pub index: SnapshotIndex,
@@ -65,7 +65,7 @@ impl SnapshotWriter {
             self.checked_length = (end + CHECK_ROOM_EVERY_BYTES).min(MAX_COPY_BYTES);
         }
         let bytes = io::copy(&mut content, &mut self.file)?;
-        self.index.insert(path.clone(), Stored(mode, self.length, bytes));
+        self.index.insert(path.clone(), SnapshotEntry(mode, self.length, bytes));
         self.length += bytes;
         Ok(())
     }
@@ -120,7 +120,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn listing(&self) -> TreeListing {
-        let state = |&Stored(mode, _, bytes)| FileState {
+        let state = |&SnapshotEntry(mode, _, bytes)| FileState {
             kind: FileKind::Blob(mode),
             bytes,
             stamp: ChangeStamp::default(),
@@ -130,14 +130,14 @@ impl<'a> Snapshot<'a> {
 
     /// Only one file can be read at a time.
     pub fn reader(&self, path: &TreePath) -> io::Result<io::Take<&File>> {
-        let &Stored(_, offset, bytes) = self.index.get(path).ok_or(ErrorKind::NotFound)?;
+        let &SnapshotEntry(_, offset, bytes) = self.index.get(path).ok_or(ErrorKind::NotFound)?;
         (&self.file).seek(SeekFrom::Start(offset))?;
         Ok((&self.file).take(bytes))
     }
 
     /// `None` if there is no such file.
     pub fn read(&self, path: &TreePath) -> io::Result<Option<Blob>> {
-        let Some(&Stored(mode, _, length)) = self.index.get(path) else { return Ok(None) };
+        let Some(&SnapshotEntry(mode, _, length)) = self.index.get(path) else { return Ok(None) };
         if length > MAX_PATCH_BYTES {
             return Err(ErrorKind::FileTooLarge.into());
         }
@@ -196,7 +196,7 @@ impl<'a> Snapshot<'a> {
 impl Links for Snapshot<'_> {
     fn target(&self, path: &TreePath) -> io::Result<Option<Vec<u8>>> {
         match self.index.get(path) {
-            Some(Stored(Mode::Link, ..)) => Ok(self.read(path)?.map(|link| link.bytes)),
+            Some(SnapshotEntry(Mode::Link, ..)) => Ok(self.read(path)?.map(|link| link.bytes)),
             _ => Ok(None),
         }
     }

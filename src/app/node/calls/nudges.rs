@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drawbridge_api::nudges::{AwaitNudge, DescribeSession, ReportTurnEvent};
 use drawbridge_exchange::Exchange;
-use drawbridge_exchange::views::nudges::{Nudge, WaiterOrder};
+use drawbridge_exchange::views::nudges::{Nudge, WaiterCommand};
 use drawbridge_model::Problem;
 use drawbridge_model::limits::MAX_WAIT;
 use tokio::time::{Instant, sleep};
@@ -36,9 +36,9 @@ impl Agent {
             .await
     }
 
-    pub(super) async fn await_nudge(&self, call: AwaitNudge) -> Result<WaiterOrder, Problem> {
+    pub(super) async fn await_nudge(&self, call: AwaitNudge) -> Result<WaiterCommand, Problem> {
         if !self.nudges {
-            return Ok(WaiterOrder::Stop);
+            return Ok(WaiterCommand::Stop);
         }
         let session = self.session;
         let poll = move |exchange: &mut Exchange| {
@@ -47,10 +47,10 @@ impl Agent {
         let start = Instant::now();
         loop {
             match self.node.run(poll.clone()).await? {
-                WaiterOrder::KeepWaiting if start.elapsed() < MAX_WAIT => {
+                WaiterCommand::KeepWaiting if start.elapsed() < MAX_WAIT => {
                     sleep(POLL_INTERVAL).await
                 }
-                order => return Ok(order),
+                command => return Ok(command),
             }
         }
     }

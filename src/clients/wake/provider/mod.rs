@@ -25,7 +25,7 @@ pub struct Provider {
 
 /// The suffixes of the variables that choose a provider or an account. Without such a variable, a
 /// client would use a different one.
-const CHOOSING_ENDINGS: [&str; 8] = [
+const PROVIDER_SUFFIXES: [&str; 8] = [
     "_BASE_URL",
     "_API_KEY",
     "_AUTH_TOKEN",
@@ -36,7 +36,7 @@ const CHOOSING_ENDINGS: [&str; 8] = [
     "AWS_BEARER_TOKEN_BEDROCK",
 ];
 /// The suffixes of the variable names whose values are addresses, paths or names, and not secrets.
-const PLAIN_ENDINGS: &str = "_URL _REGION _MODEL _PROJECT _PROJECT_ID _LOCATION _PROFILE _RESOURCE \
+const NON_SECRET_SUFFIXES: &str = "_URL _REGION _MODEL _PROJECT _PROJECT_ID _LOCATION _PROFILE _RESOURCE \
     _WORKSPACE_ID _ORGANIZATION _PROXY _FILE _DIR _HOME _CERT _CERTS _CERTIFICATE _CERT_STORE _BUNDLE \
     _CLIENT_KEY _APPLICATION_CREDENTIALS";
 
@@ -163,7 +163,7 @@ pub(crate) fn parse_json(text: &str) -> Result<Value, String> {
 }
 
 fn chooses_provider(name: &str) -> bool {
-    name.contains("_USE_") || CHOOSING_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    name.contains("_USE_") || PROVIDER_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
 fn is_plain(name: &str, value: &str) -> bool {
@@ -171,7 +171,7 @@ fn is_plain(name: &str, value: &str) -> bool {
     let is_switch = ["_USE_", "_SKIP_", "_REGION_"].iter().any(|part| name.contains(part));
     let may_have_password =
         value.contains(['@', '?']) && (name.contains("_URL") || name.ends_with("_PROXY"));
-    (is_switch || PLAIN_ENDINGS.split_ascii_whitespace().any(|ending| name.ends_with(ending)))
+    (is_switch || NON_SECRET_SUFFIXES.split_ascii_whitespace().any(|suffix| name.ends_with(suffix)))
         && !may_have_password
 }
 

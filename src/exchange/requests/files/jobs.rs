@@ -35,8 +35,8 @@ const RETRY_AFTER_STORAGE_FAILURE: Duration = Duration::from_secs(10);
 
 pub type TransferJobId = u64;
 
-#[expect(clippy::large_enum_variant, reason = "an order is carried out at once, and never kept")]
-pub enum TransferOrder {
+#[expect(clippy::large_enum_variant, reason = "a command is carried out at once, and never kept")]
+pub enum TransferJobCommand {
     /// However the job ends, the node then calls [`Exchange::finish_transfer_job`].
     Start(TransferJobId, RequestId, TransferJob),
     Stop(TransferJobId),
@@ -158,11 +158,11 @@ impl TransferJobs {
         }
     }
 
-    pub fn poll(&mut self, state: &State) -> Vec<TransferOrder> {
+    pub fn poll(&mut self, state: &State) -> Vec<TransferJobCommand> {
         self.stop_where(|job| job.request_if_needed(state).is_none());
         self.storage_failures
             .retain(|_, &mut at| state.now.is_within(RETRY_AFTER_STORAGE_FAILURE, at));
-        let mut orders: Vec<_> = self.to_stop.drain(..).map(TransferOrder::Stop).collect();
+        let mut commands: Vec<_> = self.to_stop.drain(..).map(TransferJobCommand::Stop).collect();
 
         let mut due: Vec<_> = TransferRequest::all(state)
             .filter_map(|transfer_request| {
@@ -178,7 +178,7 @@ impl TransferJobs {
                 && let Some(job) = job_for(state, transfer_request, activity)
                 && let Some(job_id) = self.start(transfer_request.request, activity)
             {
-                orders.push(TransferOrder::Start(job_id, id, job));
+                commands.push(TransferJobCommand::Start(job_id, id, job));
             }
         }
 
@@ -192,10 +192,10 @@ impl TransferJobs {
             if !self.is_busy_with(id) && !state.requests.get(id).is_some_and(Request::is_open) {
                 self.workspaces.remove(&id);
                 self.meters.forget(id);
-                orders.push(TransferOrder::DiscardWorkspace(id));
+                commands.push(TransferJobCommand::DiscardWorkspace(id));
             }
         }
-        orders
+        commands
     }
 
     pub fn begin_serving(

@@ -20,7 +20,7 @@ use drawbridge_model::{
     FileSource, ManifestSummary, Problem, RequestId, RequestState, Text, TransferFault,
 };
 pub(crate) use jobs::TransferJobs;
-pub use jobs::{FilesToPrepare, TransferJob, TransferJobId, TransferJobResult, TransferOrder};
+pub use jobs::{FilesToPrepare, TransferJob, TransferJobCommand, TransferJobId, TransferJobResult};
 pub use meter::TransferProgress;
 pub(crate) use receiver::{receive_offer, receive_reply};
 pub use receiver::{request_file, request_listing};

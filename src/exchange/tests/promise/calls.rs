@@ -227,8 +227,8 @@ impl Calls<'_> {
     // The node.
 
     /// A task's folder is looked at without delay, and has no changes.
-    pub fn agent_orders(&mut self) -> Vec<SeenOrder> {
-        let (started, stopped) = self.0.agent_orders();
+    pub fn agent_commands(&mut self) -> Vec<SeenOrder> {
+        let (started, stopped) = self.0.agent_commands();
         let mut orders: Vec<_> = stopped.into_iter().map(SeenOrder::Stop).collect();
         for (id, job) in started {
             match job {

@@ -16,7 +16,7 @@ const HISTORY_STRIDE: usize = 16;
 impl Trial {
     pub fn observe(&mut self) {
         self.steps_taken += 1;
-        let orders = [ALICE, BOB].map(|who| self.on(who).agent_orders());
+        let orders = [ALICE, BOB].map(|who| self.on(who).agent_commands());
         self.world.settle();
         [ALICE, BOB].into_iter().for_each(|who| self.observe_cards(who));
         for flight in self.world.in_flight.replace(Vec::new()).unwrap() {

@@ -48,7 +48,7 @@ pub struct Nudge {
 /// The answer to a process that waits for a reason to start a turn.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum WaiterOrder {
+pub enum WaiterCommand {
     StartTurn {
         conversation: String,
         nudge: Nudge,
@@ -114,26 +114,26 @@ impl AgentView<'_> {
         session: SessionId,
         hook: Option<&ConversationInfo>,
         since: Timestamp,
-    ) -> WaiterOrder {
+    ) -> WaiterCommand {
         let now = self.state().now;
         let conversations = self.conversations_mut();
         let found = hook.map_or(Some(session), |hook| conversations.find(hook));
         let Some((session, conversation)) =
             found.and_then(|session| Some((session, conversations.get_mut(session)?)))
         else {
-            return WaiterOrder::NoConversation;
+            return WaiterCommand::NoConversation;
         };
         if conversation.newest_waiter > Some(since) {
-            return WaiterOrder::Stop;
+            return WaiterCommand::Stop;
         }
         conversation.newest_waiter = Some(since);
         if !conversation.can_start_turn() || conversation.is_working(now) {
-            return WaiterOrder::KeepWaiting;
+            return WaiterCommand::KeepWaiting;
         }
         let name = conversation.info.names.first().cloned().unwrap_or_default();
         match self.take_nudge(session, Occasion::Idle) {
-            Some(nudge) => WaiterOrder::StartTurn { conversation: name, nudge },
-            None => WaiterOrder::KeepWaiting,
+            Some(nudge) => WaiterCommand::StartTurn { conversation: name, nudge },
+            None => WaiterCommand::KeepWaiting,
         }
     }
 

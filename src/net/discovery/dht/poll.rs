@@ -35,11 +35,11 @@ pub struct NearestNodes {
 struct Reply {
     #[serde(with = "serde_bytes")]
     t: [u8; 4],
-    r: Stored,
+    r: ReplyBody,
 }
 
 #[derive(Deserialize)]
-struct Stored {
+struct ReplyBody {
     seq: Option<i64>,
     v: Option<serde_bytes::ByteBuf>,
     sig: Option<serde_bytes::ByteArray<64>>,
@@ -110,7 +110,7 @@ pub fn read_reply(
     key: &VerifyingKey,
 ) -> Option<Option<(i64, Vec<u8>)>> {
     (packet.iter().filter(|byte| b"dl".contains(byte)).count() <= MAX_NESTING).then_some(())?;
-    let Reply { t, r: Stored { seq, v, sig } } = serde_bencode::from_bytes(packet).ok()?;
+    let Reply { t, r: ReplyBody { seq, v, sig } } = serde_bencode::from_bytes(packet).ok()?;
     let record = seq.zip(v).zip(sig).filter(|((sequence, value), signature)| {
         let signed = [format!("3:seqi{sequence}e1:v{}:", value.len()).as_bytes(), value].concat();
         key.verify_strict(&signed, &Signature::from_bytes(signature)).is_ok()
