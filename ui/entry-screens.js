@@ -3,13 +3,13 @@
 import { stepsAhead } from "./checklist/steps.js";
 import { passkeyChoices } from "./passkey-choices.js";
 import { actionRunner } from "./shared/action-runner.js";
-import { get, hasSignInExpired, post, signIn, signOut } from "./shared/api.js";
+import { hasSignInExpired, post, signIn, signOut } from "./shared/api.js";
 import { button, el, field, form, viewHeading } from "./shared/dom.js";
-import { enrol, hasOwnAuthenticator, signInWithPasskey } from "./shared/passkey.js";
+import { enrol, hasOwnAuthenticator, readLock, signInWithPasskey } from "./shared/passkey.js";
 import { auditWarning } from "./tamper-warnings.js";
 
 /** @import { Child } from "./shared/dom.js" */
-/** @import { Component, LockReply, StateReply } from "./shared/types.js" */
+/** @import { Component, StateReply } from "./shared/types.js" */
 
 /** @param {AbortSignal} signal Aborts when the screen is replaced. */
 export function signInScreen(signal) {
@@ -35,18 +35,24 @@ export function signInScreen(signal) {
     { class: "caution", hidden: !hasSignInExpired() },
     "Your sign-in has expired. That happens after some hours, and whenever Drawbridge is restarted.",
   );
+  const otherBrowserNote = el(
+    "p",
+    { hidden: true },
+    "Use the passphrase this time. Your passkey unlocks only in the browser and at the address where you " +
+      "last used it, and not after that site’s data was cleared. Your next touch here sets it up again.",
+  );
   const usePasskey = button("Use your passkey", () => run(signInWithPasskey));
   usePasskey.hidden = true;
 
   async function showLock() {
     if (document.hidden) return;
-    /** @type {LockReply | null} */
-    const lock = await get("/api/lock", signal).catch(() => null);
+    const lock = await readLock(signal).catch(() => null);
     if (signal.aborted || !lock) return;
     lockNote.hidden = !lock.locked;
     purpose.hidden = lock.locked;
     expiryNote.hidden = lock.locked || !hasSignInExpired();
     usePasskey.hidden = !lock.takes_passkey;
+    otherBrowserNote.hidden = !lock.passkey_is_for_another_browser;
     document.title = `${lock.locked ? "Locked" : "Sign in"} · Drawbridge`;
   }
   // The tab may have been open since before the computer restarted.
@@ -55,7 +61,7 @@ export function signInScreen(signal) {
 
   return entryScreen(
     "Drawbridge",
-    el("div", { class: "stack", "aria-live": "polite" }, purpose, lockNote, expiryNote),
+    el("div", { class: "stack", "aria-live": "polite" }, purpose, lockNote, otherBrowserNote, expiryNote),
     form(
       submit,
       field("Passphrase", passphrase, "The one you chose for Drawbridge. Never give it to an agent."),

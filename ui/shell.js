@@ -117,7 +117,7 @@ export function createShell(signal) {
     warning.update(state);
     pauseSwitch.update(state);
     // "Compare the safety number" is out of date once the other person has decided.
-    if (state.joining.length === 0) retract("join");
+    if (state.joining.every(({ id }) => !id)) retract("join");
     showRoute();
   }
 

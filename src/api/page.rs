@@ -10,9 +10,9 @@ use drawbridge_files::FolderChoices;
 use drawbridge_gate::Review;
 use drawbridge_guard::{Conversation, LedgerEntry};
 use drawbridge_model::{
-    Bytes, ClientId, ProblemReport, Project, ProjectId, RequestId, WakeSettings,
+    Bytes, ClientId, ProblemReport, Project, ProjectId, PublicKey, RequestId, WakeSettings,
 };
-use drawbridge_store::PasskeySecret;
+use drawbridge_store::{PasskeySecret, PrfInputId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -25,6 +25,12 @@ pub type SignInToken = Bytes<32>;
 #[derive(Deserialize)]
 pub struct SignIn {
     pub passphrase: Zeroizing<String>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub struct SignInQuery {
+    /// The id of the PRF input that this browser keeps.
+    pub input_id: Option<PrfInputId>,
 }
 
 #[derive(Deserialize)]
@@ -96,6 +102,13 @@ pub struct JoinWithCode {
     pub code: String,
 }
 
+/// What the joiner saw on comparing the safety number with the inviter that has this key.
+#[derive(Deserialize)]
+pub struct ComparedNumbers {
+    pub key: PublicKey,
+    pub matches: bool,
+}
+
 #[derive(Deserialize)]
 pub struct StartTouch {
     pub action: Action,
@@ -163,6 +176,9 @@ pub struct LockReply {
     /// Whether a passkey can sign in, in place of the passphrase.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub takes_passkey: bool,
+    /// A passkey can unlock the node, but only with the PRF input of some other browser.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub passkey_is_for_another_browser: bool,
 }
 
 #[derive(Serialize, JsonSchema)]

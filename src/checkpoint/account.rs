@@ -39,8 +39,8 @@ impl Checkpoint {
         self.authority().passkeys.unlocking().collect()
     }
 
-    /// A passkey that is synced can give another secret on another device. Only the latest secret
-    /// can unlock the vault.
+    /// The signature alone signs in. The secret, which differs in each browser, renews the passkey's
+    /// key slot.
     pub fn sign_in(
         &mut self,
         answer: &SignInAnswer,

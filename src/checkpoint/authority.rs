@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{Checkpoint, Grant, Pause, ProjectShare, migration};
 use crate::other_computers::Roles;
 use crate::passkey::Passkeys;
+use crate::safety_number::PendingSetup;
 use crate::teams::{Team, TeamTies};
 
 /// Unknown fields are refused here and below: one may be a restriction that a newer version added.
@@ -73,6 +74,8 @@ pub struct Peer {
     pub team_ties: TeamTies,
     #[serde(default, skip_serializing_if = "Roles::is_empty")]
     pub(crate) roles: Roles,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) pending: Option<PendingSetup>,
 }
 
 /// The person's permission to dial an inviter, and to pair with it once its person agrees.
@@ -85,6 +88,9 @@ pub struct Join {
     pub rules: Rules,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) shares: Vec<ProjectShare>,
+    /// The person has said that the safety numbers match.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_verified: bool,
 }
 
 /// The page remembers the latest that it has seen, and so notices a data folder that was rolled back whole.
@@ -146,6 +152,7 @@ impl Peer {
             grants: Vec::new(),
             team_ties: TeamTies::default(),
             roles: Roles::default(),
+            pending: None,
         }
     }
 }
@@ -255,6 +262,12 @@ impl Checkpoint {
 
     pub(super) fn peer_mut(&mut self, key: PublicKey) -> Option<&mut Peer> {
         self.authority_mut().peers.iter_mut().find(|peer| peer.key == key)
+    }
+
+    pub(super) fn record_rules(&mut self, key: PublicKey, now: Timestamp) {
+        let Some(Peer { name, rules, .. }) = self.peer(key) else { return };
+        let event = AuditEvent::new("rules_changed").peer(name).detail(rules);
+        self.record_change(event, format!("Changed the rules for {name}"), now);
     }
 
     pub(super) fn record_change(&mut self, event: AuditEvent, what: String, at: Timestamp) {

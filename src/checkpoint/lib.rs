@@ -23,6 +23,7 @@ mod policy;
 mod projects;
 mod renaming;
 mod rules;
+mod safety_number;
 #[cfg(doctest)]
 mod sealed;
 mod second_check;

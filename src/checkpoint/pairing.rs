@@ -8,6 +8,7 @@ use drawbridge_model::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::safety_number::PendingSetup;
 use crate::teams::{TeamChange, TeamTies};
 use crate::{Approved, Card, Checkpoint, Join, Peer, Subject};
 
@@ -43,9 +44,9 @@ impl ProjectShare {
 
 impl Checkpoint {
     /// Pairs with an inviter that has agreed, if the person here touched Join for its key and has
-    /// not paused since.
+    /// not paused since. Until the safety numbers match, no rule is looser than Ask me.
     pub fn complete_join(&mut self, key: PublicKey, now: Timestamp) -> bool {
-        let Some(Join { name, rules, invite, shares, .. }) =
+        let Some(Join { name, rules, invite, shares, is_verified, .. }) =
             self.join_with(key).filter(|_| !self.is_paused()).cloned()
         else {
             return false;
@@ -53,7 +54,13 @@ impl Checkpoint {
         let invited_to = invite.team.map(|team| team.id);
         let team_ties =
             TeamTies { is_through_team: invited_to.is_some(), invited_to, ..TeamTies::default() };
-        self.add_peer(Peer { team_ties, ..Peer::new(key, name, rules, now) });
+        let in_force = if is_verified { rules } else { rules.strictest(Rules::default()) };
+        let pending = (!is_verified).then(|| PendingSetup {
+            rules: (rules != in_force).then_some(rules),
+            unlisted_projects: shares.iter().map(|share| share.id).collect(),
+            new_team: None,
+        });
+        self.add_peer(Peer { team_ties, pending, ..Peer::new(key, name, in_force, now) });
         self.share_projects(key, &shares, now);
         true
     }
@@ -103,7 +110,8 @@ impl Checkpoint {
             self.set_wake(wake, now);
         }
         if let Subject::Join(invite) = subject {
-            self.authority_mut().joins.push(Join { id, invite, name: name.clone(), rules, shares });
+            let join = Join { id, invite, name: name.clone(), rules, shares, is_verified: false };
+            self.authority_mut().joins.push(join);
             return Ok(Approved::Join(id, name));
         }
         let team_ties = TeamTies { is_through_team: team.is_some(), ..TeamTies::default() };

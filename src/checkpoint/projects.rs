@@ -31,11 +31,17 @@ impl Checkpoint {
         self.projects().iter().filter(move |project| project.is_readable_by(peer))
     }
 
+    pub fn projects_listed_for(&self, key: PublicKey) -> impl Iterator<Item = &Project> {
+        let peer = self.peer(key);
+        self.projects_readable_by(key)
+            .filter(move |project| peer.is_some_and(|peer| peer.is_told_of(project.id)))
+    }
+
     /// The names and descriptions that are shared with a peer. The touch that saved each project
     /// cleared them.
     pub fn project_list_for(&self, peer: PublicKey) -> Cleared<ToPeer> {
         let projects = self
-            .projects_readable_by(peer)
+            .projects_listed_for(peer)
             .map(|project| project.as_offered(project.takes_tasks_from(peer)));
         let message = Message::Projects { id: RequestId::random(), projects: projects.collect() };
         Cleared::new(ToPeer::new(peer, message), Basis::Touch)

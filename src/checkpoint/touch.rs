@@ -264,8 +264,7 @@ impl Checkpoint {
                 let follows_rules = self.team_rules_for(key) == Some(rules);
                 let peer = self.peer_mut(key).ok_or(Problem::NotPaired)?;
                 peer.team_ties.follows_rules = follows_rules;
-                peer.rules = rules;
-                peer.grants.retain(|grant| grant.survives(rules));
+                peer.set_rules(rules);
                 if access.is_some_and(|new| !new.covers(peer.access)) {
                     peer.narrowed_at = Some(now);
                 }
@@ -275,8 +274,7 @@ impl Checkpoint {
                 if let Some(access) = access {
                     self.log(AuditEvent::new("access_changed").peer(&name).detail(access));
                 }
-                let event = AuditEvent::new("rules_changed").peer(&name).detail(rules);
-                self.record_change(event, format!("Changed the rules for {name}"), now);
+                self.record_rules(key, now);
                 Ok(Approved::Rules(key))
             }
             Action::SetWake { wake } => {

@@ -24,7 +24,7 @@ pub use store::Cursor;
 use store::{Changes, Store};
 pub use table::{Batch, Durable, Rekey, Row, Table};
 use unlock::KeySlot;
-pub use unlock::{PasskeySecret, UnlockKey};
+pub use unlock::{PasskeySecret, PrfInputId, UnlockKey};
 use zeroize::Zeroizing;
 
 /// The table whose one record holds everything that grants power.

@@ -29,6 +29,7 @@ const KEY_SLOTS_SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS key_slots (
         credential_id BLOB NOT NULL,
         public_key BLOB NOT NULL,
+        input_id BLOB NOT NULL,
         sealed BLOB NOT NULL
     );";
 
@@ -117,12 +118,14 @@ impl Store {
         if !self.0.table_exists(None, "key_slots")? {
             return Ok(Vec::new());
         }
-        let sql = "SELECT credential_id, public_key, sealed FROM key_slots ORDER BY rowid";
+        let sql =
+            "SELECT credential_id, public_key, input_id, sealed FROM key_slots ORDER BY rowid";
         let mut statement = self.0.prepare_cached(sql)?;
         let slots = statement.query_map([], |row| {
             let public_key = PublicKey(Bytes(row.get(1)?));
-            let owner = UnlockKey { credential_id: row.get(0)?, public_key };
-            Ok(KeySlot { owner, sealed: row.get(2)? })
+            let input_id = Bytes(row.get(2)?);
+            let owner = UnlockKey { credential_id: row.get(0)?, public_key, input_id };
+            Ok(KeySlot { owner, sealed: row.get(3)? })
         })?;
         // A malformed slot opens nothing, and must not keep the vault from being changed.
         Ok(slots.flatten().collect())
@@ -220,8 +223,9 @@ impl Store {
             transaction.execute_batch(KEY_SLOTS_SCHEMA)?;
             transaction.execute("DELETE FROM key_slots", [])?;
             for KeySlot { owner, sealed } in slots {
-                let values = params![owner.credential_id, owner.public_key.0.0, sealed];
-                transaction.execute("INSERT INTO key_slots VALUES (?1, ?2, ?3)", values)?;
+                let UnlockKey { credential_id, public_key, input_id } = owner;
+                let values = params![credential_id, public_key.0.0, input_id.0, sealed];
+                transaction.execute("INSERT INTO key_slots VALUES (?1, ?2, ?3, ?4)", values)?;
             }
         }
         for change in &changes.records {

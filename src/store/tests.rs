@@ -101,8 +101,10 @@ fn no_key_is_on_disk_in_clear() {
 fn a_key_slot_reveals_no_key_and_leaves_no_trace_and_a_planted_one_gets_no_new_key() {
     let (fixture, mut vault) = Fixture::new();
     let raw_secret = Digest::random();
-    let secret: PasskeySecret = serde_json::from_value(serde_json::json!(raw_secret)).unwrap();
-    let owner = UnlockKey { credential_id: vec![1], public_key: secret.public_key() };
+    let input_id = PrfInputId::random();
+    let secret = serde_json::json!({ "output": raw_secret, "input_id": input_id });
+    let secret: PasskeySecret = serde_json::from_value(secret).unwrap();
+    let owner = UnlockKey { credential_id: vec![1], public_key: secret.public_key(), input_id };
     let commit = |vault: &mut Vault, keys: Option<Vec<UnlockKey>>, rekey: Option<Rekey>| {
         let mut batch = Batch::default();
         (batch.unlock_keys, batch.rekey) = (keys, rekey);
@@ -121,7 +123,8 @@ fn a_key_slot_reveals_no_key_and_leaves_no_trace_and_a_planted_one_gets_no_new_k
     commit(&mut vault, Some(Vec::new()), None);
     assert!(!is_on_disk(&sealed));
 
-    fixture.sql(&format!("INSERT INTO key_slots VALUES (x'01', x'{}', x'00')", owner.public_key));
+    let key = owner.public_key;
+    fixture.sql(&format!("INSERT INTO key_slots VALUES (x'01', x'{key}', x'{input_id}', x'00')"));
     commit(&mut vault, None, Some(Rekey::DataKey(NewKey::under(&Passphrase::new("new")))));
     let opened = Vault::open_with_secret(&fixture.home, &secret);
     assert!(matches!(opened, Err(VaultError::WrongPasskey)));

@@ -1,9 +1,10 @@
 //! Opening the vault with a passkey instead of the passphrase.
 //!
-//! A passkey with WebAuthn's PRF extension gives the same secret at each touch. The secret is the
-//! seed of a key pair, and the data key is sealed to its public half. The secret itself is stored
-//! nowhere, not even in the vault: whoever once opened an old copy could otherwise open the data key
-//! that a new passphrase brings.
+//! A passkey with WebAuthn's PRF extension gives the same secret for the same input. The input is
+//! random and never leaves the page's own storage, because any page on `localhost` can ask the
+//! passkey. The secret is the seed of a key pair, and the data key is sealed to its public half. The
+//! secret itself is stored nowhere, not even in the vault: whoever once opened an old copy could
+//! otherwise open the data key that a new passphrase brings.
 
 use drawbridge_model::{Bytes, Digest, Identity, PublicKey};
 use drawbridge_platform::Home;
@@ -19,15 +20,23 @@ const PURPOSE: &[u8] = b"drawbridge unlock";
 /// An ephemeral key, the data key and a tag.
 const SEALED_BYTES: usize = 32 + 32 + 16;
 
+/// A random name for one browser's PRF input. It reveals nothing about that input.
+pub type PrfInputId = Bytes<16>;
+
 /// What a passkey's PRF extension gave at a touch.
 #[derive(Clone, Deserialize)]
-pub struct PasskeySecret(Zeroizing<Bytes<32>>);
+pub struct PasskeySecret {
+    output: Zeroizing<Bytes<32>>,
+    pub input_id: PrfInputId,
+}
 
 /// A passkey that may open the vault.
 #[derive(Clone, PartialEq, Eq)]
 pub struct UnlockKey {
     pub credential_id: Vec<u8>,
     pub public_key: PublicKey,
+    /// Only the browser that has this input can get the matching secret.
+    pub input_id: PrfInputId,
 }
 
 /// The data key, sealed to one passkey. It is stored outside the encrypted records.
@@ -42,15 +51,15 @@ impl PasskeySecret {
     }
 
     fn key_pair(&self) -> Identity {
-        Identity::from_seed(&Zeroizing::new(Digest::keyed(&self.0.0, &[PURPOSE])))
+        Identity::from_seed(&Zeroizing::new(Digest::keyed(&self.output.0, &[PURPOSE])))
     }
 }
 
 impl Vault {
-    /// The credential ids of the passkeys that can open the vault. Reading them takes no key.
-    pub fn unlocking_credentials(home: &Home) -> Result<Vec<Vec<u8>>, VaultError> {
+    /// The passkeys that can open the vault. Reading them takes no key.
+    pub fn unlock_keys(home: &Home) -> Result<Vec<UnlockKey>, VaultError> {
         let slots = Store::open(&home.vault())?.key_slots()?;
-        Ok(slots.into_iter().map(|slot| slot.owner.credential_id).collect())
+        Ok(slots.into_iter().map(|slot| slot.owner).collect())
     }
 
     /// The same as [`Self::open`], with a passkey's secret instead of the passphrase.

@@ -86,6 +86,22 @@ describe("invites, rules and unpairing, from the page", () => {
     assert.deepEqual((await carol.agent.call("whoami")).peers, []);
   });
 
+  it("lets the joiner unpair with no touch if the safety numbers differ", async () => {
+    const { code } = await bob.agent.call("create_invite");
+    await useInvite(carol, code);
+    await carol.person.card().getByRole("radio", { name: "Trusted teammate" }).check();
+    await carol.person.decide("Join");
+    await bob.person.acceptPairing("Pair");
+    await seesOnline(carol, "bob");
+    await carol.person.goTo("Computers");
+    assert.deepEqual(await rulesOn(carol, "bob"), Array(5).fill("Ask me"));
+
+    const { touches } = carol.person;
+    assert.match(await carol.person.press("They differ"), /not paired/);
+    assert.deepEqual((await carol.agent.call("whoami")).peers, []);
+    assert.equal(carol.person.touches, touches);
+  });
+
   it("lets a trusted teammate's question and its answer through without a card", async () => {
     const question = "Which branch is the release cut from?";
     const { id } = await ask(question);

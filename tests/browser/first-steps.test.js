@@ -72,6 +72,8 @@ describe("from two fresh homes to the first answer", () => {
     const pairCard = await fillPairingCard(maya);
     await pairCard.getByRole("checkbox").check();
     await maya.person.press("Pair", pairCard);
+    await sam.page.getByText("your Automatic rules are Ask me").waitFor();
+    await sam.person.press("The numbers match");
 
     await maya.person.fill(maya.checklist, { "Who to ask": "sam, about billing" });
     assert.deepEqual(await stepStates(maya), ["Done", "Done", "Done", "Done", "To do"]);
@@ -146,13 +148,15 @@ describe("from two fresh homes to the first answer", () => {
       readFileSync(join(node.home, "private/vault.db"), "hex"),
       await page.evaluate(() => JSON.stringify([localStorage, sessionStorage])),
     ];
-    assert.ok(recorded.secret.length === 64 && stored.every((text) => !text.includes(recorded.secret)));
+    const { output } = recorded.secret;
+    assert.ok(output.length === 64 && stored.every((text) => !text.includes(output)));
 
     await node.stop();
     await node.start({ locked: true });
     await page.getByText("Drawbridge is locked").waitFor();
-    const { ceremony } = await page.evaluate(async () =>
-      (await fetch("/api/sign-in/start", { method: "POST" })).json(),
+    const { ceremony } = await page.evaluate(
+      async (id) => (await fetch(`/api/sign-in/start?input_id=${id}`, { method: "POST" })).json(),
+      recorded.secret.input_id,
     );
     const replay = { method: "POST", body: JSON.stringify({ ...recorded, ceremony }) };
     assert.equal(await status(sam, "/api/sign-in/finish", replay), 403);
@@ -167,5 +171,44 @@ describe("from two fresh homes to the first answer", () => {
     await node.start({ locked: true });
     await person.signIn(node.passphrase);
     await person.link("Inbox").waitFor();
+  });
+
+  it("gets the secret only with this page's storage, and renews the key slot without it", async () => {
+    const { node, person, page } = sam;
+    async function signInWithPasskey() {
+      const [request] = await Promise.all([
+        page.waitForRequest("**/api/sign-in/finish"),
+        person.button("Use your passkey").click(),
+      ]);
+      await person.link("Inbox").waitFor();
+      return request.postDataJSON().secret.output;
+    }
+    async function clearStorage() {
+      await page.evaluate(() => localStorage.clear());
+      await page.reload();
+    }
+    async function restartLocked() {
+      await node.stop();
+      await node.start({ locked: true });
+      await page.getByText("Drawbridge is locked").waitFor();
+    }
+
+    await person.button("Sign out").click();
+    const first = await signInWithPasskey();
+    // A page on another port has the same passkey and the same scripts, but not this storage.
+    await clearStorage();
+    const second = await signInWithPasskey();
+    assert.notEqual(second, first);
+    await restartLocked();
+    assert.equal(await signInWithPasskey(), second);
+
+    await restartLocked();
+    await clearStorage();
+    await page.getByText("Use the passphrase this time").waitFor();
+    assert.equal(await person.button("Use your passkey").count(), 0);
+    await person.signIn(node.passphrase);
+    await person.setRules("maya", { Brain: "Never" });
+    await restartLocked();
+    await signInWithPasskey();
   });
 });

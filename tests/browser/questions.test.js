@@ -47,6 +47,7 @@ describe("two computers pair, and questions cross with approval", () => {
 
     await seesOnline(alice, "bob");
     await seesOnline(bob, "alice");
+    await bob.person.press("The numbers match");
     await bob.person.goTo("Computers");
     await bob.person
       .computer("alice")

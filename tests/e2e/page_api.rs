@@ -176,6 +176,7 @@ fn the_api_needs_a_sign_in_and_five_wrong_passphrases_lock_it() {
         "deny",
         "invites",
         "join",
+        "join/compare",
     ] {
         assert_eq!(stranger.post(route, json!({})).status, 401, "{route}");
     }

@@ -139,7 +139,7 @@ export class Person {
   }
 
   /**
-   * Fills in the pairing card, and presses Join or Pair.
+   * Fills in the pairing card, and presses Join or Pair. A joiner then confirms the safety number.
    * @param {"Join" | "Pair"} choice
    * @param {{trusted?: boolean, name?: string}} [options]
    */
@@ -149,7 +149,9 @@ export class Person {
     if (choice === "Pair") await card.getByRole("checkbox").check();
     if (name) await card.getByLabel("Name for that computer").fill(name);
     if (trusted) await card.getByRole("radio", { name: "Trusted teammate" }).check();
-    return this.decide(choice, "Safety number");
+    const message = await this.decide(choice, "Safety number");
+    if (choice === "Join") await this.press("The numbers match");
+    return message;
   }
 
   /**

@@ -1,5 +1,6 @@
 // The Computers view: teams, paired computers, ways to pair another, and this computer.
 
+import { joiningList } from "../inbox/pairing/joining.js";
 import { otherComputersPanel } from "../other-computers/panel.js";
 import { diagnosisNote } from "../shared/diagnosis.js";
 import { el, setText, viewHeading } from "../shared/dom.js";
@@ -17,6 +18,7 @@ export function computersView() {
     create: computerPanel,
   });
   const teams = liveList(el("div", { class: "stack" }), { key: ({ team }) => team.id, create: teamPanel });
+  const unverified = joiningList();
   const invites = invitePanel();
   const relayProblem = diagnosisNote("The relay is not working");
   const otherComputers = otherComputersPanel();
@@ -27,6 +29,7 @@ export function computersView() {
     { class: "view" },
     viewHeading("Computers"),
     relayProblem.element,
+    unverified.element,
     teams.element,
     peers.element,
     invites.element,
@@ -43,6 +46,8 @@ export function computersView() {
   /** @param {StateReply} state */
   function update(state) {
     relayProblem.update(state.relay?.problem);
+    // This explains why a peer's rules are not yet the ones that the person chose.
+    unverified.update(state.joining.filter(({ has_pending_rules }) => has_pending_rules));
     peers.update(state.peers.map((peer) => ({ peer, wake: state.wake, projects: state.projects })));
     teams.update(
       state.teams.map((team) => ({ team, peers: state.peers, relay: state.relay?.address ?? null })),

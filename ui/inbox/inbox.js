@@ -4,13 +4,8 @@
 
 import { checklist } from "../checklist/checklist.js";
 import { otherComputersCards } from "../other-computers/cards.js";
-import { actionRunner } from "../shared/action-runner.js";
-import { deny } from "../shared/api.js";
-import { button, el, renderOnChange, setChildren, viewHeading } from "../shared/dom.js";
-import { inlineText } from "../shared/hidden-characters.js";
-import { withInlineCode } from "../shared/inline-code.js";
+import { el, setChildren, viewHeading } from "../shared/dom.js";
 import { liveList } from "../shared/live-list.js";
-import { safetyNumber } from "../shared/safety-number.js";
 import { activityList } from "./activity.js";
 import { agentItemList } from "./agent-items.js";
 import { batchControls } from "./batch-approval.js";
@@ -18,16 +13,17 @@ import { cardList } from "./card-list.js";
 import { updateResult } from "./card-result.js";
 import { showLinkedItem } from "./linked-item.js";
 import { noticeList } from "./notices.js";
+import { joiningList } from "./pairing/joining.js";
 import { transferPanel } from "./transfer.js";
 
-/** @import { Component, JoinView, StateReply } from "../shared/types.js" */
+/** @import { Component, StateReply } from "../shared/types.js" */
 
 /** @returns {Component<StateReply>} */
 export function inboxView() {
   const cards = cardList();
   const batch = batchControls(cards.element);
   const otherCards = otherComputersCards();
-  const joining = liveList(el("div", { class: "stack" }), { key: ({ id }) => id, create: joiningPanel });
+  const joining = joiningList();
   const activity = activityList();
   const transfers = liveList(el("div", { class: "stack" }), {
     key: ({ id, peer, sending }) => `${id} ${peer} ${sending}`,
@@ -77,34 +73,6 @@ export function inboxView() {
   const top = [viewHeading("Inbox"), cards.element, ...batch.elements];
   const element = el("div", { class: "view inbox" }, ...top, ...parts);
   return { element, update };
-}
-
-/**
- * @param {JoinView} joining
- * @returns {Component<JoinView>}
- */
-function joiningPanel({ id, peer, safety_number }) {
-  const { problem, run } = actionRunner();
-  const progress = el("p");
-  const element = el(
-    "section",
-    { class: "panel card" },
-    el("h2", {}, "Pairing with ", inlineText(peer)),
-    progress,
-    safetyNumber(safety_number),
-    el(
-      "div",
-      { class: "action-row" },
-      el("p", {}, "Read this number to the other person. Their page must show the same one."),
-      el(
-        "div",
-        { class: "actions" },
-        button("Cancel", () => run(() => deny(id))),
-      ),
-    ),
-    problem,
-  );
-  return { element, update: renderOnChange(progress, ({ message }) => withInlineCode(message)) };
 }
 
 /**

@@ -18,7 +18,7 @@ const JOIN = {
   intro: "No computer has been contacted yet. Continue only if you know who sent this invite.",
   team: "This also joins the team {team}, whose members learn this computer’s name, key and address. You then approve them on one card.",
   button: "Join",
-  effect: "Joining contacts that computer. Its person then compares this number with you.",
+  effect: "Joining contacts that computer. Automatic rules apply once you have compared this number.",
 };
 
 const PAIR = {
@@ -29,10 +29,6 @@ const PAIR = {
   button: "Pair",
   effect: "One touch pairs the computers, and saves what you chose here.",
 };
-
-const UNCOMPARED =
-  "This applies as soon as that computer agrees, even if the numbers were never compared. Choose it only " +
-  "if you are sure who sent the invite.";
 
 const GONE =
   "That computer is no longer connected. It may be offline, or its person may have cancelled. Ask them " +
@@ -70,11 +66,7 @@ export function pairingCard(card) {
   /** @type {StateReply["wake"]} */
   let savedWake = null;
 
-  const uncompared = el("p", { class: "caution above-buttons", hidden: true }, UNCOMPARED);
-
   function refresh() {
-    const isAutomatic = Object.values(rules.resultingRules() ?? {}).includes("automatic");
-    uncompared.hidden = card.kind === "pair" || !isAutomatic;
     const peer = name.value || "That computer";
     showSummary(
       describePairing(peer, rules.resultingRules(), projects.readForm(), wake.readForm() ?? savedWake),
@@ -137,7 +129,6 @@ export function pairingCard(card) {
       ),
       ...rules.elements,
       extras,
-      uncompared,
       summary,
       frame.actionRow(wording.effect, submit),
     ),

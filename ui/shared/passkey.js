@@ -1,10 +1,10 @@
 // The two WebAuthn ceremonies. The node uses base64url, and the browser's API uses bytes.
 
 import { actionForOtherComputer } from "../other-computers/card-ids.js";
-import { PageError, post, startSession } from "./api.js";
+import { get, PageError, post, startSession } from "./api.js";
 import { showRecoveryCode } from "./recovery-code.js";
 
-/** @import { Action } from "./types.js" */
+/** @import { Action, LockReply } from "./types.js" */
 
 /** @typedef {{type: "public-key", id: string}} Descriptor */
 
@@ -27,8 +27,9 @@ import { showRecoveryCode } from "./recovery-code.js";
 /** @typedef {Challenge<CreationOptions>} Enrolment */
 /** @typedef {{message: string, enrol?: Enrolment, recovery_code?: string}} PasskeyResult */
 
-/** The input of the PRF extension. With another one, no passkey would open the vault that it opens now. */
-const ASK_FOR_SECRET = { prf: { eval: { first: new TextEncoder().encode("drawbridge vault") } } };
+/** @typedef {{id: string, bytes: string}} PrfInput The node learns only the id. */
+
+const PRF_INPUT_KEY = "drawbridge-prf-input";
 
 const NOT_SIGNED_IN = "The passkey did not sign you in. Try again, or use the passphrase.";
 const NOT_CREATED = "No passkey was made, so nothing changed. Try again.";
@@ -43,6 +44,7 @@ const NOT_CONFIRMED =
  */
 export async function enrol({ ceremony, options }) {
   const { challenge, user, excludeCredentials = [], extensions } = options.publicKey;
+  const input = prfInput();
   const credential = await promptForPasskey(NOT_CREATED, () =>
     navigator.credentials.create({
       publicKey: {
@@ -50,7 +52,7 @@ export async function enrol({ ceremony, options }) {
         challenge: decode(challenge),
         user: { ...user, id: decode(user.id) },
         excludeCredentials: excludeCredentials.map(decodeDescriptor),
-        extensions: { ...extensions, ...ASK_FOR_SECRET },
+        extensions: { ...extensions, ...askForSecret(input) },
       },
     }),
   );
@@ -58,7 +60,7 @@ export async function enrol({ ceremony, options }) {
   const outcome = await finish("/api/passkey/finish", {
     ceremony,
     credential: encodeCredential(credential, { attestationObject: encode(response.attestationObject) }),
-    secret: secretOf(credential),
+    secret: secretOf(credential, input),
   });
   return outcome.message;
 }
@@ -98,9 +100,18 @@ export async function signChallenge(challenge, onTouched, api = "/api") {
   return finish(`${api}/touch/finish`, signed);
 }
 
+/**
+ * Whether the node is locked, and whether a passkey can sign in from this browser.
+ * @param {AbortSignal} signal
+ * @returns {Promise<LockReply>}
+ */
+export function readLock(signal) {
+  return get(`/api/lock?input_id=${prfInput().id}`, signal);
+}
+
 /** One touch signs in, and unlocks the node if it is locked. */
 export async function signInWithPasskey() {
-  const signed = await sign(await post("/api/sign-in/start"), NOT_SIGNED_IN);
+  const signed = await sign(await post(`/api/sign-in/start?input_id=${prfInput().id}`), NOT_SIGNED_IN);
   const reply = await post("/api/sign-in/finish", signed).catch((error) => {
     throw error.code === "touch_rejected" ? new PageError(error.code, NOT_SIGNED_IN) : error;
   });
@@ -113,13 +124,14 @@ export async function signInWithPasskey() {
  */
 async function sign({ ceremony, options, wants_secret }, failureMessage) {
   const { challenge, allowCredentials } = options.publicKey;
+  const input = prfInput();
   const credential = await promptForPasskey(failureMessage, () =>
     navigator.credentials.get({
       publicKey: {
         ...options.publicKey,
         challenge: decode(challenge),
         allowCredentials: allowCredentials.map(decodeDescriptor),
-        extensions: wants_secret ? ASK_FOR_SECRET : {},
+        extensions: wants_secret ? askForSecret(input) : {},
       },
     }),
   );
@@ -131,18 +143,38 @@ async function sign({ ceremony, options, wants_secret }, failureMessage) {
       signature: encode(response.signature),
       userHandle: response.userHandle && encode(response.userHandle),
     }),
-    secret: wants_secret ? secretOf(credential) : undefined,
+    secret: wants_secret ? secretOf(credential, input) : undefined,
   };
+}
+
+/**
+ * A page on any port of localhost can ask the passkey for its secret. The input is therefore random, and kept
+ * in storage that only this origin, port included, can read.
+ * @returns {PrfInput}
+ */
+function prfInput() {
+  const [storedId, storedBytes] = localStorage.getItem(PRF_INPUT_KEY)?.split(" ") ?? [];
+  if (storedId && storedBytes) return { id: storedId, bytes: storedBytes };
+  const id = hex(crypto.getRandomValues(new Uint8Array(16)));
+  const bytes = encode(crypto.getRandomValues(new Uint8Array(32)).buffer);
+  localStorage.setItem(PRF_INPUT_KEY, `${id} ${bytes}`);
+  return { id, bytes };
+}
+
+/** @param {PrfInput} input */
+function askForSecret({ bytes }) {
+  return { prf: { eval: { first: decode(bytes) } } };
 }
 
 /**
  * What the PRF extension gave, in hexadecimal. It opens the vault, so it must never be stored.
  * @param {PublicKeyCredential} credential
+ * @param {PrfInput} input
  */
-function secretOf(credential) {
+function secretOf(credential, input) {
   const output = credential.getClientExtensionResults?.().prf?.results?.first;
   const bytes = new Uint8Array(/** @type {ArrayBuffer} */ (output ?? new ArrayBuffer(0)));
-  return bytes.length === 32 ? hex(bytes) : undefined;
+  return bytes.length === 32 ? { output: hex(bytes), input_id: input.id } : undefined;
 }
 
 /** @param {Uint8Array} bytes */

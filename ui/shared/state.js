@@ -40,9 +40,10 @@ export async function readState(after = null, signal = undefined) {
  * How many things wait for the person or for their own agent.
  * @param {StateReply} state
  */
-export function countWaiting({ cards, unanswered, unread, needs_input, other_computers }) {
+export function countWaiting({ cards, unanswered, unread, needs_input, other_computers, joining }) {
   const elsewhere = other_computers.flatMap((computer) => computer.cards);
-  return cards.length + elsewhere.length + unanswered + unread + needs_input;
+  const uncompared = joining.filter(({ has_pending_rules }) => has_pending_rules);
+  return cards.length + elsewhere.length + uncompared.length + unanswered + unread + needs_input;
 }
 
 /**

@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use drawbridge_api::page::FinishCeremony;
+use drawbridge_api::page::{FinishCeremony, LockReply, SignInQuery};
 use drawbridge_checkpoint::passkey::{
     PublicKeyCredential, SignInAnswer, SignInCeremonies, SignInChallenge,
 };
 use drawbridge_model::{Problem, Timestamp};
 use drawbridge_platform::Home;
-use drawbridge_store::{PasskeySecret, Vault};
+use drawbridge_store::{PasskeySecret, UnlockKey, Vault};
 
 use super::blocking::blocking;
 
@@ -23,12 +23,21 @@ impl PasskeySignIn {
         Self { home, ceremonies: Arc::default() }
     }
 
-    pub async fn is_possible(&self) -> bool {
-        self.credential_ids().await.is_ok_and(|ids| !ids.is_empty())
+    pub async fn lock_state(&self, locked: bool, browser: SignInQuery) -> LockReply {
+        let keys = self.unlock_keys().await.unwrap_or_default();
+        let takes_passkey = keys.iter().any(|key| can_sign_in(key, locked, browser));
+        let passkey_is_for_another_browser = !takes_passkey && !keys.is_empty();
+        LockReply { locked, takes_passkey, passkey_is_for_another_browser }
     }
 
-    pub async fn start(&self) -> Result<SignInChallenge, Problem> {
-        let ids = self.credential_ids().await?;
+    pub async fn start(
+        &self,
+        locked: bool,
+        browser: SignInQuery,
+    ) -> Result<SignInChallenge, Problem> {
+        let keys = self.unlock_keys().await?.into_iter();
+        let usable = keys.filter(|key| can_sign_in(key, locked, browser));
+        let ids: Vec<_> = usable.map(|key| key.credential_id).collect();
         self.ceremonies().start(&ids, Timestamp::now())
     }
 
@@ -40,12 +49,17 @@ impl PasskeySignIn {
         Ok((self.ceremonies().finish(ceremony, credential, Timestamp::now())?, secret))
     }
 
-    async fn credential_ids(&self) -> Result<Vec<Vec<u8>>, Problem> {
+    async fn unlock_keys(&self) -> Result<Vec<UnlockKey>, Problem> {
         let home = self.home.clone();
-        Ok(blocking(move || Vault::unlocking_credentials(&home)).await?)
+        Ok(blocking(move || Vault::unlock_keys(&home)).await?)
     }
 
     fn ceremonies(&self) -> MutexGuard<'_, SignInCeremonies> {
         self.ceremonies.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A locked node needs the passkey's secret, which only the browser that made the slot can get.
+fn can_sign_in(key: &UnlockKey, locked: bool, browser: SignInQuery) -> bool {
+    !locked || browser.input_id == Some(key.input_id)
 }

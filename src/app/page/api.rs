@@ -1,4 +1,5 @@
-//! The page's API. Signing in is enough to view and deny. Allowing anything needs a touch.
+//! The page's API. Signing in is enough to view and deny. Allowing anything needs a touch,
+//! which a joiner gives before it confirms the safety number.
 
 use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
 use axum::http::header;
@@ -7,9 +8,9 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use drawbridge_api::page::{
-    BrainQuery, CardReply, ChoosePath, ClientsReply, ConversationsReply, JoinReply, JoinWithCode,
-    LedgerReply, OneGrant, OneItem, PageQuery, PatchReply, ReviseFolder, SearchFiles, SignInToken,
-    StateQuery, StateReply,
+    BrainQuery, CardReply, ChoosePath, ClientsReply, ComparedNumbers, ConversationsReply,
+    JoinReply, JoinWithCode, LedgerReply, OneGrant, OneItem, PageQuery, PatchReply, ReviseFolder,
+    SearchFiles, SignInToken, StateQuery, StateReply,
 };
 use drawbridge_api::results::{Confirmation, Empty};
 use drawbridge_exchange::brain::{self, DecisionView, DecisionsPage};
@@ -53,6 +54,7 @@ pub fn routes(node: Node) -> Router {
         .route("/patch/restore", post(restore_patch))
         .route("/patch/{id}", get(patch))
         .route("/join", post(join))
+        .route("/join/compare", post(compare_numbers))
         .route("/history", get(history))
         .route("/history/{id}", get(history_detail))
         .route("/guard", get(conversations))
@@ -203,6 +205,15 @@ async fn send_patch(State(node): State<Node>, Body(body): Body<OneItem>) -> Repl
 async fn join(State(node): State<Node>, Body(body): Body<JoinWithCode>) -> Reply<JoinReply> {
     let (id, _) = node.transact(move |tx| pairing::join(tx, &body.code)).await?;
     Ok(Json(JoinReply { id }))
+}
+
+async fn compare_numbers(
+    State(node): State<Node>,
+    Body(ComparedNumbers { key, matches }): Body<ComparedNumbers>,
+) -> Reply<Confirmation> {
+    let decide =
+        if matches { pairing::confirm_safety_number } else { pairing::reject_safety_number };
+    confirm(node.transact(move |tx| decide(tx, key)).await)
 }
 
 async fn history(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use drawbridge_model::limits::{MAX_PASSKEY_NAME_CHARS, MAX_PASSKEYS};
 use drawbridge_model::{Bytes, Digest, Problem, PublicKey, Timestamp};
-use drawbridge_store::{PasskeySecret, UnlockKey};
+use drawbridge_store::{PasskeySecret, PrfInputId, UnlockKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use webauthn_rs::prelude::Passkey;
@@ -28,9 +28,10 @@ pub struct Passkeys {
     /// The person has yet to say that they have stored the code.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     recovery_unconfirmed: bool,
-    /// For each passkey that can sign in: the public key that the vault's data key is sealed to.
+    /// For each passkey that can sign in: the public key that the vault's data key is sealed to,
+    /// and the input that its secret came from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    unlock_keys: BTreeMap<PasskeyId, PublicKey>,
+    unlock_keys: BTreeMap<PasskeyId, (PublicKey, PrfInputId)>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -117,15 +118,16 @@ impl Passkeys {
 
     pub(crate) fn unlock_keys(&self) -> Vec<UnlockKey> {
         let unlock_key = |key: &Passkey| {
-            let &public_key = self.unlock_keys.get(&id_of(key))?;
-            Some(UnlockKey { credential_id: key.cred_id().to_vec(), public_key })
+            let &(public_key, input_id) = self.unlock_keys.get(&id_of(key))?;
+            Some(UnlockKey { credential_id: key.cred_id().to_vec(), public_key, input_id })
         };
         self.keys.iter().filter_map(unlock_key).collect()
     }
 
-    /// The caller has verified a signature of that passkey, which came with the secret.
+    /// The caller has verified a signature of that passkey, which came with the secret. Each
+    /// browser gets another secret, and only the latest one unlocks.
     pub(crate) fn allow_unlocking(&mut self, id: PasskeyId, secret: &PasskeySecret) {
-        self.unlock_keys.insert(id, secret.public_key());
+        self.unlock_keys.insert(id, (secret.public_key(), secret.input_id));
     }
 
     pub(crate) fn forget_unlock_keys(&mut self) {

@@ -161,10 +161,9 @@ impl<A> Ceremonies<A> {
         }
         let (options, state) =
             self.webauthn.start_passkey_authentication(&passkeys.keys).map_err(rejected)?;
-        // A security key gives no secret when it is enrolled, and older passkeys were never asked.
-        let wants_secret = passkeys.unlocking().count() < passkeys.keys.len();
         let ceremony = self.remember(Ceremony::Touch(state, action), now);
-        Ok(Challenge { ceremony, options, wants_secret })
+        // A security key gives no secret when it is enrolled, and this browser may be a new one.
+        Ok(Challenge { ceremony, options, wants_secret: true })
     }
 
     pub fn finish_touch(
@@ -184,7 +183,7 @@ impl<A> Ceremonies<A> {
         Ok(VerifiedTouch(action))
     }
 
-    /// Only a passkey that can open the vault signs in, whether or not the node is locked.
+    /// Only a passkey that has a key slot signs in. A running node needs no secret from it.
     pub(crate) fn verify_sign_in(
         &self,
         passkeys: &mut Passkeys,

@@ -152,7 +152,6 @@ impl Checkpoint {
         if !merged.merge(roster) {
             return TeamEffects::default();
         }
-        let is_invited = self.peer(from).is_some_and(|peer| peer.team_ties.invited_to == Some(id));
         if let Some(team) = self.team_mut(id) {
             team.roster = merged;
         } else if self.may_keep(from, &merged) {
@@ -162,14 +161,30 @@ impl Checkpoint {
         }
         let mut effects = TeamEffects { team: Some(id), ..TeamEffects::default() };
         let members = self.team(id).map(|team| team.roster.members()).unwrap_or_default();
-        if is_invited && members.contains_key(&from) && members.contains_key(&self.own_key) {
-            self.team_mut(id).into_iter().for_each(|team| team.is_joined = true);
-            self.approve_member(id, from, now);
-        }
+        self.accept_invitation(id, from, now);
         effects.is_urgent =
             known.is_some_and(|known| known.members().keys().any(|key| !members.contains_key(key)));
         self.follow_roster(id, &mut effects, now);
         effects
+    }
+
+    /// Joins the team that the peer's invite named, and approves that peer. Returns whether it did.
+    pub(crate) fn accept_invitation(&mut self, id: TeamId, key: PublicKey, now: Timestamp) -> bool {
+        let (Some(team), Some(peer)) = (self.team(id), self.peer(key)) else { return false };
+        let members = team.roster.members();
+        let is_invited = peer.team_ties.invited_to == Some(id)
+            && members.contains_key(&key)
+            && members.contains_key(&self.own_key);
+        // A team that is joined already may have rules, a grant and projects to give. A new one has none.
+        if !is_invited || (team.is_joined && peer.is_unverified()) {
+            return false;
+        }
+        self.team_mut(id).into_iter().for_each(|team| team.is_joined = true);
+        if let Some(pending) = self.peer_mut(key).and_then(|peer| peer.pending.as_mut()) {
+            pending.new_team = Some(id);
+        }
+        self.approve_member(id, key, now);
+        true
     }
 
     /// A roster goes only to a member that the person has approved.
@@ -231,7 +246,7 @@ impl Checkpoint {
     }
 
     /// Ends the access of whoever is no longer a member, and brings the settings and cards up to date.
-    fn follow_roster(&mut self, id: TeamId, effects: &mut TeamEffects, now: Timestamp) {
+    pub(crate) fn follow_roster(&mut self, id: TeamId, effects: &mut TeamEffects, now: Timestamp) {
         let Some(team) = self.team(id) else { return };
         let (name, was_joined) = (team.name().clone(), team.is_joined);
         let members = team.roster.members();

@@ -58,8 +58,9 @@ impl Checkpoint {
             self.teams().iter().any(|team| team.id() != id && team.approved.contains(&key));
         if let Some(peer) = self.peer_mut(key) {
             peer.team_ties.invited_to.take_if(|team| *team == id);
+            let chosen = peer.pending_rules().unwrap_or(peer.rules);
             peer.team_ties.follows_rules |=
-                is_new && !is_in_another && [Rules::default(), team_rules].contains(&peer.rules);
+                is_new && !is_in_another && [Rules::default(), team_rules].contains(&chosen);
         }
         if is_new {
             self.apply_team_rules(key);
@@ -102,8 +103,7 @@ impl Checkpoint {
         let is_due =
             self.peer(key).is_some_and(|peer| peer.team_ties.follows_rules && peer.rules != rules);
         let Some(peer) = self.peer_mut(key).filter(|_| is_due) else { return false };
-        peer.rules = rules;
-        peer.grants.retain(|grant| grant.survives(rules));
+        peer.set_rules(rules);
         let event = AuditEvent::new("rules_changed").peer(&peer.name).detail(rules);
         self.log(event);
         true

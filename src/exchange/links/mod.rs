@@ -419,7 +419,7 @@ impl Links {
             }
             // The peer may have been updated, or restored from a backup, since it last got the list.
             if greeting.presence.revision >= Revision::PROJECTS
-                && store.checkpoint.projects_readable_by(peer).next().is_some()
+                && store.checkpoint.projects_listed_for(peer).next().is_some()
             {
                 store.change(|tx| projects::announce(tx, peer)).ok();
             }

@@ -8,7 +8,7 @@ use drawbridge_model::{Invite, Name, Problem, PublicKey, RequestId};
 use super::{INVITE_EXPIRED, INVITE_UNKNOWN, INVITE_USED, Pairing, after_pairing};
 use crate::requests::stage::{Ending, Stage};
 use crate::requests::{Body, Direction, Kind, lifecycle};
-use crate::{State, Transaction};
+use crate::{State, Transaction, teams};
 
 /// Raises a Join card, and returns its id and the safety number. Nothing is dialed yet.
 pub fn join(tx: &mut Transaction, pasted: &str) -> Result<(RequestId, String), Problem> {
@@ -49,6 +49,30 @@ pub fn join(tx: &mut Transaction, pasted: &str) -> Result<(RequestId, String), P
 pub(crate) fn begin_dialing(tx: &mut Transaction, id: RequestId, name: Name) {
     lifecycle::update(tx, id, |request| request.peer_name = name);
     lifecycle::advance(tx, id, Stage::Queued);
+}
+
+/// The person says that both pages show the same safety number. Returns what to tell them.
+pub fn confirm_safety_number(tx: &mut Transaction, key: PublicKey) -> Result<String, Problem> {
+    let effects = tx.checkpoint.confirm_safety_number(key, tx.now)?;
+    teams::carry_out(tx, effects, None);
+    let name = tx.checkpoint.name_of(key);
+    Ok(match tx.checkpoint.peer(key) {
+        Some(_) => format!("Confirmed the safety number of {name}. What you chose now applies."),
+        None => format!("Confirmed. What you chose applies once {name} is paired."),
+    })
+}
+
+/// The person says that the safety numbers differ, which cancels the join or undoes the pairing.
+pub fn reject_safety_number(tx: &mut Transaction, key: PublicKey) -> Result<String, Problem> {
+    if let Some(id) = tx.checkpoint.join_with(key).map(|join| join.id) {
+        lifecycle::end(tx, id, Ending::CancelledHere);
+    } else {
+        let effects = tx.checkpoint.reject_inviter(key, tx.now)?;
+        teams::carry_out(tx, effects, None);
+    }
+    Ok("The computers are not paired. Someone may have replaced the invite, so ask for a new one \
+        over another channel."
+        .to_owned())
 }
 
 /// Takes the inviter's answer to a join that the person here approved.

@@ -15,8 +15,8 @@ pub use invites::{
     InviteId, InviteState, NewInvite, OpenInvite, create_invite, invite_state, open_invites,
     withdraw_invite,
 };
-pub use joiner::join;
 pub(crate) use joiner::{begin_dialing, hear_from_inviter};
+pub use joiner::{confirm_safety_number, join, reject_safety_number};
 pub(crate) use renaming::after_renaming;
 use serde::{Deserialize, Serialize};
 

@@ -152,8 +152,9 @@ impl Computer {
         action
     }
 
+    /// A joiner also confirms the safety number.
     pub fn accept(&mut self, kind: CardKind) {
-        self.touch(self.pairing(kind, None, true)).unwrap();
+        self.accept_with(kind, PairingSetup::default()).unwrap();
     }
 
     /// For the first peer.

@@ -29,6 +29,7 @@ mod reconcile;
 mod relay;
 mod removal;
 mod runs;
+mod safety_number;
 mod sign_in;
 mod tasks;
 mod teams;

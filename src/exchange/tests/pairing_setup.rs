@@ -28,18 +28,24 @@ fn share_of(project: &Project) -> ProjectShare {
 }
 
 impl Computer {
+    /// A joiner also confirms the safety number.
     pub fn accept_with(&mut self, kind: CardKind, setup: PairingSetup) -> Result<String, Problem> {
-        self.touch(self.pairing_with(kind, setup))
+        let message = self.touch(self.pairing_with(kind, setup))?;
+        if kind == CardKind::Join {
+            let key = self.store.checkpoint.joins().last().unwrap().invite.key;
+            self.transact(|tx| pairing::confirm_safety_number(tx, key))?;
+        }
+        Ok(message)
     }
 
-    fn offered_to_it(&mut self) -> Vec<String> {
+    pub fn offered_to_it(&mut self) -> Vec<String> {
         let projects = self.for_agent().peers().into_iter().flat_map(|peer| peer.projects);
         projects.map(|project| project.name.as_str().to_owned()).collect()
     }
 }
 
 /// Bob has a Join card for Alice.
-fn invited() -> World {
+pub fn invited() -> World {
     let mut world = World::new(&["alice", "bob"]);
     let code = world[ALICE].invite();
     world[BOB].join(&code).unwrap();

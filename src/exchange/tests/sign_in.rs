@@ -4,7 +4,7 @@
 use drawbridge_checkpoint::passkey::{PasskeyResponse, SignInAnswer, SignInCeremonies, Url};
 use drawbridge_checkpoint::{Action, verify_unlock};
 use drawbridge_model::{Digest, Problem, Timestamp};
-use drawbridge_store::{NewKey, PasskeySecret, Passphrase, Vault};
+use drawbridge_store::{NewKey, PasskeySecret, Passphrase, PrfInputId, Vault};
 use serde_json::json;
 use webauthn_authenticator_rs::WebauthnAuthenticator;
 
@@ -12,7 +12,8 @@ use super::world::*;
 use crate::account;
 
 fn random_secret() -> PasskeySecret {
-    serde_json::from_value(json!(Digest::random())).unwrap()
+    let secret = json!({ "output": Digest::random(), "input_id": PrfInputId::random() });
+    serde_json::from_value(secret).unwrap()
 }
 
 impl Computer {
@@ -36,7 +37,7 @@ impl Computer {
     }
 
     fn unlocking(&self) -> Vec<Vec<u8>> {
-        Vault::unlocking_credentials(&self.home).unwrap()
+        Vault::unlock_keys(&self.home).unwrap().into_iter().map(|key| key.credential_id).collect()
     }
 
     fn opens_with(&self, secret: &PasskeySecret) -> bool {
@@ -54,7 +55,6 @@ fn unlocking_takes_the_secret_and_a_fresh_signature_for_this_page() {
     let alice = &mut world[ALICE];
     assert!(alice.unlocking().is_empty());
     let secret = alice.give_secret();
-    assert!(!alice.start_touch(Action::RenewRecoveryCode).unwrap().wants_secret);
     assert!(!alice.opens_with(&random_secret()));
     let (vault, ids) = (Vault::open_with_secret(&alice.home, &secret).unwrap(), alice.unlocking());
     let verify = |answer: &SignInAnswer| verify_unlock(&vault, &[&origin()], answer);
@@ -72,6 +72,20 @@ fn unlocking_takes_the_secret_and_a_fresh_signature_for_this_page() {
     let answer = finish(signed.ceremony, now).unwrap();
     assert_eq!(finish(signed.ceremony, now).err(), Some(Problem::TouchSpent));
     assert_eq!((verify(&answer), alice.sign_in(&answer)), (Ok(()), Ok(())));
+}
+
+#[test]
+fn a_sign_in_or_a_touch_in_another_browser_renews_the_key_slot() {
+    let mut world = World::new(&["alice"]);
+    let alice = &mut world[ALICE];
+    let (first, second) = (alice.give_secret(), random_secret());
+    let answer = alice.answer_sign_in(&alice.unlocking(), origin());
+    alice.transact(|tx| account::sign_in_with_passkey(tx, &answer, Some(&second))).unwrap();
+    assert!(!alice.opens_with(&first) && alice.opens_with(&second));
+    assert_eq!(Vault::unlock_keys(&alice.home).unwrap()[0].input_id, second.input_id);
+
+    let third = alice.give_secret();
+    assert!(!alice.opens_with(&second) && alice.opens_with(&third));
 }
 
 #[test]

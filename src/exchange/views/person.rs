@@ -1,7 +1,7 @@
 //! The state of the approval page.
 
 use drawbridge_checkpoint::passkey::{PasskeyId, PasskeyLabel};
-use drawbridge_checkpoint::{Grant, LastChange, Pause, Peer, RulesView};
+use drawbridge_checkpoint::{Grant, Join, LastChange, Pause, Peer, RulesView};
 use drawbridge_model::gate::{GateSettings, ProjectRule};
 use drawbridge_model::{Access, Auditor, Name, Project, PublicKey, RequestId, Text, Timestamp};
 use schemars::JsonSchema;
@@ -12,7 +12,6 @@ use crate::notices::Notice;
 use crate::other_computers::OtherComputerView;
 use crate::pairing::{self, OpenInvite};
 use crate::requests::files::{LargestFile, TransferView, size_limit};
-use crate::requests::request::Request;
 use crate::requests::stage::Stage;
 use crate::requests::wording::Situation;
 use crate::requests::{files, task, typed_reply};
@@ -81,12 +80,18 @@ pub struct AgentItemView {
     can_reply: bool,
 }
 
-/// A join that the person has approved, and that waits for the inviter.
+/// A join that the person has approved. It waits for the inviter, or for the person to compare the
+/// safety number, or for both.
 #[derive(Serialize, JsonSchema)]
 pub struct JoinView {
-    id: RequestId,
+    /// The open request. `None` once the inviter has agreed.
+    id: Option<RequestId>,
+    key: PublicKey,
     peer: Name,
     safety_number: String,
+    is_verified: bool,
+    /// The computers are paired, and an Automatic rule waits for the comparison.
+    has_pending_rules: bool,
     message: String,
 }
 
@@ -138,7 +143,8 @@ impl<'a> PersonView<'a> {
         let mut cards: Vec<_> =
             state.separate_cards().map(|card| CardView::of(exchange, card, text_bytes)).collect();
         cards.sort_by_key(|card| card.created);
-        let joins = checkpoint.joins().iter().filter_map(|join| state.requests.get(join.id));
+        let joins = checkpoint.joins().iter().filter_map(|join| self.join_view(join));
+        let unverified = checkpoint.peers().iter().filter(|peer| peer.is_unverified());
         PageState {
             name: checkpoint.own_name().clone(),
             key: state.own_key,
@@ -151,7 +157,7 @@ impl<'a> PersonView<'a> {
             audit_problem: exchange.audit.problem().map(str::to_owned),
             last_change: checkpoint.last_change().cloned(),
             cards,
-            joining: joins.map(|request| self.join_view(request)).collect(),
+            joining: joins.chain(unverified.map(|peer| self.unverified_view(peer))).collect(),
             notices: state.notices.iter().cloned().collect(),
             peers: checkpoint.peers().iter().map(|peer| self.peer_view(peer)).collect(),
             other_computers: OtherComputerView::all(exchange),
@@ -193,12 +199,39 @@ impl<'a> PersonView<'a> {
         items
     }
 
-    fn join_view(self, request: &Request) -> JoinView {
-        JoinView {
-            id: request.id,
+    fn join_view(self, join: &Join) -> Option<JoinView> {
+        let request = self.state().requests.get(join.id)?;
+        Some(JoinView {
+            id: Some(request.id),
+            key: request.peer,
             peer: request.peer_name.clone(),
             safety_number: self.state().own_key.safety_number(&request.peer),
+            is_verified: join.is_verified,
+            has_pending_rules: false,
             message: self.situation().sentence(request),
+        })
+    }
+
+    fn unverified_view(self, peer: &Peer) -> JoinView {
+        let has_pending_rules = peer.has_pending_rules();
+        let checkpoint = &self.state().checkpoint;
+        let has_unlisted_projects = checkpoint.projects_listed_for(peer.key).count()
+            < checkpoint.projects_readable_by(peer.key).count();
+        let mut message = format!("Paired with {}.", peer.name);
+        if has_pending_rules {
+            message += " Until you confirm this number, your Automatic rules are Ask me.";
+        }
+        if has_unlisted_projects {
+            message += " That computer learns the names of your projects only once you confirm.";
+        }
+        JoinView {
+            id: None,
+            key: peer.key,
+            peer: peer.name.clone(),
+            safety_number: self.state().own_key.safety_number(&peer.key),
+            is_verified: false,
+            has_pending_rules,
+            message,
         }
     }
 

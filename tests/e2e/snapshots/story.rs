@@ -75,7 +75,10 @@ impl Story {
             let message = self[who].page.touch(action);
             self.record(who, &format!("approves {kind}"), &json!({ "message": message }));
             match who {
-                BOB => drop(self[ALICE].page.card("pair")),
+                BOB => {
+                    self[ALICE].page.card("pair");
+                    self[BOB].page.confirm_safety_numbers();
+                }
                 _ => [ALICE, BOB].into_iter().for_each(|who| self[who].await_online(true)),
             }
             self.observe();

@@ -144,8 +144,26 @@ impl Page {
         self.touch(Self::approval_of(&self.card(kind)))
     }
 
+    /// A joiner also confirms the safety number.
     #[track_caller]
     pub fn pair(&mut self, kind: &str, trusted: bool) {
+        self.touch_pairing_card(kind, trusted);
+        if kind == "join" {
+            self.confirm_safety_numbers();
+        }
+    }
+
+    /// An earlier binary has nothing to confirm, and a join with a bad invite can end at any moment.
+    pub fn confirm_safety_numbers(&self) {
+        for join in self.state()["joining"].as_array().unwrap() {
+            if join["is_verified"] == false {
+                self.post("join/compare", json!({ "key": join["key"], "matches": true }));
+            }
+        }
+    }
+
+    #[track_caller]
+    pub fn touch_pairing_card(&mut self, kind: &str, trusted: bool) {
         let card = self.card(kind);
         self.touch(json!({
             "type": "pair", "id": card["id"], "digest": card["digest"], "name": card["peer"],

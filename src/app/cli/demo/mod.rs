@@ -13,7 +13,7 @@ use drawbridge_api::Wait;
 use drawbridge_api::results::JoinResult;
 use drawbridge_api::tools::{AskPeer, CheckInbox, GetReply, JoinWithInvite, ReplyToPeer};
 use drawbridge_checkpoint::Action;
-use drawbridge_exchange::{Setup, account};
+use drawbridge_exchange::{Setup, account, pairing};
 use drawbridge_model::{Bytes, NetworkSettings, RequestId, RequestState};
 use drawbridge_net::{NetworkScope, NetworkSetup};
 use drawbridge_platform::Home;
@@ -108,6 +108,9 @@ async fn take_tour(tour: &Tour, sam: &mut Teammate, scratch: &Path) -> Result<()
         );
         tour.show(1, "Pair with a teammate", &text);
         if sam.approve_until_finished(result.request.id).await? == RequestState::Done {
+            let peer = sam.node.read_as_person(|view| Ok(view.page_state().peers.pop())).await?;
+            let key = peer.context("sam is not paired")?.key;
+            sam.node.transact(move |tx| pairing::confirm_safety_number(tx, key)).await?;
             break;
         }
         news = "Nothing was paired, so sam tries again with a new invite.";

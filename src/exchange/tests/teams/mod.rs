@@ -3,7 +3,7 @@
 mod random_changes;
 
 use drawbridge_checkpoint::teams::TeamChange;
-use drawbridge_checkpoint::{Action, Asker, CardKind};
+use drawbridge_checkpoint::{Action, Asker, CardKind, PairingSetup};
 use drawbridge_model::team::{Roster, RosterChange, TeamId};
 use drawbridge_model::wire::{Frame, Message};
 use drawbridge_model::{Problem, Project, ProjectAccess, RequestId, RequestState, Rule, Rules};
@@ -33,6 +33,15 @@ impl World {
     fn pair_into(&mut self, team: TeamId, admin: usize, joiner: usize) {
         let invite = self[admin].transact(|tx| pairing::create_invite(tx, Vec::new(), Some(team)));
         self.join(joiner, &invite.unwrap().code);
+        self[admin].accept(CardKind::Pair);
+        self.settle();
+    }
+
+    /// The joiner does not compare the safety number.
+    fn pair_unverified(&mut self, team: TeamId, admin: usize, joiner: usize) {
+        let invite = self[admin].transact(|tx| pairing::create_invite(tx, Vec::new(), Some(team)));
+        self[joiner].join(&invite.unwrap().code).unwrap();
+        self.touch_join(joiner, PairingSetup::default());
         self[admin].accept(CardKind::Pair);
         self.settle();
     }
@@ -120,6 +129,36 @@ fn five_computers_link_through_four_pairings_and_one_more_touch_each() {
         assert_eq!(world.online_peers(who), others);
         assert!(world[who].cards().is_empty());
     }
+}
+
+#[test]
+fn an_inviter_gets_what_is_set_for_a_team_only_once_the_numbers_match() {
+    let (mut world, team) = full_team(2);
+    let rules = Rules::trusted_teammate();
+    world.change_team(BOB, TeamChange::SetRules { team, rules }).unwrap();
+    world.share_with_team(BOB, team, ProjectAccess::Read);
+    world.add("carol");
+    world.pair_into(team, ALICE, CAROL);
+    let key = world[CAROL].key();
+    world.change_team(ALICE, TeamChange::MakeAdmin { team, key }).unwrap();
+
+    world.pair_unverified(team, CAROL, BOB);
+    world.reconnect();
+    assert_eq!(world.rules_for(BOB, CAROL), json!(Rules::default()));
+    assert_eq!(world.offered(BOB, CAROL), 0);
+    assert!(world.compare_numbers(BOB, CAROL, true));
+    assert_eq!((world.rules_for(BOB, CAROL), world.offered(BOB, CAROL)), (json!(rules), 1));
+}
+
+#[test]
+fn numbers_that_differ_also_remove_the_team_that_the_invite_brought() {
+    let (mut world, team) = full_team(2);
+    world.add("carol");
+    world.pair_unverified(team, ALICE, CAROL);
+    assert!(world[CAROL].store.checkpoint.teams()[0].is_joined);
+    assert!(world.introduction(CAROL).is_some());
+    assert!(world.compare_numbers(CAROL, ALICE, false));
+    assert!(world[CAROL].store.checkpoint.teams().is_empty() && world[CAROL].cards().is_empty());
 }
 
 #[test]

@@ -28,8 +28,10 @@ pub fn pair(inviter: &mut Node, joiner: &mut Node) -> Instant {
 }
 
 pub fn pair_with_invite(inviter: &mut Node, joiner: &mut Node, code: &str) -> Instant {
-    let id = joiner.visit().join(code, true);
+    let id = joiner.visit().agent.call("join_with_invite", json!({ "code": code }))["id"].take();
+    joiner.visit().page.touch_pairing_card("join", true);
     let touched = Instant::now();
+    joiner.visit().page.confirm_safety_numbers();
     within(LINK_TIMEOUT_SECONDS, "the join to reach the inviter", || {
         inviter.visit().page.cards().into_iter().find(|card| card["kind"] == "pair")
     });
