@@ -479,6 +479,12 @@ impl CheckedItem for ToAgent {
     }
 }
 
+/// Does the slow part of checking a long incoming message ahead of time, on the caller's thread. The
+/// screens remember what they found, and the checkpoint still asks them itself.
+pub fn prescreen(message: &Message) {
+    screen_incoming(message);
+}
+
 pub(crate) fn screen_incoming(message: &Message) -> Vec<Flag> {
     let mut flags = screen_message(message, policy::for_incoming(message.kind()).screens);
     if let Message::FileRequest { path, .. } = message {

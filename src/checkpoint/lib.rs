@@ -45,7 +45,7 @@ use drawbridge_screen::{Flag, FlagKind};
 use drawbridge_store::search::IndexedTable;
 use drawbridge_store::{AuditEvent, Batch, Durable, ONLY, Rekey, Table, Vault, VaultError};
 pub use grant::{Asker, Grant, GrantId};
-pub use item::{ChosenBy, FileOrigin, FromDisk, ToAgent, ToPeer};
+pub use item::{ChosenBy, FileOrigin, FromDisk, ToAgent, ToPeer, prescreen};
 pub use pairing::{PairingSetup, ProjectShare};
 pub use pause::Pause;
 pub use policy::CardKind;

@@ -17,6 +17,7 @@ mod intent;
 mod mentions;
 mod phrases;
 mod position;
+mod recent;
 mod shapes;
 mod spans;
 mod table;
@@ -36,6 +37,7 @@ pub use files::{
 };
 use fold::Folded;
 pub use position::TextPosition;
+pub use recent::are_long;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use shapes::{Confidence, KnownSecrets, Secret, SecretReader};
@@ -145,7 +147,7 @@ impl Flag {
 /// that only repeats what an earlier one of its kind has marked is left out.
 pub fn flags(screens: &[Screen], texts: &[&str]) -> Vec<Flag> {
     let mut flags = Vec::<Flag>::new();
-    for flag in every_flag(screens, texts) {
+    for flag in recent::remembered_or(screens, texts, || every_flag(screens, texts)) {
         let marked = || {
             flags
                 .iter()

@@ -4,16 +4,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
+use drawbridge_checkpoint::prescreen;
 use drawbridge_exchange::{Effect, PipeId};
 use drawbridge_model::PublicKey;
 use drawbridge_model::limits::{MAX_FRAME_BYTES, MAX_IN_FLIGHT};
 use drawbridge_model::network::{LinkSignal, PathKind, PipeRoute, Transport};
-use drawbridge_model::wire::Frame;
+use drawbridge_model::wire::{AckStatus, Frame};
 use drawbridge_net::{ConnectedPipe, ControlWriter, Pipe, PipeError};
 use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Node;
+use super::blocking::blocking;
 use super::heartbeat::{Heartbeat, TICK};
 use super::pipes::Effects;
 
@@ -56,6 +58,8 @@ impl Node {
         let call_backs = Arc::new(Semaphore::new(CALL_BACKS_AT_ONCE));
 
         let reading = async {
+            // A peer whose messages are being turned away is not worth the work of screening them.
+            let mut was_turned_away = false;
             loop {
                 let frame = reader.receive(MAX_FRAME_BYTES).await?;
                 heartbeat.update().begin_handling(&frame, Instant::now());
@@ -74,9 +78,11 @@ impl Node {
                     }
                     (Frame::Approver { body }, _) => self.handle_approver_frame(id, body).await?,
                     (frame, _) => {
+                        let frame = if was_turned_away { frame } else { prescreened(frame).await };
                         if let Some(ack) =
                             self.run(move |exchange| exchange.handle_frame(id, frame)).await?
                         {
+                            was_turned_away = !matches!(ack.1, AckStatus::Stored { .. });
                             acks.send(ack).await?;
                         }
                     }
@@ -159,6 +165,20 @@ impl Node {
             // If a signal is still waiting to be written, a second one would add nothing.
             signal.map(|signal| signals.try_send(signal));
         }
+    }
+}
+
+/// Screens a long message away from the exchange's thread, which other peers' messages need.
+async fn prescreened(frame: Frame) -> Frame {
+    match frame {
+        Frame::Message { number, message } if drawbridge_screen::are_long(&message.texts()) => {
+            blocking(move || {
+                prescreen(&message);
+                Frame::Message { number, message }
+            })
+            .await
+        }
+        frame => frame,
     }
 }
 
