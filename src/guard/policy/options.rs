@@ -63,9 +63,14 @@ impl ParsedOptions {
                     None => (arg.text.clone(), None),
                 });
             } else {
-                // No real program has more flags than this, and each one costs a search through a
-                // list.
-                for (index, letter) in arg.char_indices().skip(1).take(64) {
+                // Each flag costs a search through a list, and a third copy of one changes nothing.
+                let mut counts = [0u8; 128];
+                for (index, letter) in arg.char_indices().skip(1) {
+                    let count = &mut counts[(letter as usize).min(127)];
+                    if *count == 2 {
+                        continue;
+                    }
+                    *count += 1;
                     let name = format!("-{letter}");
                     if !in_list(&name, value_flags) {
                         options.flags.push((name, None));

@@ -114,3 +114,10 @@ proptest! {
         prop_assert!(classes(&command).contains(&RiskClass::GitDestructive), "{}", command);
     }
 }
+
+#[test]
+fn a_flag_is_seen_after_any_number_of_others() {
+    let padded = format!("git push -{}f", "v".repeat(1000));
+    assert!(!classes(&padded).is_empty());
+    assert_eq!(classes(&padded), classes("git push -f"));
+}
