@@ -29,8 +29,8 @@ fn main() {
     if target.ends_with("-linux-gnu") && is_native && env::var_os("RUSTC_LINKER").is_none() {
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
 
-        // Packed relocations save the hook a fifth of its time, but need glibc 2.36 to run. A package
-        // must also run on older systems than the one that built it.
+        // Packed relocations cut the running time of `drawbridge hook` by a fifth, but need glibc
+        // 2.36 to run. A package must also run on older systems than the one that built it.
         println!("cargo::rerun-if-env-changed=DRAWBRIDGE_RELEASE_VERSION");
         let is_package = env::var_os("DRAWBRIDGE_RELEASE_VERSION").is_some();
         let is_optimised = env::var("PROFILE").is_ok_and(|profile| profile == "release");

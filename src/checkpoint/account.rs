@@ -39,8 +39,8 @@ impl Checkpoint {
         self.authority().passkeys.unlocking().collect()
     }
 
-    /// The signature alone signs in. The secret, which differs in each browser, renews the passkey's
-    /// key slot.
+    /// The passkey's signature is enough to sign in. Its PRF secret, which differs in each browser,
+    /// is used to renew the passkey's key slot.
     pub fn sign_in(
         &mut self,
         answer: &SignInAnswer,

@@ -479,8 +479,8 @@ impl CheckedItem for ToAgent {
     }
 }
 
-/// Does the slow part of checking a long incoming message ahead of time, on the caller's thread. The
-/// screens remember what they found, and the checkpoint still asks them itself.
+/// Does the slow part of checking a long incoming message ahead of time, on the caller's thread.
+/// The checkpoint still screens the message later, but then gets a cached result.
 pub fn prescreen(message: &Message) {
     screen_incoming(message);
 }

@@ -1,5 +1,6 @@
-//! A joiner touches Join before it can compare the safety number, so the inviter may be whoever
-//! swapped the invite. What would reach that computer with no card waits for the comparison.
+//! A joiner approves the Join card before the safety numbers can be compared, so the inviter may be
+//! an attacker who replaced the invite. Anything that would be sent to the inviter without a card
+//! therefore waits until the person confirms that the numbers match.
 
 use drawbridge_model::team::TeamId;
 use drawbridge_model::{Problem, ProjectId, PublicKey, Rules, Timestamp};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::teams::TeamEffects;
 use crate::{Checkpoint, Peer};
 
-/// What the Join touch authorised, and what takes effect once the safety numbers match.
+/// The choices on the approved Join card that take effect only once the safety numbers match.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PendingSetup {
@@ -35,7 +36,8 @@ impl Peer {
         self.pending.as_ref()?.rules
     }
 
-    /// A later confirmation of the safety number does not bring back the rules of the Join card.
+    /// Also drops any pending rules from the Join card, so that confirming the safety number later
+    /// does not overwrite these.
     pub(crate) fn set_rules(&mut self, rules: Rules) {
         self.rules = rules;
         self.grants.retain(|grant| grant.survives(rules));
@@ -79,8 +81,8 @@ impl Checkpoint {
         Ok(effects)
     }
 
-    /// Unpairs an inviter whose safety number differs, and forgets the team that it brought. This
-    /// only restricts access, so it needs no touch.
+    /// Unpairs an inviter whose safety number differs, and forgets any team that was joined only
+    /// through its invite. This only restricts access, so it needs no touch.
     pub fn reject_inviter(
         &mut self,
         key: PublicKey,

@@ -113,7 +113,8 @@ impl Exchange {
         self.expire(None)
     }
 
-    /// Whether nothing waits for a time that must be kept to the second.
+    /// Whether there is no card, open request, unsent message or pending retry, so that timeouts
+    /// need not be checked every second.
     pub fn is_idle(&self) -> bool {
         let state = self.state();
         state.checkpoint.cards().next().is_none()

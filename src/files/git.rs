@@ -73,8 +73,9 @@ impl GitFiles {
         Ok(Self { top: top.to_owned(), paths })
     }
 
-    /// Lists enough to judge the direct contents of `folder`, and the targets of the links among
-    /// them. A subfolder with a tracked file is not searched, which spares git nearly all its work.
+    /// Lists only the files that are needed to tell whether git ignores the direct contents of
+    /// `folder`, and the targets of the links among them. A subfolder with a tracked file is not
+    /// searched, which spares git nearly all its work.
     pub fn list_one_level(top: &Path, folder: &Path) -> io::Result<Self> {
         let is_nested = folder != top && is_repository(folder);
         let Some(entries) = folder.read_dir().ok().filter(|_| !is_nested) else {

@@ -29,7 +29,8 @@ pub enum IgnoreRules {
     Unknown(Rc<str>),
 }
 
-/// Given the top of a repository, lists what is needed to judge a path in it.
+/// Given the top of a repository, lists the files that are needed to tell whether a path in it is
+/// ignored.
 type Lister<'a> = &'a dyn Fn(&Path, &Path) -> io::Result<Rc<GitFiles>>;
 
 impl IgnoreRules {
@@ -38,8 +39,8 @@ impl IgnoreRules {
         Self::listed_by(&list_all, source)
     }
 
-    /// Like [`Self::of`], but not fit to be [entered](Self::enter), and so much faster in a large
-    /// repository.
+    /// Like [`Self::of`], but much faster in a large repository, because it covers only the
+    /// folder's direct contents. Do not call [`Self::enter`] on the result.
     pub fn of_one_level(source: &FileSource) -> Self {
         let path = source.path();
         let list = |top: &Path, needed: &Path| match needed == path {

@@ -146,7 +146,7 @@ impl<'a> FileChanges<'a> {
         self.judge_content(SensorTool::Write, path, None);
     }
 
-    /// Keeps a file for a snapshot, although the action may well leave it alone.
+    /// Keeps a file's content for a snapshot, in case the action overwrites it.
     pub fn may_overwrite(&mut self, path: &Path) {
         if let Some(text) = self.take_text(path) {
             self.texts.insert(path.to_owned(), text);

@@ -44,11 +44,12 @@ pub struct Judgement {
     pub unsaved: Vec<(PathBuf, String)>,
     /// The files that the action removes by name, and that only their snapshots can bring back.
     pub(super) removed: Vec<PathBuf>,
-    /// The files that the action overwrites with no snapshot, and that git cannot give back.
+    /// The files that the action overwrites with no snapshot, and that git cannot restore.
     pub(super) overwritten: Vec<PathBuf>,
     /// The other files that it overwrites. Git is not asked about them, since they get a snapshot.
     pub(super) overwritten_after_snapshot: Vec<PathBuf>,
-    /// The uncommitted work where the action unpacks or copies files that could not be listed.
+    /// The uncommitted files in the destination of a copy or an archive whose contents could not be
+    /// listed. Any of them may be overwritten.
     pub(super) at_risk: Vec<PathBuf>,
     /// The folders that the action moves into build output or a temporary folder.
     pub(super) moved_aside: Vec<MovedFolder>,

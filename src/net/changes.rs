@@ -13,7 +13,8 @@ use super::shared_conditions::SharedConditions;
 const POLL_INTERVAL: Duration = Duration::from_secs(4);
 /// Without any address, the computer is probably between two networks.
 const POLL_INTERVAL_WITH_NO_NETWORK: Duration = Duration::from_secs(1);
-/// A gap longer than the wait and any delay that a busy computer would add to it.
+/// A longer gap between two polls means that the computer slept or its clock was changed. This
+/// exceeds the poll interval plus any delay that a busy computer would add.
 const CLOCK_JUMP: Duration = Duration::from_secs(13);
 
 #[derive(Clone)]

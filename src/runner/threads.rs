@@ -1,4 +1,4 @@
-//! Shares work on the disk between the cores.
+//! Spreads file system work over several threads.
 
 use std::thread::{self, ScopedJoinHandle};
 

@@ -42,13 +42,13 @@ pub struct ColourFilter {
 }
 
 impl ColourFilter {
-    /// `bytes` has what earlier calls kept, and from `fresh` on the next part. Returns how many
-    /// bytes are left.
+    /// Removes the codes in place, and returns the new length. `bytes[..fresh]` is the output of
+    /// earlier calls, and `bytes[fresh..]` is the new input.
     pub fn remove(&mut self, bytes: &mut [u8], fresh: usize) -> usize {
         static JSON_ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(JSON_ESCAPE_START));
         let raw = |bytes: &[u8], from| Some(from + memchr::memchr(ESCAPE, &bytes[from..])?);
         let in_json = |bytes: &[u8], from| Some(from + JSON_ESCAPE.find(&bytes[from..])?);
-        // The bytes from `unmoved` on are still in place, and belong at `kept`.
+        // `kept` is the write position, and `unmoved` is the read position.
         let (mut kept, mut unmoved) = (fresh - self.undecided, fresh - self.undecided);
         let (mut next_raw, mut next_in_json) = (raw(bytes, kept), in_json(bytes, kept));
         while let Some(start) = next_raw.into_iter().chain(next_in_json).min() {

@@ -87,7 +87,7 @@ pub fn credential_places() -> impl Iterator<Item = &'static str> {
 
 /// Whether a file with this name is where a browser keeps passwords or cookies, in any folder.
 pub fn is_browser_store(name: &str) -> bool {
-    // The guard asks about every path, and most can do without compiling the pattern.
+    // The guard asks about every path, so a prefix test avoids compiling the pattern for most.
     let name = format!("/{}", name.to_lowercase());
     ["/login", "/cookies", "/key"].iter().any(|start| name.starts_with(start))
         && table::rule(BROWSER_PROFILES).path.iter().any(|path| path.is_match(name.as_bytes()))

@@ -1,10 +1,11 @@
 //! Opening the vault with a passkey instead of the passphrase.
 //!
 //! A passkey with WebAuthn's PRF extension gives the same secret for the same input. The input is
-//! random and never leaves the page's own storage, because any page on `localhost` can ask the
-//! passkey. The secret is the seed of a key pair, and the data key is sealed to its public half. The
-//! secret itself is stored nowhere, not even in the vault: whoever once opened an old copy could
-//! otherwise open the data key that a new passphrase brings.
+//! random and never leaves the page's own storage, because any page on `localhost` that knew it
+//! could ask the passkey for the secret. The secret is the seed of a key pair, and the data key is
+//! sealed to its public half. The secret itself is stored nowhere, not even in the vault:
+//! otherwise, anyone who had opened an old copy of the vault could also unseal the new data key
+//! after the passphrase is changed.
 
 use drawbridge_model::{Bytes, Digest, Identity, PublicKey};
 use drawbridge_platform::Home;
@@ -56,7 +57,7 @@ impl PasskeySecret {
 }
 
 impl Vault {
-    /// The passkeys that can open the vault. Reading them takes no key.
+    /// The passkeys that can open the vault. This works while the vault is locked.
     pub fn unlock_keys(home: &Home) -> Result<Vec<UnlockKey>, VaultError> {
         let slots = Store::open(&home.vault())?.key_slots()?;
         Ok(slots.into_iter().map(|slot| slot.owner).collect())

@@ -77,7 +77,7 @@ fn the_asker_hears_what_a_patch_lacks_and_that_its_task_failed() {
 #[test]
 fn a_build_in_the_original_does_not_pass_for_a_build_of_the_tasks_code() {
     let (mut alice, mut bob) = woken("echo broken > a.txt; echo Done.");
-    // As Cargo and make do, this builds only if the product is older than its source.
+    // As Cargo and make do, this builds only if the output is older than its source.
     let command = "mkdir -p target; [ target/a -nt a.txt ] || cp a.txt target/a; grep old target/a";
     bob.page.touch(project_for_tasks(&bob, json!({ "test_command": command })));
     bob.scratch.write("project/.gitignore", "target\n");

@@ -59,11 +59,11 @@ pub struct PipeEffects {
 }
 
 const TICK: Duration = Duration::from_secs(1);
-/// While nothing waits, and no event has come for `IDLE_AFTER`, the thread wakes only this often.
-/// The next event still finds everything expired that should be.
+/// While the exchange is idle, and no event has come for `IDLE_AFTER`, the thread wakes only this
+/// often. Anything that is due to expire still does so before the next event is handled.
 const IDLE_TICK: Duration = Duration::from_secs(8);
 const IDLE_AFTER: Duration = Duration::from_secs(2);
-/// A wait that takes this much too long means that the computer was asleep.
+/// A wait that overruns by this much means that the computer was asleep.
 const SLEEP_THRESHOLD: Duration = Duration::from_secs(10);
 
 impl Engine {

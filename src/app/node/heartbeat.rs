@@ -1,5 +1,5 @@
 //! Tells a dead link from a quiet one. The wait for an answer is counted in ticks, so that a stall
-//! of this node's own is not taken for the peer's. A quiet link does not tick, to save power.
+//! in this node is not mistaken for a silent peer. A quiet link does not tick, to save power.
 
 use std::time::Duration;
 
@@ -83,7 +83,7 @@ impl Heartbeat {
         if self.reader != Reader::Handling {
             self.has_heard_since_tick = false;
             if now >= self.last_heard + SILENCE {
-                // The second by which the beat is overdue counts as the first tick.
+                // The beat is already one second late, which counts as the first tick.
                 self.ticks_unanswered.get_or_insert(1);
             }
             self.ticks_unanswered = self.ticks_unanswered.map(|ticks| ticks + 1);
@@ -94,7 +94,7 @@ impl Heartbeat {
             _ if self.owes_beat || now >= self.next_beat => LinkSignal::Beat,
             _ => return Ok(None),
         };
-        // A side that has just followed the peer's beat lets the peer go first next time too.
+        // After answering the peer's beat, wait a second longer so that the peer is first again.
         let follows = now < self.last_heard + TICK;
         self.next_beat = now + if follows { SILENCE } else { BEAT_EVERY };
         self.owes_beat = false;
@@ -106,7 +106,8 @@ impl Heartbeat {
 mod tests {
     use super::*;
 
-    /// Over a minute: the second at which the link is dead, if any, and the numbers of ticks and signals.
+    /// Simulates one minute. Returns the second at which the link was found dead, if it was, and
+    /// the numbers of ticks and signals.
     fn run(mut before_tick: impl FnMut(&mut Heartbeat, u32, Instant)) -> (Option<u32>, u32, u32) {
         let start = Instant::now();
         let (mut heartbeat, mut ticks, mut signals) = (Heartbeat::new(start), 0, 0);

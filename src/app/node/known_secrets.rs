@@ -31,7 +31,8 @@ impl Node {
         }
     }
 
-    /// Makes the slow searches in the background, so that a call seldom has to wait for one.
+    /// Repeats the slow, full search for secret files in the background, so that an agent's call
+    /// seldom has to wait for it.
     pub(super) async fn keep_secrets_known(self) {
         let mut changes = self.0.version.clone();
         loop {

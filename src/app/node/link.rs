@@ -58,7 +58,7 @@ impl Node {
         let call_backs = Arc::new(Semaphore::new(CALL_BACKS_AT_ONCE));
 
         let reading = async {
-            // A peer whose messages are being turned away is not worth the work of screening them.
+            // While a peer's messages are being turned away, screening them early is wasted work.
             let mut was_turned_away = false;
             loop {
                 let frame = reader.receive(MAX_FRAME_BYTES).await?;
@@ -168,7 +168,8 @@ impl Node {
     }
 }
 
-/// Screens a long message away from the exchange's thread, which other peers' messages need.
+/// Screens a long message on another thread, so that it does not delay other peers' messages on the
+/// exchange's thread.
 async fn prescreened(frame: Frame) -> Frame {
     match frame {
         Frame::Message { number, message } if drawbridge_screen::are_long(&message.texts()) => {
@@ -187,7 +188,8 @@ impl SharedHeartbeat {
         self.heartbeat.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Also ends the wait of a quiet link, whose next tick may now be due at another time.
+    /// Locks the heartbeat for a change, and wakes the task that waits for the next tick, because
+    /// the change may move that tick.
     fn update(&self) -> MutexGuard<'_, Heartbeat> {
         self.updated.notify_one();
         self.lock()

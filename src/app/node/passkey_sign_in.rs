@@ -59,7 +59,8 @@ impl PasskeySignIn {
     }
 }
 
-/// A locked node needs the passkey's secret, which only the browser that made the slot can get.
+/// A locked node needs the passkey's secret, which can be derived only in the browser where the
+/// passkey's key slot was made.
 fn can_sign_in(key: &UnlockKey, locked: bool, browser: SignInQuery) -> bool {
     !locked || browser.input_id == Some(key.input_id)
 }

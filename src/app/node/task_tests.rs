@@ -35,7 +35,8 @@ pub(super) async fn after_task(
     let started = SystemTime::now();
     let (mut outcome, copy) = test_copy(&job, location, changes, conversation, &[], stop).await?;
     if let Some(copy) = copy.filter(|_| outcome.exit_status == Ok(0)) {
-        // Cargo and make take a product that is newer than the copy's sources for a build of them.
+        // Cargo and make skip the build if its output is newer than the sources, so the tests may
+        // have run a build that the person made meanwhile in the original folder.
         let rebuilt = blocking(move || worktree::built_since(&copy, started)).await;
         if !rebuilt.is_empty() {
             (outcome, _) = test_copy(&job, location, changes, conversation, &rebuilt, stop).await?;
@@ -192,7 +193,8 @@ async fn run(
 }
 
 /// Node.js loads a package's built files without checking that they are newer than its sources. So
-/// the tests of a changed package do without the person's build, and can pass only on their own.
+/// the tests of a changed package run without the person's build output, so that stale output
+/// cannot make them pass.
 fn drop_stale_output(checkout: &mut Checkout, is_changed: impl Fn(&Path) -> bool) {
     checkout.dependencies.retain(|folder| {
         let package = folder.parent().unwrap_or(folder);

@@ -1,5 +1,6 @@
-//! The page's API. Signing in is enough to view and deny. Allowing anything needs a touch,
-//! which a joiner gives before it confirms the safety number.
+//! The page's API. Signing in is enough to view and deny. Allowing anything needs a touch.
+//! Confirming a safety number needs none, because it applies only what the joiner's earlier touch
+//! authorised.
 
 use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
 use axum::http::header;

@@ -125,7 +125,7 @@ impl Passkeys {
     }
 
     /// The caller has verified a signature of that passkey, which came with the secret. Each
-    /// browser gets another secret, and only the latest one unlocks.
+    /// browser gets a different secret, and only the latest one unlocks.
     pub(crate) fn allow_unlocking(&mut self, id: PasskeyId, secret: &PasskeySecret) {
         self.unlock_keys.insert(id, (secret.public_key(), secret.input_id));
     }

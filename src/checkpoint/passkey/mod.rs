@@ -162,7 +162,8 @@ impl<A> Ceremonies<A> {
         let (options, state) =
             self.webauthn.start_passkey_authentication(&passkeys.keys).map_err(rejected)?;
         let ceremony = self.remember(Ceremony::Touch(state, action), now);
-        // A security key gives no secret when it is enrolled, and this browser may be a new one.
+        // Every touch asks for the PRF secret, because a security key gives none when it is
+        // enrolled, and because the secret differs in each browser.
         Ok(Challenge { ceremony, options, wants_secret: true })
     }
 

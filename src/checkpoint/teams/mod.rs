@@ -175,7 +175,8 @@ impl Checkpoint {
         let is_invited = peer.team_ties.invited_to == Some(id)
             && members.contains_key(&key)
             && members.contains_key(&self.own_key);
-        // A team that is joined already may have rules, a grant and projects to give. A new one has none.
+        // An unverified peer must not get the rules, grant and projects of a team that this
+        // computer is already in. A newly joined team has none of those yet.
         if !is_invited || (team.is_joined && peer.is_unverified()) {
             return false;
         }

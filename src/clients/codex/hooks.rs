@@ -1,4 +1,4 @@
-//! Codex's hooks. It uses the same events, settings and replies as Claude Code.
+//! Codex's hooks. Codex uses the same events, settings and replies as Claude Code.
 
 use std::path::Path;
 
@@ -79,7 +79,8 @@ impl HookInstaller for Codex {
         Some([instructions, if is_global { "" } else { in_project }].concat())
     }
 
-    /// Codex keeps the hash of each hook that the person has trusted, under the hook's position.
+    /// Codex keeps the hash of each hook that the person has trusted, under a key made of the hooks
+    /// file's path, the event and the hook's position in that event's list.
     fn is_trusted(&self, hooks: &InstalledHooks) -> bool {
         let config = (hooks.read_user_file)(CONFIG_FILE);
         let names = ["pre_tool_use", "post_tool_use", "stop"];

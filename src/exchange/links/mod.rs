@@ -127,7 +127,7 @@ impl Links {
         self.pipes.link_to(peer).is_some_and(|(_, link)| link.is_busy(is_opening, now))
     }
 
-    /// Whether a dial or a round of mail is to be tried again after a pause.
+    /// Whether a dial or an exchange of mail with a relay is waiting to be retried.
     pub fn is_backing_off(&self, now: Timestamp) -> bool {
         self.pipes.is_backing_off(now) || self.mail.is_due_soon(now)
     }

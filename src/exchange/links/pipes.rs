@@ -269,7 +269,7 @@ impl Pipes {
         }
     }
 
-    /// Whether any computer is to be dialed again after a pause.
+    /// Whether any computer is to be dialed again after a delay.
     pub fn is_backing_off(&self, now: Timestamp) -> bool {
         self.back_offs.values().any(|back_off| Wait::is_running(Some(back_off.wait), now))
     }

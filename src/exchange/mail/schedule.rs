@@ -121,7 +121,7 @@ impl MailSchedule {
         }
     }
 
-    /// Whether any round waits for less than the usual time between two checks.
+    /// Whether any exchange of mail is waiting out a delay that is shorter than `CHECK_EVERY`.
     pub fn is_due_soon(&self, now: Timestamp) -> bool {
         self.0.values().any(|schedule| {
             let waits = schedule.link_ended.map(|ended| (ended, WAIT_AFTER_LINK));

@@ -156,7 +156,7 @@ impl AgentJobs {
     pub fn finish(&mut self, store: &mut StateStore, id: RunId, result: AgentJobResult) {
         let Some(RunningJob { request, stop, .. }) = self.running.remove(&id) else { return };
         if self.is_shutting_down {
-            // The node waits for this, even if nothing that is stored changes.
+            // Shutdown waits for jobs to end, so signal a change even if nothing stored changes.
             store.note_change();
         }
         if let AgentJobResult::Ran(_, transcript) = &result {

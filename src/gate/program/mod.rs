@@ -31,9 +31,9 @@ pub struct Module {
     pub imports: Vec<(Name, Option<Name>)>,
     /// The modules of `from m import *` and `export * from "m"`.
     pub wildcards: Vec<Name>,
-    /// Each mention with its unit, sorted.
+    /// Sorted pairs of a name's hash and the index of a unit that uses the name.
     by_mention: OnceLock<Vec<(u32, usize)>>,
-    /// Each unit with each of its functions, sorted.
+    /// Sorted pairs of a unit's index and the index of one of its functions.
     by_unit: OnceLock<Vec<(usize, usize)>>,
 }
 

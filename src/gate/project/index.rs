@@ -27,7 +27,7 @@ pub enum IndexStore {
     /// One file for each project. `start_build` gets a project's path, and must have
     /// [`Projects::build_index`](super::Projects::build_index) run in the background.
     Folder { folder: PathBuf, start_build: Arc<dyn Fn(&Path) + Send + Sync> },
-    /// Such a folder, from which an index is read if it is there. Nothing is written.
+    /// Like `Folder`, but an existing index is only read, and none is written.
     ReadOnly { folder: PathBuf },
     /// The index is kept in memory. This is for a woken run, whose gate must not depend on a file
     /// that an agent could write.

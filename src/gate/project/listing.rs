@@ -111,7 +111,7 @@ impl Iterator for Walk<'_> {
         });
         let mut files = Vec::new();
         for (folder, contents) in batch {
-            // A folder that there was no time for stays pending.
+            // A folder that was not read before the deadline stays pending.
             let contents = contents.unwrap_or(Contents { files: vec![], folders: vec![folder] });
             files.extend(contents.files);
             self.pending.extend(contents.folders);

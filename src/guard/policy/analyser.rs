@@ -50,7 +50,8 @@ pub struct Analyser<'a> {
     pub test_result: Option<bool>,
     pub secrets: KnownSecrets,
     pub uncommitted: UncommittedWork,
-    /// How much more may be read of the archives and folders that the line unpacks or copies.
+    /// How many more bytes may be read to list the archives and folders that the command line
+    /// unpacks or copies.
     pub listing_bytes_left: u64,
     /// Whether the whole line fails if the current command does.
     must_succeed: bool,

@@ -18,7 +18,8 @@ pub struct Analysis {
     pub removed: Vec<PathBuf>,
     /// The files whose whole content the command replaces.
     pub overwritten: Vec<PathBuf>,
-    /// The uncommitted work where the command unpacks or copies files that could not be listed.
+    /// The uncommitted files in the destination of a copy or an archive whose contents could not be
+    /// listed. Any of them may be overwritten.
     pub at_risk: Vec<PathBuf>,
     /// The folders that the command moves into build output or a temporary folder.
     pub moved_aside: Vec<MovedFolder>,

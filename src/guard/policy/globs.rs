@@ -18,7 +18,7 @@ impl Location {
         self.rest.iter().any(|part| part.contains(ANY_DEPTH))
     }
 
-    /// The paths that exist and may match. `None` if that cannot be told.
+    /// The paths that exist and may match. `None` if that cannot be determined.
     pub fn expand(&self, context: ActionContext) -> Option<Vec<PathBuf>> {
         let mut found = vec![self.enclosing_path().filter(|path| context.may_open(path))?];
         let mut entries_left = MAX_ENTRIES;

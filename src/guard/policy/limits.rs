@@ -25,6 +25,7 @@ pub const WORD_COST: usize = 32;
 /// What reading git's index costs. It keeps one command line from causing many reads.
 pub const INDEX_WORK: usize = 128 * 1024;
 
-/// How much is read to find the files that a line's copies and archives overwrite. Past this, the
-/// line is not held, but all uncommitted work in the destination is taken to be at risk.
+/// How much is read to find the files that a command line overwrites by copying or unpacking. Past
+/// this, the command is not held, but all uncommitted work in the destination is taken to be at
+/// risk.
 pub const MAX_LISTING_BYTES: u64 = 64 * 1024 * 1024;

@@ -63,7 +63,8 @@ impl ParsedOptions {
                     None => (arg.text.clone(), None),
                 });
             } else {
-                // Each flag costs a search through a list, and a third copy of one changes nothing.
+                // Each flag costs a search through a list, and giving one more than twice has no
+                // effect.
                 let mut counts = [0u8; 128];
                 for (index, letter) in arg.char_indices().skip(1) {
                     let count = &mut counts[(letter as usize).min(127)];

@@ -14,7 +14,7 @@ use super::{FileAccess, Location, path_risk, paths};
 use crate::changes::MAX_ORIGINALS;
 use crate::removals::irreplaceable;
 
-/// What looking at one file costs, in the bytes that may be read for listings.
+/// How much each listed file counts against `listing_bytes_left`.
 const ENTRY_BYTES: u64 = 2 * 1024;
 
 /// Which members of an archive are unpacked, and where.
@@ -76,7 +76,8 @@ impl Analyser<'_> {
         self.note_replaced(&folder, replaced, is_complete);
     }
 
-    /// What a script writes is not the agent's own edit.
+    /// Whether overwritten files in this folder need to be looked for. They do not inside a script,
+    /// because what a script writes is not the agent's own edit.
     fn may_lose_files_in(&self, folder: &Location) -> bool {
         folder.is_certain
             && !self.is_in_script()
@@ -116,11 +117,12 @@ impl Analyser<'_> {
         Some(first.len() == second.len() && self.checksum(one)? == self.checksum(other)?)
     }
 
-    /// Unpacking the same archive again loses nothing.
+    /// Whether an existing file differs from the member that would replace it. If it does not, as
+    /// when the same archive is unpacked again, nothing is lost.
     fn differs(&mut self, path: &Path, member: &ArchiveMember) -> bool {
         path.metadata().is_ok_and(|file| {
             let modified = file.modified().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
-            // tar sets whole seconds, so an edit within the same second shows too.
+            // tar sets times in whole seconds, so even an edit in the same second changes the time.
             let is_as_unpacked = member.modified.map(std::time::Duration::from_secs) == modified;
             file.len() != member.size
                 || match member.crc32 {
@@ -144,8 +146,8 @@ impl Analyser<'_> {
         self.listing_bytes_left > 0
     }
 
-    /// Only the files that git cannot give back are recorded, so that the others take no snapshots'
-    /// places. One more than can get a snapshot is enough to hold the command.
+    /// Records only the files that git cannot restore, because the number of snapshots is limited.
+    /// It stops at one file over that limit, which is enough to hold the command.
     fn note_replaced(&mut self, target: &Location, replaced: Vec<PathBuf>, is_complete: bool) {
         let mut risks =
             replaced.iter().filter_map(|file| self.protected.risk(file, FileAccess::Write));

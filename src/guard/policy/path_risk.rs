@@ -123,13 +123,14 @@ pub fn is_always_disposable(location: &Location, context: ActionContext) -> bool
         || in_home.is_some_and(|rest| below(rest, HOME_CACHES).is_some())
 }
 
-/// The folders above the project do not count: a project inside `build/` is not build output.
+/// How many leading parts the path shares with the working folder. Callers skip these, because a
+/// project inside `build/` is not build output.
 fn shared_with_cwd(parts: &[String], context: ActionContext) -> usize {
     parts.iter().zip(names(context.cwd)).take_while(|(part, in_cwd)| *part == in_cwd).count()
 }
 
 /// Whether it is always disposable, or is named like build output. People also keep their own files
-/// under such names, which only a look at the repository can tell.
+/// under such names, and only the repository's state can tell the two apart.
 pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
     if is_always_disposable(location, context) {
         return true;

@@ -37,7 +37,7 @@ pub struct SecretText {
     /// As much of the text as may be left.
     pub text: String,
     values: Vec<String>,
-    /// Says where the secret is from, and how to do without printing it.
+    /// Says where the secret is from, and how to avoid printing it.
     description: String,
     span: Range<usize>,
     program: String,

@@ -33,7 +33,7 @@ pub fn lost_by(locations: &[Location], context: ActionContext) -> Option<LostWor
     let project = context.project().filter(|project| context.on_host(project).is_dir())?;
     let mut roots = Vec::new();
     for location in locations {
-        // Such a name may be a template that the guard has taken literally.
+        // A name with `{`, `$`, `%` or a backtick may have a placeholder that was not expanded.
         let name = location.path.strip_prefix(project).ok()?.to_string_lossy();
         let paths = location.expand(context).filter(|_| !name.contains(['{', '$', '%', '`']))?;
         if paths.is_empty() && location.is_deep() && context.on_host(&location.path).exists() {
@@ -69,7 +69,7 @@ pub fn lost_with_worktree(worktree: &Path, context: ActionContext) -> Option<Los
     lost_below(&roots, Some(&repository), worktree, ActionContext { cwd: worktree, ..context })
 }
 
-/// Returns the files that git cannot give back as they are.
+/// Returns the files that git cannot restore to their current content.
 pub fn not_in_git(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBuf> {
     let repository = files.first().and_then(|first| Repository::around(first.parent()?, context));
     if let Some(repository) = repository

@@ -57,7 +57,8 @@ pub fn commits_lost_by_reset(
     let repository = Repository::around(folder, context)?;
     let tip = [format!("refs/heads/{branch}")];
     let count = |kept| commits_only_in(&repository, &tip, [branch], kept);
-    // An earlier fetch in the line may bring a start that git does not know yet.
+    // Git may not know `start` yet, if the same command line fetches it first. Then count without
+    // it.
     count(Some(start).filter(|start| !start.starts_with('-'))).or_else(|| count(None))
 }
 

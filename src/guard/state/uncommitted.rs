@@ -1,5 +1,6 @@
-//! Finds uncommitted work: the files that git neither ignores nor can give back as they are. A name
-//! such as `build` or `model.obj` means build output only where there is none.
+//! Finds uncommitted work: the files that git neither ignores nor can restore to their current
+//! content. A path with a name such as `build` or `model.obj` counts as build output only if it has
+//! no uncommitted work.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
@@ -25,7 +26,7 @@ pub struct UncommittedWork {
 struct RepositoryFiles {
     repository: Repository,
     index: Option<Index>,
-    /// Without those that git ignores.
+    /// The untracked files that git does not ignore.
     untracked: Option<BTreeSet<String>>,
     staged: OnceCell<Option<BTreeSet<String>>>,
 }
@@ -48,7 +49,7 @@ impl UncommittedWork {
     }
 
     fn may_be_at(&mut self, location: &Location, context: ActionContext) -> bool {
-        // Git lists the work in a tree faster than the tree can be searched.
+        // For a recursive glob, asking git for uncommitted files is faster than walking the tree.
         let expands = context.scope.is_some() || !location.is_deep();
         if let Some(paths) = expands.then(|| location.expand(context)).flatten() {
             return paths.iter().any(|path| {
@@ -98,7 +99,8 @@ impl RepositoryFiles {
         Self { repository, index, untracked, staged: OnceCell::new() }
     }
 
-    /// The wanted work at or below a path, or `None` if that cannot be told.
+    /// The uncommitted files at or below a path that `is_wanted` accepts, or `None` if they cannot
+    /// be determined.
     fn below(&self, path: &Path, is_wanted: impl Fn(&Path) -> bool) -> Option<Vec<PathBuf>> {
         let Self { repository, index, untracked, staged } = self;
         let start = relative_name(path, &repository.top);
@@ -140,7 +142,8 @@ impl RepositoryFiles {
     }
 }
 
-/// Where git cannot be asked, as in a woken run, whatever no `.gitignore` covers may be work.
+/// Where git cannot be asked, as in a woken run, any path that no `.gitignore` covers may be
+/// uncommitted work.
 fn is_in_gitignore(top: &Path, path: &Path, context: ActionContext) -> bool {
     let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
     let is_ignored = folders.find_map(|folder| {

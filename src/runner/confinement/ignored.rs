@@ -1,5 +1,5 @@
-//! Finds the ignored files that a run must not read. They may leave only through a card, and a run
-//! could quote them.
+//! Finds the files that git ignores, so that the sandbox can hide them from a run. Sending such a
+//! file needs the person's approval, which a run could bypass by quoting the file.
 
 use std::fs::{self, FileType};
 use std::path::{Path, PathBuf};
@@ -32,7 +32,8 @@ struct Search<'a> {
     found: IgnoredPaths,
 }
 
-/// Leaves out logs, what builds produce, and any path that `view` names. This blocks the thread.
+/// Returns the ignored paths to hide below the project folders `tops`. Logs, build output and any
+/// path that `view` names stay visible. This blocks the thread.
 pub fn find(
     tops: &[&Path],
     view: &FilesystemView,
@@ -62,6 +63,7 @@ impl Search<'_> {
             return Ok(());
         }
         for (path, kind) in self.entries(folder)? {
+            // These paths are already hidden, searched separately, or given their own access.
             let is_settled = path.ends_with(".git")
                 || self.secrets.paths.contains(&path)
                 || self.tops.contains(&path.as_path())
@@ -83,8 +85,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Returns whether anything at or below the path stays visible. If nothing does, a folder is
-    /// hidden as one path.
+    /// Records an ignored path as hidden, and returns whether anything at or below it stays
+    /// visible. A folder with nothing visible is recorded as one path, instead of file by file.
     fn add_ignored(&mut self, path: PathBuf, kind: FileType) -> anyhow::Result<bool> {
         if self.view.permissions.contains_key(&path) || (kind.is_file() && is_log(&path)) {
             return Ok(true);
@@ -108,7 +110,8 @@ impl Search<'_> {
         Ok(false)
     }
 
-    /// The search for secrets has already hidden any folder that cannot be listed.
+    /// Lists a folder, without its symbolic links. An unreadable folder counts as empty, because
+    /// the earlier search for secret files has already hidden it.
     fn entries(&self, folder: &Path) -> anyhow::Result<Vec<(PathBuf, FileType)>> {
         ensure!(!self.stop.is_cancelled(), "the run was stopped");
         ensure!(

@@ -49,7 +49,7 @@ impl Layers {
     }
 
     /// Where there are no overlays, the folders are copied into the task's copy. Returns a warning
-    /// for each that the run must do without.
+    /// for each folder that could not be copied.
     pub(super) fn add_dependencies(
         &mut self,
         copy: &TaskCopy,

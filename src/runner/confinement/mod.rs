@@ -32,7 +32,7 @@ pub struct Confinement {
     pub secrets: Secrets,
     /// Empty until [`Self::complete`], and unless the run may run commands.
     pub commands: CommandEnvironment,
-    /// Warnings for the person about anything that the run must do without.
+    /// Warnings for the person about anything that is not available to the run.
     pub warnings: Vec<String>,
     /// The paths that the person listed under Extra readable paths.
     needs: Vec<PathBuf>,
@@ -261,8 +261,9 @@ impl Confinement {
         }
     }
 
-    /// The person's folders that the run can only read, outermost first. A task that works in place
-    /// must be able to rebuild its own folder's ignored files.
+    /// The person's folders that the run can only read, outermost first. The folder of a task that
+    /// works in place is not among them, because the task must be able to rebuild its ignored
+    /// files.
     fn projects_to_read(&self) -> BTreeSet<PathBuf> {
         let RunScope { work_folder, readable, data_folder, .. } = &self.scope;
         let folders = readable.iter().chain([work_folder]).filter(|folder| {
@@ -275,7 +276,7 @@ impl Confinement {
         folders.cloned().collect()
     }
 
-    /// Returns whether there are any.
+    /// Returns whether it found any ignored files to hide.
     fn hide_ignored_files(
         &mut self,
         projects: &[&Path],
@@ -295,7 +296,8 @@ impl Confinement {
         Ok(has_any)
     }
 
-    /// Does nothing unless the folder has many hidden paths, and an overlay would uncover nothing.
+    /// Hides the folder's hidden paths with one overlay, instead of a mount for each. Does nothing
+    /// if there are few of them, or if any path in the folder is replaced or is not read-only.
     fn hide_with_overlay(&mut self, folder: &Path, layers: &mut Layers) {
         let hidden = self.secrets.paths.iter().filter(|path| path.starts_with(folder));
         let hidden = Vec::from_iter(hidden.cloned());

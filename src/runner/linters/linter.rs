@@ -1,4 +1,4 @@
-//! Finds an engine's program, and runs it over a change.
+//! Finds an installed linter's program, and runs it on the changed files as a code gate engine.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -134,7 +134,9 @@ impl Linter {
         }
     }
 
-    /// `prepare` is told whether code of the project may run.
+    /// Runs the linter in the sandbox. If there is no sandbox, it runs unconfined, but only for the
+    /// person's own agent and without the project's code. The argument of `prepare` says whether
+    /// the project's code may run.
     fn run<'a>(
         &self,
         sandbox: &ToolSandbox,

@@ -140,7 +140,7 @@ impl Secrets {
     }
 }
 
-/// A task waits for this, and there can be thousands of packages, so the cores share them.
+/// Searches in parallel, because a task waits for this and there can be thousands of packages.
 fn secrets_at_top(packages: &[PathBuf]) -> Vec<PathBuf> {
     let find = |packages: &[PathBuf]| {
         let files = packages.iter().flat_map(|top| [top.join(".env"), top.join(".env.local")]);

@@ -124,7 +124,7 @@ impl SecretSearch {
         Ok(())
     }
 
-    /// Hides the path if reading it failed, unless that is because something is gone.
+    /// Hides the path if reading it failed, unless the error is that it no longer exists.
     fn unless_unreadable<T>(&mut self, path: &Path, read: io::Result<T>) -> Option<T> {
         if read.as_ref().is_err_and(|error| error.kind() != ErrorKind::NotFound) {
             self.found.insert(path.to_owned(), HideReason::Unreadable);

@@ -189,7 +189,7 @@ impl Capture<'_> {
         if missing.is_empty() {
             return history.map(drop);
         }
-        // The history must do without these files too, so it is read again later.
+        // The stored history must omit these files too, so it is removed now and rebuilt later.
         self.scope.withheld.extend(missing.into_iter().map(|path| (path, Withheld::NotFetched)));
         Ok(dot_git::remove_history(store)?)
     }

@@ -71,7 +71,7 @@ const FILES: [&str; 14] = [
     "yarn.lock",
 ];
 
-/// A copy does without these, because a build makes them again.
+/// These are left out of a task's copy, because a build makes them again.
 const COMPILED_FILES: [&str; 3] = ["*.class", "*.o", "*.pyc"];
 
 /// Whether an ignored path in the project `top` is a dependency, a build's output or a cache.
@@ -156,8 +156,8 @@ pub fn prepare<'a>(
     Ok(folders)
 }
 
-/// The copy's build folders in which the original has a file from after `time`. Installed packages
-/// are not built from the project's sources, so they do not count.
+/// The copy's build folders that, in the original project, have a file modified after `time`.
+/// Installed packages are not built from the project's sources, so they do not count.
 pub fn built_since(copy: &TaskCopy, time: SystemTime) -> Vec<PathBuf> {
     let is_installed = |folder: &Path| {
         folder.file_name().is_some_and(is_dependency_folder)

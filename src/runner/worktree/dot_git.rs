@@ -38,7 +38,7 @@ pub struct History {
     is_as_before: bool,
 }
 
-/// What a copy has, which decides what its history may have.
+/// The files in a task's copy. They decide which files its git history may contain.
 pub struct CopiedFiles<'a> {
     pub root: &'a Path,
     pub scope: &'a WorktreeScope,
@@ -145,7 +145,7 @@ pub fn store_history(
 ) -> anyhow::Result<Record> {
     let known = RefCell::new(HashMap::new());
     let is_withheld = |path: &TreePath, is_link| match mode_of(path) {
-        // A link may have the name of a secret, which an earlier commit had as a file.
+        // A copied link is still checked, since its path may be a secret file in an earlier commit.
         Some(mode) if mode != disk::Mode::Link => false,
         _ => *known.borrow_mut().entry((path.clone(), is_link)).or_insert_with(|| {
             scope.withholds(path)

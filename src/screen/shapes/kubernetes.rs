@@ -1,7 +1,7 @@
-//! Finds the values of a Kubernetes Secret, which count whatever their keys are called.
+//! Finds the values of a Kubernetes Secret, which count as secrets whatever their keys are called.
 //!
 //! A YAML parser would not do: the manifest may be a Helm template, part of a diff or a log, or cut
-//! off by the window.
+//! off at the edge of the part of a file that is being scanned.
 
 use std::ops::Range;
 
@@ -25,8 +25,9 @@ pub struct Surroundings<'a> {
 struct Line<'a> {
     /// Where its content starts in the text.
     start: usize,
-    /// The column of its content, and of the dash before that if it starts a list's item.
+    /// The column of its content.
     column: usize,
+    /// The column of the dash if the line starts a list's item, and otherwise the same as `column`.
     outer_column: usize,
     content: &'a [u8],
 }
@@ -90,7 +91,8 @@ fn in_block(around: &Surroundings, line_start: usize, kind: &Line) -> (Vec<Range
     let end = all.last().map_or(kind.end(), Line::end);
     for section in all.chunk_by(|_, next| next.outer_column > kind.column) {
         let (head, entries) = (&section[0], &section[1..]);
-        // kubectl sorts the keys, so what precedes `kind` and has lost its key is `data`.
+        // kubectl sorts the keys, so entries before `kind` whose parent key was cut off belong to
+        // `data`.
         if head.outer_column > kind.column {
             found.extend(values_of(text, section).filter(|_| is_cut));
         } else if let Some((key, value)) = head.key_and_value()

@@ -204,7 +204,8 @@ pub fn judge_cell(name: &SecretName, text: &[u8], is_sure: bool) -> Option<Confi
 /// Judges a value that is stored as a secret, as it is written and as it is once decoded.
 pub fn judge_stored(written: &[u8], decoded: &[u8]) -> Option<Confidence> {
     let values = table::values();
-    // A whole file may well mention an example, and random bytes may look like a reference.
+    // Only short text can be a placeholder or a reference. A value that is a whole file may contain
+    // a word such as "example", and random bytes may look like a reference.
     let is_short_text = |value: &[u8]| value.len() <= super::MAX_VALUE_BYTES && value.is_ascii();
     let stands_in = |value: &[u8]| {
         values.not_stored.is_match(value)

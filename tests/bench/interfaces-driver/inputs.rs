@@ -1,4 +1,4 @@
-//! A node, its teammate, a repository and texts, all of one size.
+//! The benchmark's inputs at a given scale: a node, its teammate, a repository and texts.
 
 use std::io::{BufWriter, Write};
 use std::process::{Command, Stdio};
@@ -15,10 +15,10 @@ pub const REPOSITORY: &str = "shop";
 pub const MODULE: &str = "packages/p0/src/d0/m0.py";
 
 pub struct Setup {
-    /// Has the History, the brain and the repository.
+    /// The computer that has the History, the brain and the repository.
     pub owner: Computer,
     pub teammate: Computer,
-    /// Is never paired.
+    /// A computer that is never paired.
     pub newcomer: Computer,
     pub watch: Stopwatch,
     /// The number of requests in History, and of decisions.
@@ -64,7 +64,7 @@ impl Setup {
     }
 }
 
-/// A sentence and a pasted log. Each `seed` gives another text.
+/// A sentence and a pasted log. Each `seed` gives a different text.
 pub fn message(seed: usize, bytes: usize) -> String {
     lines_up_to(bytes, format!("Why did build {seed} fail?\n"), |number| {
         let (minute, second, words) = (number / 60 % 60, number % 60, prose(seed + number, 9));
@@ -72,7 +72,7 @@ pub fn message(seed: usize, bytes: usize) -> String {
     })
 }
 
-/// Python. Each `seed` gives another text, so that no result comes from a cache.
+/// Python code. Each `seed` gives a different text, so that no result comes from a cache.
 pub fn code(seed: usize, bytes: usize) -> String {
     lines_up_to(bytes, format!("VERSION = {seed}\n"), function)
 }

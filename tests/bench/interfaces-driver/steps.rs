@@ -222,7 +222,7 @@ fn card(Setup { owner, teammate, watch, text_bytes, .. }: &mut Setup, round: usi
     let task = teammate.agent.call("request_task", json!({ "task": text }));
     let approval = Page::approval_of(&owner.page.card_for(&task["id"]));
     watch.page(&owner.page, "one card", &format!("cards/{}", id_of(&task)), Value::Null);
-    // The page formats no more than this.
+    // These sizes stay within the page's limits for formatting.
     let (prose, code) = (&text[..text.len() / 4], code(round, *text_bytes * 3 / 5));
     watch.page(&owner.page, "formatting Markdown", "markdown", json!({ "text": prose }));
     let fragments = json!({ "language": "py", "fragments": [code] });

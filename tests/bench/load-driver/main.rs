@@ -19,7 +19,7 @@ fn main() {
     #[cfg(target_os = "linux")]
     if std::env::args().any(|argument| argument == "--bench") {
         let (mut computer, peers) = site::filled(100, report::shrunk(20_000));
-        // The floods must meet the default rate limit.
+        // The rate limit keeps its default, because the floods are meant to run into it.
         computer.scratch.write(site::SETTINGS, r#"{"limits": {"historyItems": 20000}}"#);
         site::restart(&mut computer);
         nuisance::measure(&mut computer, &peers);

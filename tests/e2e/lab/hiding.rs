@@ -228,7 +228,8 @@ fn the_relays_memory_holds_no_plaintext() {
         pair_and_ask(&mut alice, &mut bob).by("relay");
         inspect();
 
-        // Text alone would be compressed, and arrive too soon to inspect the relay on the way.
+        // Plain text would compress so well that the transfer would end before the relay is
+        // inspected.
         let content = Vec::from_iter(noise(4_000_000).chunks(10_000)).join(LINE.as_bytes());
         alice.host.limit_upload(16);
         let id = begin_transfer(&mut alice, &mut bob, &content);

@@ -153,7 +153,8 @@ impl Page {
         }
     }
 
-    /// An earlier binary has nothing to confirm, and a join with a bad invite can end at any moment.
+    /// There may be nothing to confirm: an older binary lacks this step, and a join with a bad
+    /// invite can end at any moment.
     pub fn confirm_safety_numbers(&self) {
         for join in self.state()["joining"].as_array().unwrap() {
             if join["is_verified"] == false {

@@ -151,7 +151,7 @@ fn where_the_patch_is(task: &Task, request: &Request) -> String {
     }
 }
 
-/// What the asker must know about a patch that is not all of a finished task's work.
+/// Warnings for the asker if the task did not succeed, or if its patch lacks some of its changes.
 pub fn patch_warnings(status: TaskStatus, changes_left_out: Option<NonZeroUsize>) -> Vec<String> {
     let failed = (status != TaskStatus::Done)
         .then(|| "The task FAILED, so the patch may be only part of the work.".to_owned());
@@ -165,7 +165,7 @@ pub fn patch_warnings(status: TaskStatus, changes_left_out: Option<NonZeroUsize>
     failed.into_iter().chain(left_out).collect()
 }
 
-/// For a task whose receipt names no patch.
+/// Explains to the asker why a task's receipt names no patch.
 pub(super) fn why_no_patch(task: &Task) -> String {
     let work = task.receipt.as_ref().and_then(|receipt| receipt.work.as_ref());
     match (task.changes_left_out, work.map(|work| &work.files)) {

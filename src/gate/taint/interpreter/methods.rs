@@ -9,7 +9,7 @@ use super::text::{affix_test, pattern_test, replacement_removes};
 use super::value::{Checks, Shape, Value, add_taints};
 use crate::taint::kinds::Kinds;
 
-/// These methods return text that counts as the same text for the purpose of a check.
+/// These methods change text so little that validating their result also validates the original.
 const KEEPING: [&str; 22] = [
     "strip",
     "lstrip",
@@ -53,7 +53,8 @@ const HARMLESS: [&str; 12] = [
 ];
 
 impl Interpreter<'_> {
-    /// `None` if the method is not one of these, or the receiver may be any library's object.
+    /// `None` if the method is not one of these, or if the receiver may be an object of some
+    /// library, whose method of that name could do anything.
     pub(super) fn method_of_value(
         &mut self,
         receiver: &Value,
@@ -103,7 +104,8 @@ impl Interpreter<'_> {
         if self.object_of(value).is_some() { self.item(value) } else { value.clone() }
     }
 
-    /// The methods of a function, and those that take one.
+    /// Evaluates methods that are called on a function, such as `bind`, and methods that take a
+    /// callback, such as `map`.
     fn function_method(
         &mut self,
         receiver: &Value,
@@ -175,6 +177,7 @@ impl Interpreter<'_> {
         let (first, second) = (arguments.at(0), arguments.at(1));
         let object = if let Shape::Object(object) = receiver.shape { Some(object) } else { None };
         let is_partly_input = [super::routes::CONTEXT, "<request>.META"].contains(&receiver.path());
+        // A leading `?` marks a value of unknown origin, which here may be a lookup table.
         let is_table = name == "get" && first.is_tainted() && receiver.path().starts_with('?');
         if object.is_none() && receiver.taints.is_empty() && !is_partly_input && !is_table {
             return None;
@@ -292,7 +295,8 @@ impl Interpreter<'_> {
 }
 
 impl Value {
-    /// A part of a text keeps the text's shape, but may be empty.
+    /// Forgets whether the value is truthy, because a substring may be empty. What is known about
+    /// the string's text is kept.
     fn without_truth(self) -> Self {
         let proofs = [Some(Checks::default()), Some(Checks::default())];
         let shape = if self.text().is_some() { self.shape } else { Shape::Unknown };

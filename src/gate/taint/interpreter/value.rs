@@ -11,8 +11,8 @@ use crate::taint::kinds::Kinds;
 pub struct Value {
     pub shape: Shape,
     pub taints: Vec<Taint>,
-    /// What the value proves when it is false, and when it is true. `None` means that it cannot
-    /// have that truth value.
+    /// The checks that input is known to have passed when this value is false, and when it is true.
+    /// `None` means that it cannot have that truth value.
     pub proofs: Option<Rc<[Option<Checks>; 2]>>,
 }
 

@@ -15,6 +15,7 @@ pub struct Scopes<'a> {
 struct Binding {
     value: Value,
     depth: usize,
+    /// The offset of the declaration, or of the branch in which the name was first assigned.
     at: usize,
 }
 
@@ -53,7 +54,8 @@ impl<'a> Scopes<'a> {
         else {
             return self.declare(name, value, branch);
         };
-        // This branch may be the one that makes a raw value safe.
+        // This branch may be the one that sanitises the earlier value. So that value counts as
+        // checked, unless some of its literal text is known.
         let kept = earlier.value.clone();
         let kept = if kept.skeleton.is_some() { kept } else { kept.checked() };
         self.declare(name, kept.or(value), earlier.at);

@@ -1,4 +1,4 @@
-//! Rust's tokens, which must balance even inside a macro.
+//! Scans Rust's tokens for syntax errors. Brackets must balance even inside a macro.
 
 use super::scanner::{Scanner, is_word_byte};
 use super::syntax_error::{ScanResult, SyntaxProblem};
@@ -8,7 +8,8 @@ pub fn check(scanner: &mut Scanner) -> ScanResult {
         scanner.skip_to_line_end();
     }
     scanner.start_line()?;
-    // A file for `include!` may be a bare expression, so only items must be finished.
+    // A file for `include!` may be a bare expression, so the end of the file counts as a truncation
+    // only inside an item, such as a `fn` or a `struct`.
     let mut open_item = None;
     let mut equals_sign = None;
     loop {

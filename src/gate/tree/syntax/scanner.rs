@@ -8,6 +8,7 @@ pub struct Scanner<'a> {
     pub text: &'a [u8],
     /// The current offset, which may be past the end.
     pub at: usize,
+    /// The parts of the text that tree-sitter could not parse.
     pub rejections: &'a Rejections,
     open: Vec<Opener>,
     /// The indentation of the line where the current statement seems to start.

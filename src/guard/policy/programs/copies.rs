@@ -193,7 +193,7 @@ fn sync(analyser: &mut Analyser, call: &ProgramCall) {
     let takes_folders = options.has("-a -r --archive --recursive");
     let has_folder = sources.len() > 1 || is_folder(analyser, destination);
     let keeps_existing = is_rsync && options.has("-b --backup --backup-dir --ignore-existing");
-    // An `--include` can take back what is excluded.
+    // An `--include` can override an exclusion.
     let exclusions =
         Exclusions::new(options.values("--exclude").filter(|_| !options.has("--include")));
     let mut mirrored = Vec::new();
@@ -281,7 +281,8 @@ fn tar(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
             if !options.has("-k --keep-old-files --skip-old-files --backup") {
                 let stripped = options.value("--strip-components --strip");
                 let stripped = stripped.map_or(Ok(0), |count| count.parse());
-                // With changed names, the listing would say nothing.
+                // If tar renames the members, the archive's listing does not show what is
+                // overwritten.
                 let keeps_names = stripped.is_ok() && !options.has("--transform --xform");
                 analyser.note_unpacking(&Unpacking {
                     archive: archive.filter(|_| keeps_names),

@@ -117,7 +117,8 @@ pub fn check(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Op
     Some(StateCheck::Git { folder: analyser.locate(&Arg::new(".")).exact_path()?, step })
 }
 
-/// The branch that a command such as `git checkout -B` replaces if it exists, and with what.
+/// The branch that a command such as `git checkout -B` replaces if it exists, and the commit that
+/// it then points to.
 fn branch_reset<'o>(verb: &str, options: &'o ParsedOptions) -> Option<(&'o str, &'o str)> {
     let operand = |index: usize| options.operands.get(index).map_or("HEAD", |operand| operand);
     match (verb, &options.operands[..]) {

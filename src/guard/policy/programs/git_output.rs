@@ -115,7 +115,7 @@ fn in_patch(
     let (first, _) = shown.first()?;
     let printed = match verb == "diff" && !is_staged && !is_range {
         _ if !are_known => None,
-        // Git would run the repository's filters on the working tree.
+        // Read the files directly, because `git diff` would run the repository's filters.
         true => changed_texts(analyser, folder, revisions.first(), &shown),
         false => {
             let names = Vec::from_iter(shown.iter().map(|(file, _)| paths::slashed(file)));
@@ -138,7 +138,8 @@ fn commit_count(options: &ParsedOptions) -> String {
     format!("--max-count={}", if count.parse::<u8>().is_ok() { count } else { MAX_COMMITS })
 }
 
-/// Both texts of each file that differs from a commit, or else from the index.
+/// The old and the current text of each file that differs from `revision`, or from the index if
+/// there is no revision.
 fn changed_texts(
     analyser: &mut Analyser,
     folder: &Path,
