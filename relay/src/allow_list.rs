@@ -17,8 +17,8 @@ use crate::folder::{create_private_folder, unusable};
 use crate::{FileError, Key};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// An editor may empty the file before it writes the new content. Waiting for the content to stop
-/// changing keeps that from disconnecting everyone.
+/// How long the file must stay the same before it is applied. An editor may empty the file before
+/// it writes the new content, which must not disconnect everyone.
 const SETTLE_TIME: Duration = Duration::from_millis(100);
 const MAX_FILE_BYTES: u64 = 4 * 1024 * 1024;
 const MAX_LABEL_CHARACTERS: usize = 64;
@@ -27,6 +27,7 @@ const HEADING: &str = "# Computers that may use this relay: on each line a key, 
 /// The current set of keys that may listen and dial onward.
 pub type AdmittedKeys = watch::Receiver<HashSet<Key>>;
 
+/// The allow list, as the path of its file.
 pub struct AllowList(PathBuf);
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -115,6 +116,7 @@ impl AllowList {
         Ok((admitted, reloading))
     }
 
+    /// Parses the file's text, and logs its bad lines. A file that could not be read admits nobody.
     fn keys(&self, text: &Result<String, String>) -> HashSet<Key> {
         let text = text.as_ref().inspect_err(|error| tracing::warn!("Admitting nobody. {error}"));
         let listing = AllowListContents::parse(text.map_or("", String::as_str));
@@ -195,9 +197,9 @@ impl Line {
         let is_separator = |character: char| character.is_whitespace() || ",;#".contains(character);
         let (key, rest) = line.split_once(is_separator).unwrap_or((line, ""));
         // Reject a line with a second key, which would look admitted but would only be a label.
-        let has_another = rest.split(is_separator).any(|word| word.parse::<Key>().is_ok());
+        let has_second_key = rest.split(is_separator).any(|word| word.parse::<Key>().is_ok());
         match key.parse() {
-            Ok(key) if !has_another => {
+            Ok(key) if !has_second_key => {
                 let label = rest.trim_matches(is_separator).chars().take(MAX_LABEL_CHARACTERS);
                 let label: String = label
                     .map(|character| if is_printable(character) { character } else { ' ' })
@@ -210,8 +212,9 @@ impl Line {
 }
 
 fn is_printable(character: char) -> bool {
-    let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    !character.is_control() && !reorders
+    let breaks_or_reorders_text =
+        matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    !character.is_control() && !breaks_or_reorders_text
 }
 
 impl FromStr for Label {

@@ -13,7 +13,8 @@ use zeroize::Zeroizing;
 
 use crate::{Address, AllowList, MailStore, Secret};
 
-/// `running` holds the lock briefly. Retrying keeps that from being mistaken for a second relay.
+/// [`Folder::running`] holds the lock briefly. Retrying keeps that call from being mistaken for a
+/// second relay.
 const LOCK_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub struct Folder(PathBuf);
@@ -46,7 +47,7 @@ impl Folder {
         AllowList::at(self.0.join("allowed.txt"))
     }
 
-    /// Creates the folder if need be. `None` means that another relay runs from it.
+    /// Locks the folder, creating it if need be. `None` means that another relay runs from it.
     pub fn lock(&self) -> Result<Option<FolderLock>, FileError> {
         let path = self.0.join("lock");
         let lock = || {
@@ -134,6 +135,7 @@ impl Folder {
     }
 }
 
+/// Returns a function that turns an I/O error into a [`FileError`] about `path`.
 pub(crate) fn unusable(path: &Path) -> impl FnOnce(io::Error) -> FileError + use<> {
     let path = path.to_owned();
     |error| FileError::Unusable(path, error)

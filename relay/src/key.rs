@@ -24,7 +24,8 @@ pub struct Secret(SigningKey);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TicketHash(pub [u8; 32]);
 
-/// A signature that is valid for only one connection to one relay.
+/// Proves that a connection belongs to `key`. The signature is valid for only one connection to one
+/// relay.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Proof {
     pub key: Key,
@@ -84,6 +85,7 @@ impl Proof {
     }
 }
 
+/// The bytes that a [`Proof`] signs.
 fn statement(relay: Key, channel_binding: &ChannelBinding) -> Vec<u8> {
     [b"drawbridge relay admission 1".as_slice(), &relay.0, channel_binding].concat()
 }

@@ -24,13 +24,15 @@ const MIB: u64 = 1024 * 1024;
 #[derive(Clone, Debug)]
 pub struct Limits {
     pub(crate) connections: usize,
-    /// What the ceiling on all buffers leaves after the small buffers of every connection.
+    /// The memory for large buffers and mail frames: the limit on all buffers, less the small
+    /// buffers of every connection.
     pub(crate) shared_buffer_bytes: u64,
     /// Connections that have not yet presented a key or a ticket.
     pub(crate) handshakes: usize,
     pub(crate) handshakes_per_address: usize,
     pub(crate) handshake_timeout: Duration,
-    /// Shorter than `DIAL_TIMEOUT`, so that the dialer is told why its dial failed.
+    /// How long a listener has to accept a dial. It is shorter than `DIAL_TIMEOUT`, so that the
+    /// dialer is told why its dial failed.
     pub(crate) accept_timeout: Duration,
     pub(crate) idle_timeout: Duration,
     pub(crate) pipes_per_address: usize,
@@ -42,6 +44,7 @@ pub struct Limits {
     pub(crate) onward_dials_per_key: Rate,
 }
 
+/// A token bucket that holds `burst` tokens, and gains one every `refill`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rate {
     pub burst: u32,
@@ -52,8 +55,8 @@ pub(crate) struct Rate {
 const SPARE_DESCRIPTORS: u64 = 64;
 
 impl Limits {
-    /// Lowers the number of connections to what `descriptors` open files allow, and to what
-    /// fits in five eighths of the ceiling on all buffers.
+    /// The default limits, with the number of connections lowered to what `descriptors` open files
+    /// allow, and to what fits in five eighths of `buffer_mib`, the limit on all buffers.
     pub fn within(descriptors: u64, buffer_mib: u32) -> Self {
         let defaults = Self::default();
         let ceiling = u64::from(buffer_mib) * MIB;

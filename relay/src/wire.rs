@@ -17,21 +17,26 @@ pub type DialId = [u8; 16];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Message {
+    /// Opens a listener's session.
     Listen(Proof),
     Dial(Dial),
+    /// Asks the relay to make this dial at another relay.
     Onward(Proof, Dial, Address),
+    /// Makes this connection the listener's end of the pipe for an `Incoming` dial.
     Accept(DialId),
     Ready,
     Refused(Error),
     /// The answer to a message that is `Unknown` or unexpected.
     Unsupported,
     Tickets(Vec<TicketHash>),
+    /// Tells a listener of a dial, and of the transport that the dialer used.
     Incoming(DialId, Ticket, Transport),
     Decline(DialId, Error),
     Ping,
     /// For each of a listener's peers, the mailbox from it and the mailbox to it.
     Mailboxes(Vec<[TicketHash; 2]>),
     MailWaiting(TicketHash),
+    /// Asks whether the relay admits this key, and whether it keeps mail.
     Test(Proof),
     /// Some entries of a team's roster, which this crate passes on unread.
     Roster(Vec<u8>),

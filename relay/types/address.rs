@@ -21,7 +21,8 @@ pub struct Address {
     port: u16,
 }
 
-/// No message repeats the input, which may have come from an untrusted source.
+/// Why an address is invalid. No message repeats the input, which may have come from an untrusted
+/// source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AddressError {
     #[error(
@@ -40,6 +41,7 @@ pub enum AddressError {
          in its xn-- form."
     )]
     Host,
+    /// The address is unspecified, such as `0.0.0.0`, or multicast.
     #[error("No computer can be reached at that IP address. Give the one that others dial.")]
     NoSingleHost,
     #[error("The relay's port must be a number from 1 to 65535. Leave it out for {DEFAULT_PORT}.")]

@@ -36,7 +36,8 @@ pub enum Error {
     WrongKey,
     #[error("The relay does not admit this computer. Its operator must run `relay allow`.")]
     NotAdmitted,
-    /// This is also the answer to an unknown ticket, so that a stranger cannot learn who is online.
+    /// The computer that was dialed is not listening. This is also the answer to an unknown ticket,
+    /// so that a stranger cannot learn who is online.
     #[error("The other computer is not connected to the relay. Try again when it is online.")]
     NotThere,
     #[error("The relay is full, or has had too many requests. Try again shortly.")]

@@ -22,7 +22,7 @@ pub struct Endpoint {
     pub key_variable: Option<String>,
 }
 
-const COMPLETIONS: &str = "/chat/completions";
+const COMPLETIONS_PATH: &str = "/chat/completions";
 
 impl Auditor {
     /// The name of this kind of model in the audit log.
@@ -45,11 +45,11 @@ impl Auditor {
         let url = Url::parse(url.trim()).ok().filter(is_plain).ok_or(
             "Give the endpoint's address with no password or query, such as http://localhost:11434/v1.",
         )?;
-        let url = url.as_str().trim_end_matches('/').trim_end_matches(COMPLETIONS).to_owned();
+        let url = url.as_str().trim_end_matches('/').trim_end_matches(COMPLETIONS_PATH).to_owned();
         let key_variable = key_variable.map(|name| name.trim().trim_start_matches('$').to_owned());
         let key_variable = key_variable.filter(|name| !name.is_empty());
-        let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        if key_variable.as_ref().is_some_and(|name| !name.chars().all(is_in_name)) {
+        let is_name_character = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        if key_variable.as_ref().is_some_and(|name| !name.chars().all(is_name_character)) {
             return Err("Give the name of the variable that holds the key, not the key.".to_owned());
         }
         match model.trim() {
@@ -60,8 +60,9 @@ impl Auditor {
 }
 
 impl Endpoint {
+    /// The URL that requests are posted to.
     pub fn completions(&self) -> String {
-        format!("{}{COMPLETIONS}", self.url)
+        format!("{}{COMPLETIONS_PATH}", self.url)
     }
 
     pub fn is_local(&self) -> bool {

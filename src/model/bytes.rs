@@ -39,6 +39,7 @@ impl Digest {
         Self(hash.as_ref().try_into().expect("SHA-256 yields 32 bytes"))
     }
 
+    /// The HMAC-SHA-256 of the concatenated parts.
     pub fn keyed(key: &[u8], parts: &[&[u8]]) -> Self {
         let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key);
         let mut mac = ring::hmac::Context::with_key(&key);

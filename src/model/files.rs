@@ -35,6 +35,7 @@ pub enum TransferFault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SizeLimit {
     pub bytes: u64,
+    /// The side that set the limit.
     pub whose: Side,
 }
 
@@ -91,7 +92,7 @@ pub struct ListingEntry {
     pub modified: Timestamp,
 }
 
-/// A number of bytes, in the decimal units that limits are set in.
+/// Displays a number of bytes in the decimal units that limits are set in, such as `1.5 MB`.
 pub struct Size(pub u64);
 
 impl SizeLimit {

@@ -2,7 +2,8 @@ use crate::{Invite, RelayAddress};
 
 drawbridge_test_support::fuzz_targets!(invites);
 
-/// As pasted text, and as the bytes of a code with a sound checksum, which no mutation would hit.
+/// Reads the input as pasted text, and as the bytes of a code. The code is given a valid checksum,
+/// which no mutation would hit.
 fn invites(input: &[u8]) {
     let pasted = String::from_utf8_lossy(input);
     let packed = Invite::pack([&[0], &input[..input.len().min(1000)]].concat());

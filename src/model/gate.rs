@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Auditor, Bytes, Timestamp};
 
-/// Stays the same when lines move, as long as the file's name and the flagged code do not change.
+/// Identifies a finding. It stays the same when lines move, as long as the file's name and the
+/// flagged code do not change.
 pub type FindingId = Bytes<6>;
 
 #[derive(
@@ -42,7 +43,8 @@ pub enum EngineName {
 }
 
 impl EngineName {
-    /// A secret or a syntax error is as bad in one project as in any other.
+    /// Whether this engine's rules can be made less strict in one project. A secret or a syntax
+    /// error is as bad in one project as in any other.
     pub fn can_be_lowered(self) -> bool {
         !matches!(self, Self::Secrets | Self::Syntax)
     }
@@ -119,7 +121,8 @@ const MAX_SUPPRESSED: usize = 1_000;
 const MAX_RULE_BYTES: usize = 4 * 1024;
 /// Lowering a rule is offered once this many of its findings are suppressed in one project.
 const SUPPRESSIONS_BEFORE_OFFER: usize = 3;
-/// An agent client gives the hook 60 s after a write, and the engines take up to 5 s of that.
+/// The longest that the critic may be given. An agent client gives the hook 60 s after a write, and
+/// the engines take up to 5 s of that.
 const MAX_CRITIC_SECONDS: u64 = 50;
 
 impl GateSettings {
@@ -148,7 +151,7 @@ impl CriticSettings {
 }
 
 impl ProjectRule {
-    /// The rules that the person keeps suppressing, and has not lowered.
+    /// The rules to suggest lowering: those that the person keeps suppressing, and has not lowered.
     pub fn offered(suppressed: &[Suppression], lowered: &[Self]) -> Vec<Self> {
         let mut counts = BTreeMap::new();
         let rules = suppressed.iter().flat_map(|suppression| &suppression.rule);
@@ -160,8 +163,8 @@ impl ProjectRule {
         offered.filter(|rule| !lowered.contains(rule)).cloned().collect()
     }
 
-    /// Returns `lowered` with this rule in it. Requiring a suppression catches a mistyped rule or
-    /// the wrong folder.
+    /// Returns `lowered` with this rule in it. The rule must have been suppressed in this project,
+    /// which catches a mistyped rule or the wrong folder.
     pub fn added_to(
         &self,
         lowered: &[Self],
@@ -185,6 +188,7 @@ impl ProjectRule {
 impl Engines {
     pub const OFF: &str = "off";
 
+    /// The engine's setting: a program's path, or [`Self::OFF`]. `None` if it has none.
     pub fn chosen(&self, engine: EngineName) -> Option<&str> {
         match engine {
             EngineName::Eslint => self.eslint.as_deref(),
@@ -197,6 +201,7 @@ impl Engines {
         }
     }
 
+    /// Whether Semgrep would fetch this entry of `semgrep_rules` from the network.
     pub fn is_remote(rules: &str) -> bool {
         ["p/", "r/", "https://", "http://"].iter().any(|start| rules.starts_with(start))
     }

@@ -94,6 +94,7 @@ impl Finding {
         }
     }
 
+    /// The finding that holds an action because the guard itself failed.
     pub fn failure(cause: impl std::fmt::Display) -> Self {
         let reason = format!("The guard could not do its work: {cause}.");
         Self::new("guard.failed", Verdict::Hold, reason)

@@ -37,6 +37,7 @@ impl Identity {
         Zeroizing::new(self.0.to_scalar_bytes())
     }
 
+    /// The secret that this key shares with `other`, or `None` if that key is not valid. It is
     /// X25519 on the two keys' Montgomery forms, as libsodium and age use Ed25519 keys.
     pub(super) fn agree_with(&self, other: &PublicKey) -> Option<Zeroizing<Bytes<32>>> {
         let other = VerifyingKey::from_bytes(&other.0.0).ok().filter(|key| !key.is_weak())?;
@@ -58,6 +59,7 @@ impl PublicKey {
         super::Digest::of(&self.0.0)
     }
 
+    /// Whether `signature` is this key's signature of `message`.
     pub fn signed(&self, message: &[u8], signature: &Signature) -> bool {
         let signature = ed25519_dalek::Signature::from_bytes(&signature.0);
         VerifyingKey::from_bytes(&self.0.0)

@@ -44,6 +44,7 @@ const FIELD_RELAY: u8 = 3;
 const FIELD_TEAM: u8 = 4;
 
 impl Invite {
+    /// The text that the inviter passes on, which starts with `drb1-`.
     pub fn code(&self) -> String {
         let mut bytes = [&[0][..], &self.key.0.0, &self.secret.0.0].concat();
         let mut add_field = |tag: u8, value: &[u8]| {
@@ -68,7 +69,8 @@ impl Invite {
         Self::pack(bytes)
     }
 
-    /// Fills in the length, which is the first byte, and adds the checksum.
+    /// Turns bytes into a code. It fills in the length, which is the first byte, and adds the
+    /// checksum.
     pub(crate) fn pack(mut bytes: Vec<u8>) -> String {
         let groups = (bytes.len() + CHECKSUM_BYTES).div_ceil(GROUP_BYTES);
         bytes.resize(groups * GROUP_BYTES - CHECKSUM_BYTES, FIELD_END);

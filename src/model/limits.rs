@@ -12,7 +12,8 @@ pub const MAX_SOURCES: usize = 50;
 /// All the sources of one answer together. However they are escaped, they fit one tool result.
 pub const MAX_SOURCES_BYTES: usize = 4 * 1024;
 
-/// Room for the longest text with every byte escaped sixfold, as JSON does to control characters.
+/// One frame on a pipe. It has room for the longest text with every byte escaped sixfold, as JSON
+/// does to control characters.
 pub const MAX_FRAME_BYTES: usize = 2 * 1024 * 1024;
 /// All that a computer may send in one frame before it is admitted.
 pub const MAX_GREETING_BYTES: usize = 4 * 1024;
@@ -51,9 +52,9 @@ pub const MAX_TIMELINES_BYTES: usize = 128 * 1024 * 1024;
 pub const MAX_ACTIONS_PER_RUN: usize = 20_000;
 /// The longest that a held action may wait for the person.
 pub const MAX_HOLD: Duration = Duration::from_secs(60 * 60);
-/// History's size on disk, beside its count of items.
+/// History's size on disk. Its number of items is limited separately, in the settings.
 pub const MAX_HISTORY_BYTES: usize = 256 * 1024 * 1024;
-/// The paths inside the folders in History, for its search.
+/// The stored paths of the files inside transferred folders, which History's search looks through.
 pub const MAX_FILE_NAMES_BYTES: usize = 128 * 1024 * 1024;
 /// Finished requests for which nothing was cleared: how many are kept, and how much of each one's
 /// text.
@@ -65,7 +66,7 @@ pub const MAX_WAIT: Duration = Duration::from_secs(25);
 /// A whole tool result as JSON. Codex cuts the middle out of a longer one.
 pub const MAX_RESULT_BYTES: usize = 40_000;
 
-/// The largest file, until the person sets another, and the least and most that they can set.
+/// The default limit on a file's size, and the range in which the person can set that limit.
 pub const DEFAULT_LARGEST_FILE: u64 = 200_000_000;
 pub const LARGEST_FILE_RANGE: std::ops::RangeInclusive<u64> = 1_000_000..=50_000_000_000;
 /// What a transfer must leave free on the receiver's disk.
@@ -84,6 +85,7 @@ pub const MAX_ATTACHMENTS: usize = 10;
 pub const MAX_PATH_BYTES: usize = 1024;
 /// The reason for a file request, or the note with an offer or a denial.
 pub const MAX_NOTE_BYTES: usize = 2048;
+/// One page of a listing: its entries, and all their paths together.
 pub const MAX_LISTED: usize = 500;
 pub const MAX_LISTING_BYTES: usize = 48 * 1024;
 
@@ -161,7 +163,8 @@ pub const MAX_INDEXED_WORDS: usize = 500_000;
 pub const MAX_QUERY_BYTES: usize = 1024;
 /// The results of one search by a peer.
 pub const MAX_SEARCH_RESULTS: usize = 10;
-/// One page of a copy: the size at which it is full, and the ids that it withdraws.
+/// One page of changes to a copy of a brain: the size at which it is full, and how many decisions
+/// it can withdraw.
 pub const BRAIN_PAGE_BYTES: usize = 128 * 1024;
 pub const MAX_REMOVED_PER_PAGE: usize = 2_000;
 /// A copy of a brain is dropped if its owner has not confirmed it for this long, since they may
@@ -176,5 +179,6 @@ pub const MAX_APPROVED_AT_ONCE: usize = 100;
 pub const MAX_PASSKEYS: usize = 10;
 pub const MAX_PASSKEY_NAME_CHARS: usize = 40;
 
-/// This keeps runs from filling the page, or the slots that the person's own agent needs.
+/// The number of open offers to one peer at which a run can make no more. This keeps runs from
+/// filling the page, or the slots that the person's own agent needs.
 pub const MAX_OPEN_OFFERS_FOR_RUNS: usize = 10;

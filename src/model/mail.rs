@@ -40,17 +40,19 @@ pub enum Letter {
     Acks { acks: Vec<MailAck> },
 }
 
+/// Acknowledges the message that was mailed with this sequence number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MailAck {
     pub sequence: u64,
     pub receipt: AckStatus,
 }
 
-/// Sent once on each link, before any message. It also shows that the sender reads mail.
+/// How far a node has got with mail in each direction. It is sent once on each link, before any
+/// message, and also shows that the sender reads mail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MailPosition {
-    /// The sender's letters up to this sequence number are void. It repeats on the link what still
-    /// matters.
+    /// The sender's letters up to this sequence number are to be ignored. The sender repeats on the
+    /// link any of them that still matter.
     pub sent: u64,
     /// The sender ignores the receiver's letters up to this sequence number.
     pub seen: u64,
@@ -62,7 +64,7 @@ impl ParcelId {
         Self(hash[..8].iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 
-    /// The envelope that a complete parcel has.
+    /// The envelope that is deposited last, and so shows that the parcel is complete.
     pub fn last_envelope(self) -> EnvelopeId {
         EnvelopeId::Names(self, 0)
     }

@@ -38,10 +38,9 @@ pub struct ManifestChecker {
     bytes: u64,
     largest: u64,
     paths_bytes: usize,
-    /// The root's name is part of every path.
+    /// The length of the root's name, which is part of every path.
     root_bytes: usize,
-    /// The greatest depth that the next entry may have.
-    deepest: usize,
+    max_next_depth: usize,
     path_tracker: PathTracker,
 }
 
@@ -49,11 +48,12 @@ pub struct ManifestChecker {
 #[derive(Default)]
 pub struct PathTracker {
     path: String,
+    /// Where each name ends in `path`.
     ends: Vec<usize>,
 }
 
 impl ManifestSummary {
-    /// Whether it sums up one file, with this name and this hash.
+    /// Whether this is the summary of a single file, with this name and this hash.
     pub fn is_of_file(self, name: String, sha256: Digest) -> bool {
         let mut checker = ManifestChecker::default();
         let entry =
@@ -77,7 +77,7 @@ impl Default for ManifestChecker {
             largest: 0,
             paths_bytes: 0,
             root_bytes: 0,
-            deepest: 0,
+            max_next_depth: 0,
             path_tracker: PathTracker::default(),
         }
     }
@@ -86,14 +86,15 @@ impl Default for ManifestChecker {
 impl ManifestChecker {
     /// Returns the entry's path below the root, which for the root is its name.
     pub fn add(&mut self, entry: &ManifestEntry) -> Result<&str, TransferFault> {
-        let in_place = entry.depth <= self.deepest && (entry.depth == 0) == (self.entries == 0);
-        if !in_place
+        let is_in_tree_order =
+            entry.depth <= self.max_next_depth && (entry.depth == 0) == (self.entries == 0);
+        if !is_in_tree_order
             || entry.name.len() > MAX_FILE_NAME_BYTES
             || (entry.is_folder() && entry.size > 0)
         {
             return Err(TransferFault::Damaged);
         }
-        self.deepest = entry.depth + usize::from(entry.is_folder());
+        self.max_next_depth = entry.depth + usize::from(entry.is_folder());
         self.bytes = self.bytes.checked_add(entry.size).ok_or(TransferFault::Damaged)?;
         self.largest = self.largest.max(entry.size);
         self.entries += 1;
@@ -123,6 +124,7 @@ impl ManifestChecker {
 }
 
 impl PathTracker {
+    /// Moves to the next entry, and returns its path.
     pub fn step(&mut self, depth: usize, name: &str) -> &str {
         self.ends.truncate(depth.saturating_sub(1));
         self.path.truncate(self.ends.last().copied().unwrap_or(0));

@@ -246,6 +246,7 @@ impl Message {
         }
     }
 
+    /// The id of the request that the message is about.
     pub fn request(&self) -> Option<RequestId> {
         match self {
             Self::Question { id, .. }
@@ -275,7 +276,8 @@ impl Message {
         }
     }
 
-    /// A note has a card of its own, since its task goes on meanwhile.
+    /// The id of the message's card. It is the request's id, except that a task's note has a card
+    /// of its own, since the task goes on meanwhile.
     pub fn card_id(&self) -> Option<RequestId> {
         match self {
             Self::TaskNote { note, .. } => Some(*note),
@@ -287,7 +289,7 @@ impl Message {
         matches!(self, Self::TaskNote { .. })
     }
 
-    /// Whether it begins a request, and so may find the peer busy.
+    /// Whether the message begins a request, and so may be refused because the peer is busy.
     pub fn is_opening(&self) -> bool {
         use Message::*;
         matches!(
@@ -334,7 +336,8 @@ impl Message {
 
     pub fn is_within_limits(&self) -> bool {
         let fits = |text: Option<&Text>, bytes| text.is_none_or(|text| text.is_plain_within(bytes));
-        let sound = |all: &[RecordedDecision]| all.iter().all(|one| one.content.check().is_ok());
+        let are_valid =
+            |all: &[RecordedDecision]| all.iter().all(|one| one.content.check().is_ok());
         match self {
             Self::Question { text, details, .. } => {
                 text.check().is_ok() && details.is_within_limits() && details.base.is_none()
@@ -369,13 +372,13 @@ impl Message {
             Self::Listing { listing, .. } => listing.is_within_limits(),
             Self::BrainSearch { query, .. } => fits(Some(query), MAX_QUERY_BYTES),
             Self::BrainResults { decisions, .. } => {
-                decisions.len() <= MAX_SEARCH_RESULTS && sound(decisions)
+                decisions.len() <= MAX_SEARCH_RESULTS && are_valid(decisions)
             }
             Self::BrainPage(page) => {
                 let bytes: usize = page.decisions.iter().map(|one| one.content.bytes()).sum();
                 bytes <= BRAIN_PAGE_BYTES + MAX_DECISION_BYTES
                     && page.removed.len() <= MAX_REMOVED_PER_PAGE
-                    && sound(&page.decisions)
+                    && are_valid(&page.decisions)
             }
             Self::Roster { roster, locations, .. } => roster.is_within_limits(locations),
             Self::Progress { note, .. } => fits(note.as_ref(), MAX_NOTE_BYTES),
@@ -444,8 +447,8 @@ impl Message {
         texts.into_iter().map(Text::as_str).collect()
     }
 
-    /// The same message with other [`Self::texts`], if it has words and they are within the limits.
-    /// A receipt is signed, so it stays as it is.
+    /// The same message with its [`Self::texts`] replaced. `None` if this kind of message cannot be
+    /// edited, or the result is not within the limits. A receipt is signed, so it stays as it is.
     pub fn with_texts(&self, mut texts: impl Iterator<Item = String>) -> Option<Self> {
         let mut message = self.clone();
         let (Self::Question { text, .. }

@@ -1,4 +1,4 @@
-//! What the exchange and the network tell each other. Neither of them depends on the other.
+//! What the `exchange` and `net` crates tell each other. Neither of them depends on the other.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -19,7 +19,7 @@ pub struct NetworkPlan {
     pub relay: Option<RelayChoice>,
     /// Who may reach this computer through the relay.
     pub relay_contexts: Vec<RendezvousContext>,
-    /// Who is to be looked for.
+    /// The computers to look for on the LAN and on the DHT.
     pub searches: Vec<RendezvousContext>,
     /// The peers that are known to change their DHT keys daily.
     pub rotating_peers: Vec<PublicKey>,
@@ -43,6 +43,7 @@ pub struct DialTarget {
 /// What the network has found out. Dialing uses it, and the exchange explains it to the person.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NetworkConditions {
+    /// The node uses only loopback addresses.
     pub loopback: bool,
     pub dht_is_off: bool,
     /// Counts wakes from sleep, clock jumps and changes of address.
@@ -54,9 +55,9 @@ pub struct NetworkConditions {
     /// Whether the DHT answers. `None` until it has been asked.
     pub dht_answers: Option<bool>,
     pub router: Option<NatKind>,
-    /// What `network.addresses` resolves to.
+    /// The addresses that the `network.addresses` setting resolves to.
     pub fixed: Vec<SocketAddr>,
-    /// Where the router forwards to this computer, because it was asked to.
+    /// The external address of the port mapping that the router granted.
     pub mapped: Option<SocketAddr>,
     pub relay: Option<RelayState>,
     /// How often the relay has said that mail from each peer waits.
@@ -85,12 +86,14 @@ pub struct PeerDiscovery {
 /// The addresses that discovery has found for a peer. Any change is worth a new dial at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DiscoveredAddresses {
-    /// This comes from the peer's record on the DHT, like `published` and `relay`.
+    /// A random value that changes whenever the peer starts a new search. It comes from the peer's
+    /// record on the DHT, like `published` and `relay`.
     pub epoch: Option<Bytes<4>>,
     pub published: Vec<SocketAddr>,
     pub relay: Option<RelayAddress>,
     /// The addresses that mDNS found.
     pub nearby: Vec<SocketAddr>,
+    /// The address that hole punching opened a path to.
     pub punched: Option<SocketAddr>,
 }
 
@@ -101,6 +104,7 @@ pub enum DhtLookupState {
     Searching,
     /// The peer has not answered this computer's DHT record.
     NotSeen,
+    /// Both routers pick a new port for each destination, so no hole can be punched.
     BothRandomise,
     PunchFailed,
 }
@@ -139,8 +143,8 @@ impl PipeRoute {
     }
 }
 
-/// A signal about the link itself. The only text in one is a relay's address, which the person has
-/// approved.
+/// A signal about the link itself, which is sent as the [`Frame`] of the same name. The only text
+/// in one is a relay's address, which the person has approved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LinkSignal {
     Beat,

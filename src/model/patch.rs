@@ -67,6 +67,7 @@ impl Patch {
         self.files == 0
     }
 
+    /// The ignored paths that the person added to the patch.
     pub fn included(&self) -> &[String] {
         self.revision.as_ref().map_or(&[], |revision| &revision.included)
     }

@@ -67,6 +67,7 @@ pub enum Problem {
     BadAttachment(String),
     #[error("That cannot be followed up. {0}")]
     BadFollowUp(String),
+    /// What the person chose on a card is not valid for that card.
     #[error("Nothing was approved. {0}")]
     BadChoice(String),
     #[error("Nothing was sent. {0}")]
@@ -209,6 +210,7 @@ pub enum Problem {
     #[error("No open invite has that id. `drawbridge invite --list` shows them.")]
     UnknownInvite,
 
+    /// A problem with one of the person's own other computers, such as an approver.
     #[error("{0}")]
     OtherComputer(String),
     #[error("Nothing to change: {0}")]

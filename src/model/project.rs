@@ -109,6 +109,7 @@ impl Project {
         self.access_of(peer).allows_tasks()
     }
 
+    /// What a peer is told about the project. `tasks` is whether that peer may give tasks in it.
     pub fn as_offered(&self, tasks: bool) -> OfferedProject {
         OfferedProject {
             name: Text::from_unchecked(self.name.clone()),

@@ -14,8 +14,9 @@ use super::{
 
 /// A domain separator, which keeps a receipt's signature from being valid for anything else.
 const PURPOSE: &str = "drawbridge task receipt\n";
-/// JSON escaping can turn one byte into six, and each exit status takes up to twelve bytes.
-const ROOM_FOR_TESTS: usize =
+/// What the test run and the commands' exit statuses may add to `MAX_WORK_BYTES`. JSON escaping can
+/// turn one byte into six, and each exit status takes up to twelve bytes.
+const EXTRA_BYTES_FOR_RESULTS: usize =
     6 * (MAX_TEST_COMMAND_BYTES + MAX_TEST_OUTPUT_BYTES) + 16 * MAX_COMMANDS;
 
 /// A node cannot verify a receipt with a field or a fault that it does not know. So a task says which
@@ -155,16 +156,17 @@ impl TaskReceipt {
             patch_sha256: ended.patch_sha256,
             work_sha256: ended.work.digest(),
         };
-        Self { signature: worker.sign(&facts.to_sign()), facts, work: Some(ended.work) }
+        Self { signature: worker.sign(&facts.signed_bytes()), facts, work: Some(ended.work) }
     }
 
     /// Whether the receipt is as `facts.worker` signed it. The caller must check whose key that is.
     pub fn is_intact(&self) -> bool {
         (ReceiptFormat::FIRST..=ReceiptFormat::CURRENT).contains(&self.facts.format)
-            && self.facts.worker.signed(&self.facts.to_sign(), &self.signature)
+            && self.facts.worker.signed(&self.facts.signed_bytes(), &self.signature)
             && self.work.as_ref().is_none_or(|work| work.digest() == self.facts.work_sha256)
     }
 
+    /// Whether this is an intact receipt for exactly this task, asker and worker.
     pub fn is_for(&self, id: RequestId, task: &Text, asker: PublicKey, worker: PublicKey) -> bool {
         let facts = &self.facts;
         (facts.id, facts.asker, facts.worker) == (id, asker, worker)
@@ -172,6 +174,7 @@ impl TaskReceipt {
             && self.is_intact()
     }
 
+    /// The receipt without its `work`. It can still be verified.
     pub fn short(&self) -> Self {
         Self { facts: self.facts.clone(), work: None, signature: self.signature }
     }
@@ -196,7 +199,7 @@ impl EndedTask<'_> {
 }
 
 impl ReceiptFacts {
-    fn to_sign(&self) -> Vec<u8> {
+    fn signed_bytes(&self) -> Vec<u8> {
         [PURPOSE.as_bytes(), &json(self)].concat()
     }
 }
@@ -240,7 +243,7 @@ impl ObservedWork {
                 tests.command.is_plain_within(MAX_TEST_COMMAND_BYTES)
                     && tests.output.as_str().len() <= MAX_TEST_OUTPUT_BYTES
             })
-            && json(self).len() <= MAX_WORK_BYTES + ROOM_FOR_TESTS
+            && json(self).len() <= MAX_WORK_BYTES + EXTRA_BYTES_FOR_RESULTS
     }
 
     fn digest(&self) -> Digest {
@@ -256,6 +259,8 @@ impl<T: Serialize> Observed<T> {
         }
     }
 
+    /// Keeps the first items, up to `most` and to half of `MAX_WORK_BYTES`. `seen` and the result
+    /// both come with the number of items that were left out.
     fn truncated_to_fit(seen: Option<(Vec<T>, usize)>, most: usize) -> (Self, usize) {
         let Some((mut items, left_out)) = seen else { return (Self::Not, 0) };
         let all = items.len();

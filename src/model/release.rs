@@ -7,7 +7,9 @@ use super::Digest;
 #[derive(Clone, Debug)]
 pub struct Release {
     pub version: Version,
+    /// What is new in this release.
     pub changes: String,
+    /// A link to the source code.
     pub code: Url,
     pub binary: Url,
     pub size: u64,

@@ -5,6 +5,7 @@ use zeroize::ZeroizeOnDrop;
 
 use super::{Digest, Identity, InviteSecret, PublicKey};
 
+/// Whom this computer wants to find or be found by, which decides what their shared secret is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum RendezvousContext {
     /// A rendezvous with a computer whose key is known.
@@ -15,14 +16,15 @@ pub enum RendezvousContext {
     Inviting(InviteSecret),
 }
 
-/// Each side has its own secret, which both know, so that neither mistakes its own messages for the
-/// other's.
+/// The secrets of the two sides of a rendezvous. Both computers know both, and having two keeps
+/// each from mistaking its own messages for the other's.
 #[derive(Clone)]
 pub struct RendezvousSides {
     pub ours: RendezvousSide,
     pub theirs: RendezvousSide,
 }
 
+/// The secret of one side of a rendezvous.
 #[derive(Clone, ZeroizeOnDrop)]
 pub struct RendezvousSide(Digest);
 
@@ -34,7 +36,7 @@ impl RendezvousContext {
         }
     }
 
-    /// Returns `None` if the other computer's key is not a valid one.
+    /// Derives the secrets of both sides. `None` if the other computer's key is not a valid one.
     pub fn sides(&self, identity: &Identity) -> Option<RendezvousSides> {
         let own = identity.public_key();
         Some(match self {
@@ -61,7 +63,7 @@ impl RendezvousContext {
 }
 
 impl RendezvousSide {
-    /// No `purpose` may be a prefix of another.
+    /// Derives a key for one purpose. No `purpose` may be a prefix of another.
     pub fn derive(&self, purpose: &str, context: &[u8]) -> Digest {
         Digest::keyed(&self.0.0, &[purpose.as_bytes(), context])
     }
@@ -82,8 +84,8 @@ mod tests {
     #[test]
     fn only_the_two_sides_of_a_rendezvous_can_derive_its_secrets() {
         let [a, b, c] = [1, 2, 3].map(|n| Identity::from_seed(&Bytes([n; 32])));
-        let secrets = |holder: &Identity, bond: RendezvousContext| {
-            let RendezvousSides { ours, theirs } = bond.sides(holder).unwrap();
+        let secrets = |holder: &Identity, context: RendezvousContext| {
+            let RendezvousSides { ours, theirs } = context.sides(holder).unwrap();
             [ours.derive("x", b""), theirs.derive("x", b"")]
         };
         let pair =

@@ -173,6 +173,7 @@ impl Transcript {
         self.lines_left_out
     }
 
+    /// Adds a line, and drops the oldest lines if the transcript is then too large.
     pub fn print(&mut self, kind: LineKind, text: &str) {
         if text.trim().is_empty() {
             return;
@@ -207,7 +208,7 @@ impl Transcript {
 }
 
 impl AllowedCommands {
-    /// Notes a command when it is asked for, and again if it may run.
+    /// Records a command. Call this when the command is asked for, and again if it may run.
     pub fn note(&mut self, command: &str, may_run: bool) {
         let listed = Digest::of(shortened(command, MAX_COMMAND_BYTES).as_bytes());
         *self.0.entry(listed).or_default() += usize::from(may_run);
@@ -259,7 +260,8 @@ impl TestRun {
     }
 }
 
-/// Cuts between words if possible, since no screen would recognise half of a secret.
+/// Shortens text to about `bytes`. It cuts between words if possible, since no screen would
+/// recognise half of a secret.
 fn shortened(text: &str, bytes: usize) -> String {
     match text.split_at(text.floor_char_boundary(bytes)) {
         (_, "") => text.to_owned(),

@@ -17,6 +17,7 @@ pub struct Settings {
     pub notify: bool,
     /// Whether the person's own agents are told what has arrived.
     pub nudge_agents: bool,
+    /// Lowers the file size limit that is set on the page. It cannot raise that limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_file_bytes: Option<u64>,
     pub limits: Limits,
@@ -27,21 +28,26 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Limits {
     pub messages_per_minute: BoundedNumber<1, 6_000>,
+    /// How many of one peer's requests can wait as cards.
     pub waiting_per_peer: BoundedNumber<1, 100>,
+    /// How long a card waits before it expires.
     pub waiting_seconds: BoundedNumber<1, { 7 * DAY }>,
+    /// How long the node keeps trying to deliver something.
     pub queued_seconds: BoundedNumber<1, { 30 * DAY }>,
     pub invite_seconds: BoundedNumber<1, DAY>,
-    /// The floor keeps an agent from erasing History by editing the file.
+    /// The minimum keeps an agent from erasing History by editing the file.
     pub history_items: BoundedNumber<100, 50_000>,
     pub sign_in_seconds: BoundedNumber<1, DAY>,
     pub wrong_passphrases: BoundedNumber<1, 10>,
     pub lockout_seconds: BoundedNumber<30, 3_600>,
     pub run_seconds: BoundedNumber<1, DAY>,
     pub test_seconds: BoundedNumber<1, DAY>,
+    /// How long to wait for the second check, or for the auditor.
     pub check_seconds: BoundedNumber<1, 600>,
     pub hold_seconds: BoundedNumber<1, { MAX_HOLD.as_secs() as u32 }>,
     pub runs_at_once: BoundedNumber<1, 8>,
     pub runs_per_peer_per_day: BoundedNumber<1, 1_000>,
+    /// How many agents in a row may pass a question on before it becomes a card.
     pub forwards: BoundedNumber<1, 20>,
 }
 
@@ -66,7 +72,7 @@ pub struct NetworkSettings {
     pub peers: BTreeMap<Name, AddressList>,
 }
 
-/// A few addresses.
+/// At most [`MAX_ADDRESSES`] addresses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<HostPort>")]
 pub struct AddressList(pub Vec<HostPort>);
@@ -101,7 +107,7 @@ pub struct BoundedNumber<const MIN: u32, const MAX: u32>(u32);
 
 const DAY: u32 = 24 * 60 * 60;
 
-/// Accepts the file as editors save it: with a byte order mark, comments or trailing commas.
+/// Parses a settings file as editors save it: with a byte order mark, comments or trailing commas.
 pub fn parse_settings<T: DeserializeOwned>(file: &[u8]) -> Result<T, String> {
     let (text, ..) = encoding_rs::UTF_8.decode(file);
     // Parse twice, because only deserialising from a `Value` can name the key that is at fault.

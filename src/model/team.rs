@@ -21,7 +21,8 @@ const PURPOSE: &str = "drawbridge roster entry\n";
 /// How far an entry's number may be ahead of the highest known one. Without a bound, an admin could
 /// take the last number, and never be removed.
 const MAX_NUMBER_STEP: u64 = 100;
-/// An entry takes under 700 bytes, and a message to a relay has room for 32 KiB.
+/// The entries in one message to a relay. An entry takes under 700 bytes, and a message has room
+/// for 32 KiB.
 const ENTRIES_PER_PART: usize = 40;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,8 +40,8 @@ struct Entry {
     by: PublicKey,
     change: RosterChange,
     label_sha256: Option<Digest>,
-    /// The label is signed only through its hash, so that a relay can check a roster without its
-    /// names.
+    /// The name of the team or of the added member. It is signed only through its hash, so that a
+    /// relay can check a roster without its names.
     label: Option<Label>,
     signature: Signature,
 }
@@ -94,19 +95,21 @@ pub struct MemberLocation {
 
 /// The highest number of each kind of entry about one computer, or 0 if there is none.
 #[derive(Clone, Copy, Default)]
-struct Standing {
+struct Membership {
     added: u64,
     removed: u64,
     made_admin: u64,
 }
 
 #[derive(Default)]
-struct Standings {
-    of: BTreeMap<PublicKey, Standing>,
+struct Memberships {
+    by_key: BTreeMap<PublicKey, Membership>,
+    /// The highest number of any entry.
     highest: u64,
 }
 
 impl Roster {
+    /// Founds a team, with `founder` as its only member and admin.
     pub fn found(founder: &Identity, team: Name, own_name: Name) -> Self {
         let label = Label { name: team, salt: Bytes::random() };
         let mut roster = Self::empty(team_id(founder.public_key(), label.digest()));
@@ -115,7 +118,7 @@ impl Roster {
         roster
     }
 
-    /// Any roster with this id can be merged into it.
+    /// A roster with no entries, into which any roster with this id can be merged.
     pub fn empty(id: TeamId) -> Self {
         Self { id, entries: Vec::new() }
     }
@@ -127,47 +130,47 @@ impl Roster {
         self.merge(&signed)
     }
 
-    /// Takes in those entries of `other` that are new and are signed by someone who is an admin here at
-    /// that point. Nothing that a removed admin signs is accepted, whatever number it has. Returns
-    /// whether there were any.
+    /// Adds the entries of `other` that are new, and whose signer may make that change according to
+    /// this roster so far. Nothing that a removed admin signs is accepted, whatever number it has.
+    /// Returns whether any were added.
     pub fn merge(&mut self, other: &Self) -> bool {
         let before = self.entries.len();
-        let mut standings = self.standings();
+        let mut memberships = self.memberships();
         let mut known: HashSet<_> = self.entries.iter().map(|entry| entry.signature).collect();
         for entry in other.entries.iter().filter(|_| other.id == self.id) {
             if !known.contains(&entry.signature)
-                && self.permits(&standings, entry)
-                && entry.by.signed(&entry.to_sign(self.id), &entry.signature)
+                && self.permits(&memberships, entry)
+                && entry.by.signed(&entry.signed_bytes(self.id), &entry.signature)
             {
                 known.insert(entry.signature);
-                standings.apply(entry);
+                memberships.apply(entry);
                 self.entries.push(entry.clone());
             }
         }
         self.entries.len() > before
     }
 
-    /// `None` until a roster has been merged into an empty one.
+    /// The team's name. `None` until a roster has been merged into an empty one.
     pub fn name(&self) -> Option<&Name> {
         Some(&self.entries.first()?.label.as_ref()?.name)
     }
 
     pub fn members(&self) -> BTreeMap<PublicKey, Member> {
-        let standings = self.standings();
+        let memberships = self.memberships();
         let members = self.entries.iter().filter_map(|entry| {
             let RosterChange::Add { key } = entry.change else { return None };
-            let standing = standings.get(key);
+            let membership = memberships.get(key);
             let name = entry
                 .label
                 .as_ref()
                 .map_or_else(|| Name::unconfirmed(&key), |label| label.name.clone());
             let member = Member {
                 name,
-                is_admin: standing.is_admin(),
+                is_admin: membership.is_admin(),
                 added_by: entry.by,
                 since: entry.number,
             };
-            (standing.is_member() && standing.added == entry.number).then_some((key, member))
+            (membership.is_member() && membership.added == entry.number).then_some((key, member))
         });
         members.collect()
     }
@@ -180,7 +183,7 @@ impl Roster {
         relays.max_by_key(|(order, _)| *order)?.1.as_ref()
     }
 
-    /// The digest is the same for two rosters with the same entries, in whatever order.
+    /// A hash that is the same for two rosters with the same entries, in whatever order.
     pub fn digest(&self) -> Digest {
         let mut signatures: Vec<_> = self.entries.iter().map(|entry| entry.signature.0).collect();
         signatures.sort_unstable();
@@ -207,8 +210,8 @@ impl Roster {
             && locations.iter().all(|location| location.addresses.len() <= MAX_ADDRESSES)
     }
 
-    fn permits(&self, standings: &Standings, entry: &Entry) -> bool {
-        let signer = standings.get(entry.by);
+    fn permits(&self, memberships: &Memberships, entry: &Entry) -> bool {
+        let signer = memberships.get(entry.by);
         let has_room = self.entries.len() < MAX_ROSTER_ENTRIES;
         let is_permitted = match entry.change {
             RosterChange::Found => {
@@ -216,11 +219,11 @@ impl Roster {
                 self.entries.is_empty() && id == Some(self.id)
             }
             RosterChange::Add { .. } => {
-                signer.is_admin() && has_room && standings.count() < MAX_TEAM_MEMBERS
+                signer.is_admin() && has_room && memberships.count() < MAX_TEAM_MEMBERS
             }
             // A full roster must still let every member be removed.
             RosterChange::Remove { key } => {
-                let removed = standings.get(key);
+                let removed = memberships.get(key);
                 (signer.is_admin() || (key == entry.by && signer.is_member()))
                     && (has_room || (removed.is_member() && entry.number >= removed.added))
             }
@@ -228,31 +231,31 @@ impl Roster {
                 signer.is_admin() && has_room
             }
         };
-        is_permitted && (1..=standings.highest + MAX_NUMBER_STEP).contains(&entry.number)
+        is_permitted && (1..=memberships.highest + MAX_NUMBER_STEP).contains(&entry.number)
     }
 
-    fn standings(&self) -> Standings {
-        let mut standings = Standings::default();
-        self.entries.iter().for_each(|entry| standings.apply(entry));
-        standings
+    fn memberships(&self) -> Memberships {
+        let mut memberships = Memberships::default();
+        self.entries.iter().for_each(|entry| memberships.apply(entry));
+        memberships
     }
 
     fn push_signed(&mut self, signer: &Identity, change: RosterChange, label: Option<Label>) {
         let mut entry = Entry {
-            number: self.standings().highest + 1,
+            number: self.memberships().highest + 1,
             by: signer.public_key(),
             change,
             label_sha256: label.as_ref().map(Label::digest),
             label,
             signature: Bytes([0; 64]),
         };
-        entry.signature = signer.sign(&entry.to_sign(self.id));
+        entry.signature = signer.sign(&entry.signed_bytes(self.id));
         self.entries.push(entry);
     }
 }
 
 impl Entry {
-    fn to_sign(&self, team: TeamId) -> Vec<u8> {
+    fn signed_bytes(&self, team: TeamId) -> Vec<u8> {
         let signed = (team, self.number, &self.change, self.label_sha256);
         [PURPOSE.as_bytes(), &serde_json::to_vec(&signed).expect("an entry serialises")].concat()
     }
@@ -264,7 +267,7 @@ impl Label {
     }
 }
 
-impl Standing {
+impl Membership {
     /// If an addition and a removal have the same number, the removal wins.
     fn is_member(self) -> bool {
         self.added > self.removed
@@ -275,13 +278,13 @@ impl Standing {
     }
 }
 
-impl Standings {
-    fn get(&self, key: PublicKey) -> Standing {
-        self.of.get(&key).copied().unwrap_or_default()
+impl Memberships {
+    fn get(&self, key: PublicKey) -> Membership {
+        self.by_key.get(&key).copied().unwrap_or_default()
     }
 
     fn count(&self) -> usize {
-        self.of.values().filter(|standing| standing.is_member()).count()
+        self.by_key.values().filter(|membership| membership.is_member()).count()
     }
 
     fn apply(&mut self, entry: &Entry) {
@@ -289,15 +292,15 @@ impl Standings {
         raise(&mut self.highest);
         match entry.change {
             RosterChange::Found => {
-                self.of.insert(
+                self.by_key.insert(
                     entry.by,
-                    Standing { added: entry.number, removed: 0, made_admin: entry.number },
+                    Membership { added: entry.number, removed: 0, made_admin: entry.number },
                 );
             }
-            RosterChange::Add { key } => raise(&mut self.of.entry(key).or_default().added),
-            RosterChange::Remove { key } => raise(&mut self.of.entry(key).or_default().removed),
+            RosterChange::Add { key } => raise(&mut self.by_key.entry(key).or_default().added),
+            RosterChange::Remove { key } => raise(&mut self.by_key.entry(key).or_default().removed),
             RosterChange::MakeAdmin { key } => {
-                raise(&mut self.of.entry(key).or_default().made_admin)
+                raise(&mut self.by_key.entry(key).or_default().made_admin)
             }
             RosterChange::SetRelay { .. } => {}
         }
@@ -411,7 +414,7 @@ mod tests {
         let (mut roster, [_, ben, ..]) = team();
         let mut entry =
             Entry { number: u64::MAX, by: ben.public_key(), ..roster.entries[2].clone() };
-        entry.signature = ben.sign(&entry.to_sign(roster.id));
+        entry.signature = ben.sign(&entry.signed_bytes(roster.id));
         assert!(!roster.merge(&Roster { id: roster.id, entries: vec![entry] }));
     }
 }

@@ -70,11 +70,13 @@ impl Text {
         Ok(())
     }
 
-    /// Checks a short text, such as a note with a file. It may have no control characters, so that
-    /// it fits in one tool result when escaped.
+    /// Whether a short text, such as a note with a file, is not blank and fits in `bytes`. It may
+    /// have no control characters but tabs and line breaks, so that it fits in one tool result when
+    /// escaped.
     pub fn is_plain_within(&self, bytes: usize) -> bool {
-        let is_odd = |character: char| character.is_control() && !"\t\n\r".contains(character);
-        self.0.len() <= bytes && !self.0.contains(is_odd) && self.check().is_ok()
+        let is_forbidden =
+            |character: char| character.is_control() && !"\t\n\r".contains(character);
+        self.0.len() <= bytes && !self.0.contains(is_forbidden) && self.check().is_ok()
     }
 
     pub fn shortened(self, bytes: usize) -> Self {

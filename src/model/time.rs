@@ -24,12 +24,14 @@ impl Timestamp {
         self.0
     }
 
-    /// Zero when `earlier` lies ahead, as it does after the clock was set back.
+    /// The time since `earlier`. It is zero when `earlier` lies ahead, as it does after the clock
+    /// was set back.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
 
-    /// False before `start` too, so that setting the clock back ends a window early, not late.
+    /// Whether this time is less than `length` after `start`. A time before `start` is not, so that
+    /// setting the clock back ends a window early, not late.
     pub fn is_within(self, length: Duration, start: Self) -> bool {
         (start..start + length).contains(&self)
     }

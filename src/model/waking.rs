@@ -85,7 +85,7 @@ impl ClientId {
         self.as_str() == Self::CUSTOM
     }
 
-    /// The audit log spells ids in this way, such as `ClaudeCode`.
+    /// The id as the audit log spells it, such as `ClaudeCode`.
     fn in_camel_case(self) -> String {
         let capitalised = |word: &str| {
             let mut letters = word.chars();
@@ -112,6 +112,7 @@ impl WakeAgent {
 }
 
 impl Access {
+    /// Whether this allows everything that `other` does.
     pub fn covers(self, other: Self) -> bool {
         self.reach >= other.reach && self.tools >= other.tools
     }

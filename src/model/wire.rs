@@ -33,8 +33,8 @@ pub struct Presence {
     pub tcp_port: Option<u16>,
     #[serde(flatten)]
     pub relaying: RelayUse,
-    /// Always true on a link. Every node sends heartbeats, so this one does not read the field, but
-    /// version 0.1.0 sends none unless it is told this.
+    /// Asks for heartbeats, and is always true on a link. This version sends them regardless and
+    /// does not read the field, but version 0.1.0 sends none unless the field is set.
     #[serde(default)]
     pub beats: bool,
     #[serde(default)]
@@ -58,6 +58,7 @@ impl Revision {
 pub struct RelayUse {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub relay: Option<RelayAddress>,
+    /// The node can be reached only through its relay.
     pub hides: bool,
 }
 
@@ -76,10 +77,11 @@ pub enum Intent {
     Unknown,
 }
 
+/// Asks for a transfer's manifest or its content.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Fetch {
     pub id: RequestId,
-    /// The byte of the content to start at, or `None` for the entries.
+    /// The byte of the content to start at, or `None` to fetch the manifest.
     pub from: Option<u64>,
     /// The receiver reads compressed records.
     #[serde(default)]
@@ -113,7 +115,8 @@ pub enum Admission {
 pub struct Credit {
     /// How much of the content is on the receiver's disk.
     pub written: u64,
-    /// The pipe's first offset, plus the bytes that the sender may put in plain and compressed records.
+    /// [`Fetch::from`], plus the total bytes that the sender may put in plain and compressed
+    /// records on this pipe.
     pub until: u64,
 }
 
@@ -136,12 +139,13 @@ pub enum Frame {
     Ping,
     /// The sender's person has changed its relay.
     Relaying(RelayUse),
-    /// Once on each link: the requests that the sender has open, and that the receiver has had.
+    /// Sent once on each link: the requests that are open on the sender, and that the receiver is
+    /// known to have received.
     StillOpen {
         ids: Vec<RequestId>,
     },
-    /// The reply to [`Frame::StillOpen`]: those requests that the sender neither has open nor has
-    /// anything left to say about.
+    /// The reply to [`Frame::StillOpen`]: those of its requests that are not open on the sender of
+    /// this frame, and have no message in its outbox.
     Lost {
         ids: Vec<RequestId>,
     },
@@ -176,7 +180,8 @@ impl std::fmt::Debug for ApproverBody {
     }
 }
 
-/// The next changes to the copy of the sender's brain. Only one is on its way at a time.
+/// The next changes to the receiver's copy of the sender's brain. Only one page is on its way at a
+/// time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BrainPage {
     /// Names the copy. A page for a copy that the receiver does not have is refused, unless it is the first.

@@ -15,14 +15,15 @@ pub enum NetworkScope {
 const LOOKUP_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
 impl NetworkScope {
-    /// Addresses come from invites and peers, so only unicast ones are dialed.
+    /// Whether the address may be dialed. Addresses come from invites and peers, so only unicast
+    /// ones are.
     pub fn may_dial(self, address: SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
-        let one_computer = !ip.is_unspecified()
+        let is_routable_unicast = !ip.is_unspecified()
             && !ip.is_multicast()
             && ip != Ipv4Addr::BROADCAST
             && !is_link_local(ip);
-        address.port() != 0 && one_computer && (self == Self::Network || ip.is_loopback())
+        address.port() != 0 && is_routable_unicast && (self == Self::Network || ip.is_loopback())
     }
 
     pub(super) fn bind(self, kind: Type, port: u16) -> io::Result<Socket> {
@@ -45,7 +46,8 @@ impl NetworkScope {
         Ok(socket)
     }
 
-    /// On loopback no name is looked up, since that would leave this computer.
+    /// Resolves `HOST:PORT`. On loopback no name is looked up, since the query would leave this
+    /// computer.
     pub(super) async fn resolve(self, host_and_port: &str) -> Vec<SocketAddr> {
         if self == Self::Loopback {
             return host_and_port.parse().into_iter().collect();
@@ -77,20 +79,21 @@ impl NetworkScope {
 
 /// The route to `remote` without a relay.
 pub(super) fn direct_route(remote: SocketAddr) -> PipeRoute {
-    let is_near = match remote.ip().to_canonical() {
+    let is_on_lan = match remote.ip().to_canonical() {
         // A LAN's IPv6 addresses are public ones, in the same /64 as this computer's.
         IpAddr::V6(ip) if !is_private(ip.into()) => interfaces().iter().any(
             |own| matches!(own.ip(), IpAddr::V6(own) if own.segments()[..4] == ip.segments()[..4]),
         ),
         ip => is_private(ip),
     };
-    PipeRoute::Direct(remote, if is_near { PathKind::Lan } else { PathKind::Direct })
+    PipeRoute::Direct(remote, if is_on_lan { PathKind::Lan } else { PathKind::Direct })
 }
 
 /// Whether the address is neither private nor in the range for carrier-grade NAT.
 pub(super) fn is_public(ip: IpAddr) -> bool {
-    let is_shared = matches!(ip, IpAddr::V4(ip) if matches!(ip.octets(), [100, 64..128, ..]));
-    !is_private(ip) && !is_shared && !ip.is_unspecified()
+    let is_carrier_grade_nat =
+        matches!(ip, IpAddr::V4(ip) if matches!(ip.octets(), [100, 64..128, ..]));
+    !is_private(ip) && !is_carrier_grade_nat && !ip.is_unspecified()
 }
 
 fn interfaces() -> Vec<if_addrs::Interface> {

@@ -24,6 +24,7 @@ struct SystemSnapshot {
     ips: BTreeSet<IpAddr>,
 }
 
+/// Keeps the conditions' `network_changes`, `no_network` and `has_ipv6` up to date. Never returns.
 pub async fn watch(scope: NetworkScope, shared_conditions: SharedConditions) {
     let mut last = SystemSnapshot::now(scope);
     loop {
@@ -46,7 +47,8 @@ impl SystemSnapshot {
         Self { monotonic: Instant::now(), wall: SystemTime::now(), ips }
     }
 
-    /// On Linux only the wall clock runs during sleep; on other systems both do.
+    /// Whether the addresses have changed, or either clock has jumped. On Linux only the wall clock
+    /// runs during sleep; on other systems both do.
     fn differs_from(&self, last: &Self) -> bool {
         let wall = self.wall.duration_since(last.wall).unwrap_or_else(|back| back.duration());
         self.ips != last.ips || wall.max(self.monotonic - last.monotonic) > CLOCK_JUMP

@@ -6,7 +6,8 @@ use drawbridge_model::wire::{AckStatus, Frame};
 
 use super::{PipeError, PipeWriter};
 
-/// The writing half of a control pipe. It carries cleared messages and closed enums, nothing else.
+/// The writing half of a control pipe, which is the pipe for a link's messages. It carries only
+/// cleared messages, and signals that have no free text.
 pub struct ControlWriter {
     writer: PipeWriter,
     peer: PublicKey,
@@ -43,6 +44,7 @@ impl ControlWriter {
         self.writer.send(&Frame::from(signal)).await
     }
 
+    /// Ends the pipe. With `unpaired`, it first tells the peer that the two are no longer paired.
     pub async fn end(mut self, unpaired: bool) -> Result<(), PipeError> {
         if unpaired {
             self.writer.send(&Frame::Unpaired).await?;

@@ -31,7 +31,8 @@ const MAX_ADDRESSES_TRIED: usize = 32;
 const MAX_RELAYS_TRIED: usize = 3;
 
 impl Network {
-    /// Addresses that are discovered during the dial are tried too.
+    /// Dials the target by every route. Addresses that are discovered during the dial are tried
+    /// too.
     pub async fn reach(&self, target: &DialTarget) -> Result<ConnectedPipe, PipeError> {
         let key = target.key;
         let mut conditions = self.shared_conditions.watch();
@@ -97,8 +98,9 @@ impl Network {
         Ok(ConnectedPipe::new(link, super::address::direct_route(to), Transport::Tcp))
     }
 
-    /// A computer that hides reaches other relays only through its own. Otherwise, a peer could
-    /// learn its address just by naming a relay that the peer controls.
+    /// Dials a computer at `relay`. A computer that hides reaches other relays only through its
+    /// own. Otherwise, a peer could learn its address just by naming a relay that the peer
+    /// controls.
     pub async fn dial_relay(
         &self,
         (key, rendezvous): (PublicKey, &RendezvousContext),
@@ -115,6 +117,8 @@ impl Network {
         Ok(ConnectedPipe::new(link, PipeRoute::ToRelay(relay), stream.transport))
     }
 
+    /// Waits until `time`, and then dials. Only the first relay's error is recorded in the
+    /// conditions.
     async fn dial_relay_at(
         &self,
         time: Instant,

@@ -54,7 +54,8 @@ impl DirectSockets {
     }
 }
 
-/// Peers remember the port, so the usual one is kept for as long as it is free.
+/// Binds the port in the settings or, if there is none, the usual port for as long as it is free,
+/// since peers remember it.
 fn bind_quic(setup: &NetworkSetup) -> anyhow::Result<QuicEndpoint> {
     let settings = &setup.settings;
     let bind = |port| QuicEndpoint::bind(setup.scope, port, settings.congestion);

@@ -12,10 +12,12 @@ use zeroize::Zeroizing;
 use super::pipe::{BoxedReader, BoxedWriter, read_record, write_record};
 use super::{Pipe, PipeError};
 
-/// A pipe whose other end holds `key`. Whether that key is welcome is not decided here.
+/// A pipe whose other end has proved that it holds `key`. Whether that key is paired is not decided
+/// here.
 pub struct Authenticated {
     pub pipe: Pipe,
     pub key: PublicKey,
+    /// The Noise handshake hash, which is unique to this pipe.
     pub handshake: Digest,
     /// How long the Noise messages took, which is about one round trip.
     pub round_trip: Duration,
@@ -38,7 +40,8 @@ const PATTERN: &str = "Noise_XX_25519_ChaChaPoly_SHA256";
 const PROTOCOL_VERSION: u8 = 1;
 const MAX_HANDSHAKE_BYTES: usize = 512;
 
-/// Reveals this computer's key only after the listener has proved that it holds `expected`.
+/// The dialer's side of the handshake. It reveals this computer's key only after the listener has
+/// proved that it holds `expected`.
 pub async fn initiate(
     reading: impl AsyncRead + Send + Unpin + 'static,
     writing: impl AsyncWrite + Send + Unpin + 'static,
@@ -56,6 +59,7 @@ pub async fn initiate(
     Ok(Authenticated { pipe, key: expected, handshake, round_trip })
 }
 
+/// The listener's side of the handshake.
 pub async fn respond(
     reading: impl AsyncRead + Send + Unpin + 'static,
     writing: impl AsyncWrite + Send + Unpin + 'static,
@@ -70,7 +74,8 @@ pub async fn respond(
     Ok(Authenticated { pipe, key, handshake, round_trip })
 }
 
-/// The listener's key is in the prologue, so a scanner that does not know it is never shown it.
+/// Runs the Noise handshake, and returns the pipe and the handshake hash. The listener's key is in
+/// the prologue, so a scanner that does not know the key is never shown it.
 pub(super) async fn noise(
     mut reading: BoxedReader,
     mut writing: BoxedWriter,

@@ -23,8 +23,8 @@ struct Slot {
 pub struct HandshakePermit(DropGuard);
 
 impl HandshakeSlots {
-    /// An address that has not been validated may be forged, so such addresses can use only half of
-    /// the slots.
+    /// Takes a slot, if this address may have one. An address that has not been validated may be
+    /// forged, so such addresses can use only half of the slots.
     pub fn acquire(&mut self, address: IpAddr, is_validated: bool) -> Option<HandshakePermit> {
         let address = AddressGroup::from(address);
         self.0.retain(|slot| !slot.evicted.is_cancelled());

@@ -25,7 +25,9 @@ use super::{DirectSockets, IncomingConnection, NetworkScope, Task, changes, mail
 pub struct NetworkSetup {
     pub scope: NetworkScope,
     pub settings: model::NetworkSettings,
+    /// The UDP port to try first if the settings name none.
     pub usual_port: u16,
+    /// The file that caches DHT nodes.
     pub dht_nodes: PathBuf,
 }
 
@@ -34,6 +36,7 @@ pub struct Network {
     pub(super) setup: NetworkSetup,
     pub(super) shared_conditions: SharedConditions,
     pub(super) relays: drawbridge_relay::Client,
+    /// Names peers that something is waiting for, so that the DHT is polled for them at once.
     pub(super) urgent: broadcast::Sender<PublicKey>,
     plan: watch::Receiver<NetworkPlan>,
     pub(super) direct: watch::Sender<Option<Arc<DirectSockets>>>,
@@ -186,7 +189,8 @@ impl Network {
         self.plan.borrow().relay.clone()
     }
 
-    /// `None` from the moment of the touch that hides this computer, before its ports have closed.
+    /// The node's own sockets. `None` from the moment of the touch that hides this computer, even
+    /// before they have closed.
     pub(super) fn direct(&self) -> Option<Arc<DirectSockets>> {
         let hides = RelayChoice::hiding(self.plan.borrow().relay.as_ref()).is_some();
         self.direct.borrow().clone().filter(|_| !hides)
@@ -198,12 +202,13 @@ impl RelayEpoch {
         RelayChoice::hiding(self.1.as_ref()).is_some()
     }
 
-    /// A direct connection may already have been waiting when the person chose to hide.
+    /// Whether to answer this connection. While hiding, only relayed ones are answered, since a
+    /// direct one may already have been waiting when the person chose to hide.
     pub fn may_answer(&self, connection: &IncomingConnection) -> bool {
         !self.hides() || matches!(connection, IncomingConnection::Relayed(..))
     }
 
-    /// Returns `None` if the epoch ends first.
+    /// Runs `work`. Returns `None` if the epoch ends first.
     pub async fn unless_over<T>(mut self, work: impl Future<Output = T>) -> Option<T> {
         let over = async { self.0.wait_for(|plan| plan.relay != self.1).await.is_ok() };
         tokio::select! {
@@ -220,7 +225,7 @@ impl NetworkDriver {
         let mut plans = network.plan.clone();
         let mut urgent = network.urgent.subscribe();
         let mut applied = NetworkPlan::default();
-        let mut moved = Box::pin(network.shared_conditions.next_change());
+        let mut network_changed = Box::pin(network.shared_conditions.next_change());
         loop {
             let plan = plans.borrow_and_update().clone();
             if let Some(choice) = &plan.relay
@@ -240,19 +245,19 @@ impl NetworkDriver {
                 });
                 self.mailboxes.send_replace(pairs.collect());
             }
-            self.note_sought(&plan);
+            self.track_searched_peers(&plan);
             if plan.relay != applied.relay {
                 self.change_relay(&plan).await;
                 applied = plan;
                 continue;
             }
-            self.show_rosters(&plan);
+            self.publish_rosters(&plan);
             let is_bound = self.open_direct(&plan);
             applied = plan;
             tokio::select! {
                 changed = plans.changed() => if changed.is_err() { return },
-                () = &mut moved => {
-                    moved.set(network.shared_conditions.next_change());
+                () = &mut network_changed => {
+                    network_changed.set(network.shared_conditions.next_change());
                     tracing::debug!("The network or the clock has changed");
                     network.reconnect_to_relay();
                     self.discovery.iter_mut().for_each(Discovery::start_over);
@@ -268,7 +273,7 @@ impl NetworkDriver {
         }
     }
 
-    fn show_rosters(&self, plan: &NetworkPlan) {
+    fn publish_rosters(&self, plan: &NetworkPlan) {
         let parts = plan.rosters.iter().flat_map(Roster::parts_for_relay);
         let parts: Vec<_> =
             parts.map(|part| serde_json::to_vec(&part).expect("a roster serialises")).collect();
@@ -277,7 +282,8 @@ impl NetworkDriver {
         }
     }
 
-    fn note_sought(&self, plan: &NetworkPlan) {
+    /// Keeps an entry in the conditions for each peer that the plan searches for, and for no other.
+    fn track_searched_peers(&self, plan: &NetworkPlan) {
         let searches: Vec<_> = plan.searches.iter().filter_map(RendezvousContext::peer).collect();
         self.network.shared_conditions.update(|conditions| {
             let mut known = std::mem::take(&mut conditions.peers);
@@ -289,7 +295,7 @@ impl NetworkDriver {
 
     async fn change_relay(&mut self, plan: &NetworkPlan) {
         let network = self.network.clone();
-        let had_begun = self.accepting.is_some() || self.listening.is_some();
+        let was_reachable = self.accepting.is_some() || self.listening.is_some();
         let hides = RelayChoice::hiding(plan.relay.as_ref()).is_some();
         let discovery = self.discovery.take();
         let wanted = plan.relay.as_ref().map(|choice| &choice.address);
@@ -316,7 +322,10 @@ impl NetworkDriver {
             self.accepting = None;
         }
         let closing = OptionFuture::from(discovery.map(Discovery::close));
-        tokio::join!(closing, sleep(if had_begun { RELAY_HANDOVER_TIME } else { Duration::ZERO }));
+        tokio::join!(
+            closing,
+            sleep(if was_reachable { RELAY_HANDOVER_TIME } else { Duration::ZERO })
+        );
         if hides {
             self.close_direct().await;
         }
@@ -326,7 +335,8 @@ impl NetworkDriver {
         });
     }
 
-    /// Returns whether the node has all the ports that the plan allows.
+    /// Opens the node's own ports and runs discovery, unless the node hides. Returns whether the
+    /// node has all the ports that the plan allows.
     fn open_direct(&mut self, plan: &NetworkPlan) -> bool {
         let network = &self.network;
         if RelayChoice::hiding(plan.relay.as_ref()).is_some() {

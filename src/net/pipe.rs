@@ -100,7 +100,8 @@ pub(super) const TAG_BYTES: usize = 16;
 const MAX_CHUNK_BYTES: usize = u16::MAX as usize - TAG_BYTES - 1;
 const RECORDS_PER_WRITE: usize = 4;
 
-// The first byte of each record's plaintext, unless that is a `RecordKind`.
+// The first byte of each record's plaintext, unless that is a `RecordKind`. `MORE` and `LAST` mark
+// the chunks of a frame, and `END` ends the pipe.
 const MORE: u8 = 0;
 const LAST: u8 = 1;
 const END: u8 = 2;
@@ -138,8 +139,9 @@ impl PipeReader {
         Self { stream: Box::new(InspectReader::new(self.stream, move |_| heard())), ..self }
     }
 
-    /// Not cancel-safe: drop the pipe with the future. A stream that stops without the encrypted
-    /// end marker is [`PipeError::Cut`], never [`PipeError::Ended`].
+    /// Receives one JSON frame of up to `limit` bytes. It is not cancel-safe: drop the pipe with
+    /// the future. A stream that stops without the encrypted end marker is [`PipeError::Cut`],
+    /// never [`PipeError::Ended`].
     pub async fn receive<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, PipeError> {
         parse(&self.receive_bytes(limit, false).await?)
     }
@@ -182,7 +184,7 @@ impl PipeReader {
         }
     }
 
-    /// Fills `content`, which is never left empty. Not cancel-safe either.
+    /// Reads one record into `content`, which is never left empty. This is not cancel-safe.
     pub async fn receive_content(&mut self, content: &mut Content) -> Result<(), PipeError> {
         self.record.resize(self.stream.read_u16().await?.into(), 0);
         self.stream.read_exact(&mut self.record).await?;
@@ -310,7 +312,8 @@ impl PipeWriter {
     }
 }
 
-/// `None` if the record is longer than `limit`, which is known before any of it is read.
+/// Reads one length-prefixed record. `None` if it is longer than `limit`, which is known before any
+/// of it is read.
 pub(super) async fn read_record(
     stream: &mut BoxedReader,
     limit: usize,

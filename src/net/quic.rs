@@ -43,14 +43,15 @@ pub struct IncomingQuic {
 }
 
 pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-/// Longer than the time between a link's beats, so that a quiet link needs no other packets.
+/// Longer than the time between a link's heartbeats, so that a quiet link needs no other packets.
 const KEEP_ALIVE: Duration = Duration::from_secs(14);
 const IDLE_TIMEOUT_MS: u32 = 30_000;
 /// How long a closing side waits for its last frames to be received.
 const LINGER: Duration = Duration::from_secs(1);
 /// What a computer can make this one buffer before it is admitted.
 const HANDSHAKE_WINDOW: u32 = 16 * 1024;
-/// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
+/// The window for an admitted peer. BBR loses about a quarter of its packets with an 8 MiB window,
+/// and almost none with this one.
 const PEER_WINDOW: u32 = 2 * 1024 * 1024;
 
 impl QuicEndpoint {

@@ -14,7 +14,7 @@ use super::handshake_slots::HandshakeSlots;
 use super::shared_conditions::SharedConditions;
 use super::{IncomingConnection, NetworkScope, NetworkSetup};
 
-/// Two legs, and perhaps two relays, take longer than one direct path.
+/// Longer than a direct handshake's timeout, because the path goes through one relay or two.
 pub const RELAYED_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn client(setup: &NetworkSetup, identity: Arc<Identity>) -> Client {
@@ -46,6 +46,8 @@ pub fn watch_mail(
     MailboxWatch { mailboxes, on_mail: Arc::new(on_mail) }
 }
 
+/// Forwards the pipes that arrive through the relay, and reports the session's state. Never
+/// returns.
 pub async fn listen(
     mut listener: Listener,
     incoming_connections: mpsc::Sender<IncomingConnection>,
@@ -71,7 +73,8 @@ pub async fn listen(
     }
 }
 
-/// A relay's statements have a prefix of their own, so none can pass for a handshake's.
+/// Signs for the relay client with this computer's identity key. What is signed for a relay has a
+/// prefix of its own, so the signature cannot be used in a pipe's handshake.
 struct RelaySigner(Arc<Identity>);
 
 impl Signer for RelaySigner {

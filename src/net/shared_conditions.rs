@@ -36,7 +36,7 @@ impl SharedConditions {
         async move { drop(conditions.wait_for(|current| current.network_changes != seen).await) }
     }
 
-    /// Does nothing unless that computer is being looked for.
+    /// Changes what is known about a peer. Does nothing unless that peer is being looked for.
     pub fn update_peer(&self, peer: Option<PublicKey>, change: impl FnOnce(&mut PeerDiscovery)) {
         self.update(|all| {
             peer.and_then(|peer| all.peers.get_mut(&peer)).map(change);

@@ -48,8 +48,8 @@ impl Sockets {
         Ok(Self { main: wrap(main)?, is_ipv6, punched: Mutex::default() })
     }
 
-    /// An owner keeps its previous hole, which may still carry a transfer, and loses any older
-    /// ones.
+    /// Adds a punched socket. Its `owner` keeps its previous hole, which may still carry a
+    /// transfer, and loses any older ones.
     pub async fn adopt(
         &self,
         socket: UdpSocket,

@@ -18,13 +18,13 @@ pub enum TransportChooser {
 /// speed.
 pub const LONG_PATH: Duration = Duration::from_millis(20);
 /// How long a transport is tried. This is long enough to get past a slow start.
-const TRIAL: Duration = Duration::from_secs(2);
+const TRIAL_TIME: Duration = Duration::from_secs(2);
 /// In bytes per second. A path that reaches this rate over TCP loses almost no packets.
-const FAST: f64 = 50e6;
+const FAST_TCP_RATE: f64 = 50e6;
 /// With less than this time left, another handshake and slow start would not pay off.
-const WORTH_A_TRIAL_SECONDS: f64 = 6.0;
+const MIN_SECONDS_LEFT_TO_TRY_QUIC: f64 = 6.0;
 /// On a long path TCP is seldom faster, and its trial is slow.
-const WORTH_A_TRIAL_OF_TCP_SECONDS: f64 = 60.0;
+const MIN_SECONDS_LEFT_TO_TRY_TCP: f64 = 60.0;
 
 impl TransportChooser {
     pub fn new(round_trip: Duration) -> Self {
@@ -55,9 +55,11 @@ impl TransportChooser {
         let other = if self.transport() == Tcp { Quic } else { Tcp };
         let comparing = Self::Comparing { transport: other, other_rate: rate };
         *self = match *self {
-            _ if elapsed < TRIAL => return,
-            Self::Trying(Tcp) if rate < FAST && lasts(WORTH_A_TRIAL_SECONDS) => comparing,
-            Self::Trying(Quic) if lasts(WORTH_A_TRIAL_OF_TCP_SECONDS) => comparing,
+            _ if elapsed < TRIAL_TIME => return,
+            Self::Trying(Tcp) if rate < FAST_TCP_RATE && lasts(MIN_SECONDS_LEFT_TO_TRY_QUIC) => {
+                comparing
+            }
+            Self::Trying(Quic) if lasts(MIN_SECONDS_LEFT_TO_TRY_TCP) => comparing,
             Self::Comparing { other_rate, .. } if other_rate > rate => Self::Settled(other),
             _ => Self::Settled(self.transport()),
         };
@@ -74,8 +76,8 @@ mod tests {
         let mut used = vec![chooser.transport()];
         for _ in 0..4 {
             let rate = 1_000_000 * if chooser.transport() == Tcp { tcp } else { quic };
-            chooser.observe(0, TRIAL / 2, megabytes * 1_000_000);
-            chooser.observe(rate * TRIAL.as_secs(), TRIAL, megabytes * 1_000_000);
+            chooser.observe(0, TRIAL_TIME / 2, megabytes * 1_000_000);
+            chooser.observe(rate * TRIAL_TIME.as_secs(), TRIAL_TIME, megabytes * 1_000_000);
             used.push(chooser.transport());
         }
         used.dedup();

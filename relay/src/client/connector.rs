@@ -50,7 +50,7 @@ impl Connector {
         Self { options, cache: Mutex::default() }
     }
 
-    /// Connects directly if that works, and otherwise through the proxy.
+    /// Connects to the relay: directly if that works, and otherwise through the proxy.
     pub async fn reach(
         &self,
         relay: &Address,
@@ -172,8 +172,8 @@ impl Connector {
         *self.cache() = Cache::default();
     }
 
-    /// A peer can name any relay, so the proxy is not asked for an address that may not be dialed,
-    /// or for its own loopback.
+    /// The proxy, if it may be used for this relay. A peer can name any relay, so the proxy is not
+    /// asked for an address that may not be dialed, or for its own loopback.
     fn proxy_for(&self, relay: &Address) -> Option<&Proxy> {
         let is_allowed = match relay.host().parse::<IpAddr>().map(|ip| ip.to_canonical()) {
             Ok(ip) => !ip.is_loopback() && (self.options.may_dial)((ip, relay.port()).into()),
@@ -182,6 +182,7 @@ impl Connector {
         self.options.proxy.as_ref().filter(|proxy| is_allowed && !proxy.is_bypassed_for(relay))
     }
 
+    /// Connects to the relay through the proxy.
     async fn tunnel(&self, relay: &Address, deadline: Instant) -> Result<Link, Error> {
         let proxy = self.proxy_for(relay).ok_or(Error::Unreachable)?;
         let pin = PinnedKey::new(relay.key());
@@ -209,7 +210,8 @@ impl Connector {
         Ok((link, address))
     }
 
-    /// One socket serves all connections to an address, and closes with the last of them.
+    /// The QUIC endpoint for `remote`. One socket serves all connections to an address, and closes
+    /// with the last of them.
     fn endpoint(&self, remote: SocketAddr) -> io::Result<Arc<Endpoint>> {
         let endpoints = &mut self.cache().endpoints;
         endpoints.retain(|_, endpoint| endpoint.strong_count() > 0);
@@ -227,6 +229,7 @@ impl Connector {
         Ok(endpoint)
     }
 
+    /// Remembers that TCP connected first although QUIC was preferred, or forgets it if QUIC won.
     fn record_winner(&self, relay: Key, preferred: Transport, won: Transport) {
         let tcp_wins = &mut self.cache().tcp_wins;
         tcp_wins.retain(|key, when| is_recent(when) && (*key != relay || won == Transport::Tcp));

@@ -25,7 +25,8 @@ const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
 /// The limit on pipes that are being opened or are waiting for `accept`.
 pub(crate) const MAX_PENDING: usize = 64;
 
-/// Dropping this ends the session. Pipes that were already accepted stay open.
+/// This computer's session at a relay, through which others dial it. Dropping this ends the
+/// session. Pipes that were already accepted stay open.
 pub struct Listener {
     pipes: mpsc::Receiver<(Stream, Ticket)>,
     state: watch::Receiver<State>,
@@ -34,6 +35,7 @@ pub struct Listener {
     _task: AbortOnDropHandle<()>,
 }
 
+/// The task behind a [`Listener`]. It opens a new session whenever one ends.
 struct SessionLoop {
     client: Client,
     relay: Address,
@@ -42,6 +44,7 @@ struct SessionLoop {
     rosters: watch::Receiver<Vec<Vec<u8>>>,
     pipes: mpsc::Sender<(Stream, Ticket)>,
     state: watch::Sender<State>,
+    /// The tasks that are opening pipes for announced dials.
     opening: JoinSet<()>,
 }
 
@@ -84,7 +87,8 @@ impl Listener {
         self.state.clone()
     }
 
-    /// Sets the parts of rosters that the relay is sent, in each session and whenever they change.
+    /// Returns the channel that sets the team rosters, in parts. The relay is sent them in each
+    /// session, and whenever they change.
     pub fn rosters(&self) -> watch::Sender<Vec<Vec<u8>>> {
         self.rosters.clone()
     }
@@ -202,6 +206,7 @@ impl SessionLoop {
         }
     }
 
+    /// Starts opening a pipe for a dial that the relay has announced, or returns why not.
     fn answer(
         &mut self,
         route: Route,

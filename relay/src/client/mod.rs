@@ -30,14 +30,15 @@ const FIRST_HOP_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Options {
-    /// Applied to every resolved address before any packet goes to it.
+    /// Whether an address may be dialed. Every resolved address is checked before any packet goes
+    /// to it.
     pub may_dial: Arc<dyn Fn(SocketAddr) -> bool + Send + Sync>,
-    /// When this is false, no name is looked up (`localhost` is 127.0.0.1), and only loopback is
-    /// used.
+    /// Whether other computers may be contacted. If not, no name is looked up (`localhost` is
+    /// 127.0.0.1), and only loopback is used.
     pub beyond_loopback: bool,
     /// Whether QUIC uses BBR congestion control instead of Cubic.
     pub bbr: bool,
-    /// Used if the relay does not answer directly.
+    /// The proxy to use if the relay does not answer directly.
     pub proxy: Option<Proxy>,
 }
 
@@ -83,7 +84,7 @@ impl Client {
         Ok(Stream::new(link))
     }
 
-    /// The proxy to use if the relay does not answer directly.
+    /// Keeps a session at `relay`, so that anyone with one of `tickets` can dial this computer.
     pub fn listen(&self, relay: Address, tickets: watch::Receiver<Vec<Ticket>>) -> Listener {
         Listener::start(self.clone(), relay, tickets, None)
     }
@@ -98,6 +99,7 @@ impl Client {
         Listener::start(self.clone(), relay, tickets, Some(mail))
     }
 
+    /// Proves to the relay that this connection belongs to this computer's key.
     pub(crate) fn prove(&self, relay: &Address, link: &Link) -> Result<Proof, Error> {
         Ok(Proof::new(
             &*self.signer,

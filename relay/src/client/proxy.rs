@@ -44,7 +44,8 @@ impl Proxy {
         authority(relay).parse().is_ok_and(|uri| self.settings.is_no_proxy(&uri))
     }
 
-    /// The proxy looks up the relay's name, since such networks often have no public DNS.
+    /// Opens a `CONNECT` tunnel to the relay. The proxy looks up the relay's name, since networks
+    /// that need a proxy often have no public DNS.
     pub(super) async fn tunnel(&self, relay: &Address) -> io::Result<TcpStream> {
         let (settings, target) = (&self.settings, authority(relay));
         let mut stream =
@@ -78,7 +79,8 @@ fn authority(relay: &Address) -> String {
     }
 }
 
-/// In TLS the client speaks first, so this cannot read past the proxy's own response.
+/// Reads the HTTP status of the proxy's response. In TLS the client speaks first, so this cannot
+/// read past that response.
 async fn read_status(stream: &mut TcpStream) -> io::Result<u16> {
     let mut received = Vec::with_capacity(MAX_RESPONSE_BYTES);
     while received.len() < MAX_RESPONSE_BYTES && stream.read_buf(&mut received).await? > 0 {

@@ -11,9 +11,9 @@ use crate::Transport;
 use crate::limits::LINGER;
 use crate::link::Link;
 
-/// The connection stays open as long as either half exists. Shutting down the writer ends only that
-/// direction. Data that was flushed before both halves are dropped is still delivered, in the
-/// background.
+/// The two halves of a pipe. The connection stays open as long as either half exists. Shutting down
+/// the writer ends only that direction. Data that was flushed before both halves are dropped is
+/// still delivered, in the background.
 pub struct Stream {
     pub reader: Box<dyn AsyncRead + Send + Unpin>,
     pub writer: Box<dyn AsyncWrite + Send + Unpin>,

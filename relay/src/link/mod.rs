@@ -26,7 +26,8 @@ use crate::limits::BATCH_BYTES;
 
 const EXPORTER_LABEL: &[u8] = b"EXPORTER-drawbridge-relay";
 
-/// Dropping this cuts the connection at once, whereas `close` first delivers what was written.
+/// A connection between a client and a relay. Dropping this cuts it at once, whereas `close` first
+/// delivers what was written.
 pub enum Link {
     Quic(quic::Stream),
     Tcp(Box<TlsStream<tcp::Socket>>),
@@ -56,7 +57,8 @@ impl Link {
         Self::dial_over(tls, TcpStream::connect(address).await?).await
     }
 
-    /// The relay is known by its key, so TLS gets only an address, for which it sends no name.
+    /// Starts TLS on a TCP stream that is already connected. The relay is known by its key, so TLS
+    /// is given only an IP address, for which it sends no server name.
     pub async fn dial_over(tls: Arc<rustls::ClientConfig>, stream: TcpStream) -> io::Result<Self> {
         let name = stream.peer_addr()?.ip().into();
         let stream = TlsConnector::from(tls).connect(name, tcp::Socket::new(stream)?).await?;
@@ -105,7 +107,7 @@ impl Link {
     }
 
     /// Lifts the limit on what a connection can send before it has presented a key or a ticket.
-    pub fn leave_handshake(&self) {
+    pub fn lift_handshake_limit(&self) {
         if let Self::Quic(quic::Stream { connection, .. }) = self {
             connection.set_receive_window(quic::SMALL_WINDOW.into());
         }

@@ -26,7 +26,8 @@ use crate::limits::{IDLE_TIMEOUT, KEEP_ALIVE};
 const HANDSHAKE_WINDOW: u32 = 16 * 1024;
 /// The window in each direction until a connection's buffers are enlarged.
 pub const SMALL_WINDOW: u32 = 64 * 1024;
-/// BBR loses about a quarter of its packets with an 8 MiB window, and almost none with this one.
+/// The window once a connection's buffers are enlarged. BBR loses about a quarter of its packets
+/// with an 8 MiB window, and almost none with this one.
 pub const PIPE_WINDOW: u32 = 2 * 1024 * 1024;
 /// The default buffers lose packets in a burst.
 const SOCKET_BUFFER_BYTES: usize = 4 * 1024 * 1024;
@@ -68,6 +69,7 @@ pub fn serve(address: SocketAddr, secret: &Secret, backlog: usize) -> io::Result
     Endpoint::new(config, Some(server), bind(address)?, Arc::new(TokioRuntime))
 }
 
+/// A client's endpoint, which receives packets only from `remote`.
 pub fn dialing_endpoint(local: SocketAddr, remote: SocketAddr) -> io::Result<Endpoint> {
     let socket = Arc::new(SingleRemoteSocket {
         socket: TokioRuntime.wrap_udp_socket(bind(local)?)?,

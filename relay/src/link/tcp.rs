@@ -27,7 +27,9 @@ pub struct Socket {
     /// rustls reads only 4 KiB at a time, so this buffer reads ahead. It is freed unless the last
     /// read was large.
     read_ahead: Vec<u8>,
+    /// How much of `read_ahead` has been handed to TLS.
     consumed: usize,
+    /// Whether the last read was large, and reading ahead is allowed.
     is_bulk_transfer: bool,
     may_read_ahead: bool,
 }

@@ -49,6 +49,7 @@ pub fn server(secret: &Secret) -> ServerConfig {
     server_presenting(secret.key(), secret)
 }
 
+/// A server that presents `key` and signs with `secret`. The two belong together, except in tests.
 pub(crate) fn server_presenting(key: Key, secret: &Secret) -> ServerConfig {
     let pkcs8 = Zeroizing::new([SECRET_KEY_PREFIX, secret.seed()].concat());
     let signing = rustls::crypto::ring::sign::any_eddsa_type(&PrivatePkcs8KeyDer::from(&**pkcs8))

@@ -30,7 +30,8 @@ pub struct MailboxWatch {
     pub on_mail: Arc<dyn Fn(Key) + Send + Sync>,
 }
 
-const CUT: MailError = MailError::Relay(Error::Unreachable);
+/// The error for a pipe that was cut, timed out, or gave an unexpected reply.
+const PIPE_FAILED: MailError = MailError::Relay(Error::Unreachable);
 
 impl Client {
     /// Opens a mailbox. `through` has the same meaning as for [`Client::dial`].
@@ -63,7 +64,9 @@ impl Client {
 
 impl Mailbox {
     pub async fn list(&mut self) -> Result<MailboxContents, MailError> {
-        let Frame::Contents(contents) = self.call(Frame::List).await? else { return Err(CUT) };
+        let Frame::Contents(contents) = self.call(Frame::List).await? else {
+            return Err(PIPE_FAILED);
+        };
         Ok(contents)
     }
 
@@ -80,30 +83,33 @@ impl Mailbox {
                 })
             });
             let batch = [first].into_iter().chain(more).take(MAX_ENVELOPES).collect();
-            self.call_until_done(Frame::Put(batch)).await?;
+            self.call_expecting_done(Frame::Put(batch)).await?;
         }
         Ok(())
     }
 
-    /// Returns, in the order of `ids`, as many of those that exist as fit in one frame.
+    /// Fetches the envelopes with these ids, in their order, and as many as fit in one frame. Ids
+    /// that the mailbox lacks are skipped.
     pub async fn get(&mut self, ids: &[EnvelopeId]) -> Result<Vec<Envelope>, MailError> {
         let ids = ids.iter().copied().take(MAX_ENVELOPES).collect();
-        let Frame::Envelopes(found) = self.call(Frame::Get(ids)).await? else { return Err(CUT) };
+        let Frame::Envelopes(found) = self.call(Frame::Get(ids)).await? else {
+            return Err(PIPE_FAILED);
+        };
         Ok(found)
     }
 
     pub async fn remove(&mut self, ids: &[EnvelopeId]) -> Result<(), MailError> {
         for ids in ids.chunks(MAX_ENVELOPES) {
-            self.call_until_done(Frame::Remove(ids.to_vec())).await?;
+            self.call_expecting_done(Frame::Remove(ids.to_vec())).await?;
         }
         Ok(())
     }
 
-    async fn call_until_done(&mut self, request: Frame) -> Result<(), MailError> {
+    async fn call_expecting_done(&mut self, request: Frame) -> Result<(), MailError> {
         match self.call(request).await? {
             Frame::Done => Ok(()),
             Frame::Full => Err(MailError::Full),
-            _ => Err(CUT),
+            _ => Err(PIPE_FAILED),
         }
     }
 
@@ -114,6 +120,6 @@ impl Mailbox {
             let length = wire::receive_length(reader).await?;
             wire::receive_rest(reader, length).await
         };
-        timeout(FRAME_TIMEOUT, call).await.ok().and_then(Result::ok).ok_or(CUT)
+        timeout(FRAME_TIMEOUT, call).await.ok().and_then(Result::ok).ok_or(PIPE_FAILED)
     }
 }

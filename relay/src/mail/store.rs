@@ -14,7 +14,7 @@ use super::{Envelope, EnvelopeId, MailboxContents};
 use crate::Key;
 use crate::key::TicketHash;
 
-/// Every method returns only when its change is on disk.
+/// The database of all mailboxes. Every method returns only when its change is on disk.
 #[derive(Clone)]
 pub struct MailStore {
     database: Arc<Mutex<Connection>>,
@@ -29,7 +29,7 @@ pub(crate) struct MailLimits {
     /// The limit for all the mail to one admitted computer, and separately for all the mail from
     /// it.
     pub per_computer: i64,
-    pub in_all: i64,
+    pub total: i64,
 }
 
 /// The computers that have registered a mailbox.
@@ -45,13 +45,13 @@ struct Room {
     envelopes: i64,
 }
 
-const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+const ENVELOPE_LIFETIME: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 /// The bytes that are counted for each envelope besides its content. The SQL triggers below use the
 /// same number.
 const OVERHEAD_BYTES: i64 = 256;
-/// Larger envelopes may fill only three quarters of each limit. Otherwise, files could keep out the
-/// very messages that would make their sender withdraw them.
-const SMALL_BYTES: usize = 16 * 1024;
+/// Envelopes larger than this may fill only three quarters of each limit. Otherwise, files could
+/// keep out the very messages that would make their sender withdraw them.
+const MAX_SMALL_ENVELOPE_BYTES: usize = 16 * 1024;
 
 const SCHEMA: &str = "
     PRAGMA auto_vacuum = FULL;
@@ -99,7 +99,7 @@ impl MailStore {
         let limits = MailLimits {
             per_mailbox: 200_000_000,
             per_computer: 500_000_000,
-            in_all: 5_000_000_000,
+            total: 5_000_000_000,
         };
         Ok(Self { database: Arc::new(Mutex::new(database)), limits })
     }
@@ -143,7 +143,8 @@ impl MailStore {
         self.run(move |database| Ok(find(database, ticket)?.map(|(_, owners)| owners))).await?
     }
 
-    /// `None` if the mailbox is gone, or `request` is not a request.
+    /// Carries out a request on a mailbox, and returns the reply. `None` if the mailbox is gone, or
+    /// `request` is not a request.
     pub(crate) async fn answer(&self, ticket: TicketHash, request: Frame) -> Option<Frame> {
         let limits = self.limits;
         self.run(move |database| {
@@ -163,7 +164,10 @@ impl MailStore {
     /// and their bytes.
     pub(crate) async fn expire(&self, now: SystemTime) -> Option<(u64, u64)> {
         self.run(move |database| {
-            database.execute("DELETE FROM envelopes WHERE stored < ?", [seconds(now - KEPT)])?;
+            database.execute(
+                "DELETE FROM envelopes WHERE stored < ?",
+                [seconds(now - ENVELOPE_LIFETIME)],
+            )?;
             database.query_one("SELECT envelopes, bytes FROM totals", [], |row| {
                 Ok((row.get::<_, i64>(0)?.cast_unsigned(), row.get::<_, i64>(1)?.cast_unsigned()))
             })
@@ -187,6 +191,7 @@ impl MailStore {
     }
 }
 
+/// The row number and the owners of the mailbox with this ticket.
 fn find(
     database: &Connection,
     ticket: TicketHash,
@@ -204,9 +209,9 @@ fn room(
     database: &Connection,
     mailbox: i64,
     limits: MailLimits,
-    for_large: bool,
+    for_large_envelopes: bool,
 ) -> rusqlite::Result<Room> {
-    let share = |limit: i64| if for_large { limit / 4 * 3 } else { limit };
+    let share = |limit: i64| if for_large_envelopes { limit / 4 * 3 } else { limit };
     let mut usage = database.prepare_cached(
         "SELECT envelopes, bytes,
             (SELECT coalesce(sum(bytes), 0) FROM mailboxes WHERE recipient = this.recipient),
@@ -219,7 +224,7 @@ fn room(
         let bytes = left(1, limits.per_mailbox)?
             .min(left(2, limits.per_computer)?)
             .min(left(3, limits.per_computer)?)
-            .min(left(4, limits.in_all)?);
+            .min(left(4, limits.total)?);
         Ok(Room { bytes, envelopes: left(0, MAX_ENVELOPES as i64)? })
     })
 }
@@ -246,7 +251,8 @@ fn put(
     envelopes: &[Envelope],
 ) -> rusqlite::Result<Frame> {
     let sizes = envelopes.iter().map(|envelope| envelope.sealed.len());
-    let room = room(database, mailbox, limits, sizes.clone().any(|size| size > SMALL_BYTES))?;
+    let room =
+        room(database, mailbox, limits, sizes.clone().any(|size| size > MAX_SMALL_ENVELOPE_BYTES))?;
     if sizes.map(|size| size as i64 + OVERHEAD_BYTES).sum::<i64>() > room.bytes
         || envelopes.len() as i64 > room.envelopes
     {

@@ -37,6 +37,7 @@ pub async fn receive_length(from: &mut (impl AsyncRead + Unpin)) -> io::Result<u
     if length > MAX_FRAME_BYTES { Err(io::ErrorKind::InvalidData.into()) } else { Ok(length) }
 }
 
+/// Reads the frame whose length [`receive_length`] returned.
 pub async fn receive_rest(from: &mut (impl AsyncRead + Unpin), length: usize) -> io::Result<Frame> {
     let mut bytes = vec![0; length];
     from.read_exact(&mut bytes).await?;

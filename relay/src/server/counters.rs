@@ -41,6 +41,7 @@ pub struct Totals {
     pub bytes: AtomicU64,
     pub envelopes: AtomicU64,
     pub mail_bytes: AtomicU64,
+    /// Connections that were refused because no slot was free.
     pub turned_away: AtomicU64,
     pub failed_handshakes: AtomicU64,
     pub unsupported: AtomicU64,

@@ -37,6 +37,7 @@ use crate::{AdmittedKeys, Key, Limits, MailStore, Options, Secret, Signer};
 
 /// How long a stopping relay waits for its closing frames to be sent.
 const STOP_TIME: Duration = Duration::from_millis(1500);
+/// How often the rate limiters drop their full buckets.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 /// How many times to bind port 0 in search of a port that is free for both transports.
 const PORT_ATTEMPTS: usize = 16;

@@ -18,8 +18,9 @@ enum AddressScope {
     Loopback,
 }
 
-/// Always sends a plain dial, so a pipe never passes through a third relay. Nothing that `asker`
-/// chose is sent until the other relay has proved its key.
+/// Opens a pipe at `relay` for the client at `asker`. It always sends a plain dial, so a pipe never
+/// passes through a third relay. Nothing that the client chose is sent until `relay` has proved its
+/// key.
 pub async fn dial(
     connector: &Connector,
     asker: IpAddr,

@@ -17,6 +17,7 @@ const MAX_BUCKETS: usize = 65_536;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AddressGroup(IpAddr);
 
+/// Counts the permits that each holder has.
 pub struct Quota<K>(Arc<Mutex<HashMap<K, usize>>>);
 
 /// One unit of a [`Quota`], which is released on drop.
@@ -88,6 +89,7 @@ impl<K: Eq + Hash> RateLimiter<K> {
         allowed
     }
 
+    /// Drops the buckets that have refilled, since a new bucket starts full anyway.
     pub fn forget_full(&self, now: Instant) {
         lock(&self.full_at).retain(|_, full_at| *full_at > now);
     }

@@ -84,7 +84,7 @@ impl ListenerRegistry {
         }
     }
 
-    pub fn expects(&self, listener: Key, ticket: TicketHash) -> bool {
+    pub fn listens_for(&self, listener: Key, ticket: TicketHash) -> bool {
         lock(&self.listeners).get(&listener).is_some_and(|entry| entry.tickets.contains(&ticket))
     }
 

@@ -90,7 +90,7 @@ impl Relay {
 
     async fn dial(&self, link: Link, from: IpAddr, dial: Dial, handshake_slot: HandshakeSlot) {
         let ticket = dial.ticket.hashed();
-        if !self.registry.expects(dial.listener, ticket) {
+        if !self.registry.listens_for(dial.listener, ticket) {
             return self.refuse_unknown_ticket(link, from).await;
         }
         let Some(_permits) = self.permits_to_dial(from, dial.listener, ticket) else {
@@ -122,7 +122,7 @@ impl Relay {
             return self.refuse(link, Error::Busy).await;
         };
         drop(handshake_slot);
-        link.leave_handshake();
+        link.lift_handshake_limit();
         if wire::send(&mut link, &Message::Ready).await.is_ok() {
             tokio::select! {
                 _ = self.serve_mailbox(store, ticket, owners, &mut link) => {}
@@ -194,10 +194,12 @@ impl Relay {
             && self.admitted.borrow().contains(&proof.key)
     }
 
+    /// Resolves when `key` is no longer on the allow list.
     async fn until_removed(&self, key: Key) {
         self.admitted.clone().wait_for(|keys| !keys.contains(&key)).await.ok();
     }
 
+    /// Like [`Self::pipe_permits`], and also counts a dial against the ticket's rate limit.
     fn permits_to_dial(
         &self,
         from: IpAddr,

@@ -26,7 +26,7 @@ const SMALL_BATCH_BYTES: usize = 16 * 1024;
 /// The buffer size of one direction while it carries only short messages.
 const IDLE_BYTES: usize = 2048;
 
-enum Gone {
+enum DisconnectedEnd {
     Sender,
     Receiver,
 }
@@ -35,10 +35,11 @@ enum Gone {
 #[derive(Clone, Copy)]
 struct SharedLink<'a>(&'a Mutex<Link>);
 
-/// Returns when one end has disconnected and all of its data has been delivered to the other.
+/// Copies both ways. Returns when one end has disconnected and all of its data has been delivered
+/// to the other.
 pub async fn splice(one: Link, other: Link, copied: &AtomicU64, buffers: &SharedBuffers) {
-    one.leave_handshake();
-    other.leave_handshake();
+    one.lift_handshake_limit();
+    other.lift_handshake_limit();
     let (one_gone, other_gone) = (one.closed_by_remote(), other.closed_by_remote());
     let links = [one, other].map(Mutex::new);
     let large_buffers = OnceLock::new();
@@ -57,8 +58,12 @@ pub async fn splice(one: Link, other: Link, copied: &AtomicU64, buffers: &Shared
         let inbound = pin!(forward(other, other_gone, one, copied, &enlarge));
         // A receiver that has gone may have left last bytes in the other direction.
         match select(outbound, inbound).await {
-            Either::Left((Gone::Receiver, inbound)) => drop(timeout(LINGER, inbound).await),
-            Either::Right((Gone::Receiver, outbound)) => drop(timeout(LINGER, outbound).await),
+            Either::Left((DisconnectedEnd::Receiver, inbound)) => {
+                drop(timeout(LINGER, inbound).await)
+            }
+            Either::Right((DisconnectedEnd::Receiver, outbound)) => {
+                drop(timeout(LINGER, outbound).await)
+            }
             _ => {}
         }
     }
@@ -66,13 +71,15 @@ pub async fn splice(one: Link, other: Link, copied: &AtomicU64, buffers: &Shared
     tokio::join!(one.close(LINGER), other.close(LINGER));
 }
 
+/// Copies one direction of a pipe until either end has disconnected. `enlarge` asks for large
+/// buffers, and returns whether the pipe has them.
 async fn forward(
     mut from: impl AsyncRead + Unpin,
     sender_gone: impl Future<Output = ()>,
     mut to: impl AsyncWrite + Unpin,
     copied: &AtomicU64,
     enlarge: impl Fn() -> bool,
-) -> Gone {
+) -> DisconnectedEnd {
     let mut batch_limit = SMALL_BATCH_BYTES;
     let (mut burst_began, mut burst_bytes) = (Instant::now(), 0);
     let mut batch = Vec::with_capacity(IDLE_BYTES);
@@ -93,7 +100,7 @@ async fn forward(
             last_read = read;
         }
         if to.write_all(&batch).await.is_err() || to.flush().await.is_err() {
-            return Gone::Receiver;
+            return DisconnectedEnd::Receiver;
         }
         copied.fetch_add(batch.len() as u64, Ordering::Relaxed);
         if batch_limit < BATCH_BYTES {
@@ -107,12 +114,12 @@ async fn forward(
         }
         match last_read {
             Ok(1..) => {}
-            Ok(0) if to.shutdown().await.is_err() => return Gone::Receiver,
+            Ok(0) if to.shutdown().await.is_err() => return DisconnectedEnd::Receiver,
             Ok(0) => break sender_gone.await,
             Err(_) => break,
         }
     }
-    Gone::Sender
+    DisconnectedEnd::Sender
 }
 
 impl AsyncRead for SharedLink<'_> {

@@ -128,7 +128,7 @@ async fn mail_is_bounded_for_each_mailbox_recipient_and_sender_and_in_all() {
     let mut store = store_in(folder.path());
     // With its overhead, each small envelope below counts as 10,000 bytes.
     (store.limits.per_mailbox, store.limits.per_computer) = (40_000, 60_000);
-    store.limits.in_all = 130_000;
+    store.limits.total = 130_000;
     let relay = relay_with(&store);
     let _owners = [[1, 2], [3, 4]].map(|pairs| Owner::new(&relay, Computer::new(), pairs));
     let mut first = open_once_registered(&relay, pair(1).incoming).await;

@@ -20,6 +20,7 @@ const TAG_DIGITS: usize = 16;
 const TAGS_PER_ANNOUNCEMENT: usize = 48;
 const TRY_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
+/// Announces this computer, and records the addresses of those that it finds. Never returns.
 pub async fn search(
     searches: Vec<(Option<PublicKey>, RendezvousSides)>,
     port: u16,
@@ -39,9 +40,9 @@ async fn announce_and_browse(
     shared_conditions: &SharedConditions,
 ) -> mdns_sd::Result<()> {
     let daemon = Daemon(ServiceDaemon::new()?);
-    for some in searches.chunks(TAGS_PER_ANNOUNCEMENT) {
+    for batch in searches.chunks(TAGS_PER_ANNOUNCEMENT) {
         let name = Bytes::<8>::random().to_string();
-        let tags: Vec<_> = some.iter().map(|(_, sides)| (tag(&sides.ours, &name), "")).collect();
+        let tags: Vec<_> = batch.iter().map(|(_, sides)| (tag(&sides.ours, &name), "")).collect();
         let host = format!("{name}.local.");
         let mut service = ServiceInfo::new(SERVICE, &name, &host, (), port, &tags[..])?;
         service.set_requires_probe(false);

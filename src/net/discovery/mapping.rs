@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::address::is_public;
 use crate::shared_conditions::SharedConditions;
 
-/// The default route.
+/// The default route: its router, and the node's own address on that router's network.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Uplink {
     router: IpAddr,
@@ -25,14 +25,16 @@ enum Lease {
     Upnp { gateway: Box<Gateway>, port: u16, seconds: u32 },
 }
 
-/// After a crash, the lease expires by itself.
+/// How long a mapping is requested for. After a crash, it expires by itself.
 const LEASE_SECONDS: u32 = 20 * 60;
 const PERMANENT: u32 = 0;
-/// `igd_next` names this error only for routers that lack `AddAnyPortMapping`.
+/// UPnP's error code for a router that grants only permanent leases. `igd_next` gives this error a
+/// name only for routers that lack `AddAnyPortMapping`.
 const ONLY_PERMANENT_LEASES: u16 = 725;
-const SHORTEST_WAIT: Duration = Duration::from_secs(30);
+const MIN_RENEW_DELAY: Duration = Duration::from_secs(30);
 const RENEW_EVERY: Duration = Duration::from_secs(LEASE_SECONDS as u64 / 2);
-/// The whole LAN can read the router's list of mappings, so this identifies nobody.
+/// The mapping's label. The whole LAN can read the router's list of mappings, so it identifies
+/// nobody.
 const DESCRIPTION: &str = "peer-to-peer";
 const REQUEST_TIMEOUTS: TimeoutConfig = TimeoutConfig {
     initial_timeout: Duration::from_millis(250),
@@ -45,7 +47,7 @@ pub async fn keep(port: u16, shared_conditions: SharedConditions, stop: Cancella
     let mut held: Option<(Uplink, Lease)> = None;
     let keeping = async {
         loop {
-            let moved = shared_conditions.next_change();
+            let network_changed = shared_conditions.next_change();
             let uplink = spawn_blocking(move || Uplink::find(port)).await.ok().flatten();
             let mut outside = None;
             if let Some((_, lease)) = held.as_mut().filter(|(old, _)| Some(*old) == uplink) {
@@ -57,7 +59,7 @@ pub async fn keep(port: u16, shared_conditions: SharedConditions, stop: Cancella
                 if let Some(uplink) = uplink
                     && let Some(lease) = Lease::take(uplink).await
                 {
-                    outside = held.insert((uplink, lease)).1.outside().await;
+                    outside = held.insert((uplink, lease)).1.external_address().await;
                 }
             }
             // Behind a second router, the first one's external address is not reachable from the
@@ -66,7 +68,7 @@ pub async fn keep(port: u16, shared_conditions: SharedConditions, stop: Cancella
                 conditions.mapped = outside.filter(|address| is_public(address.ip()))
             });
             let wait = held.as_ref().map_or(RENEW_EVERY, |(_, lease)| lease.renew_after());
-            timeout(wait, moved).await.ok();
+            timeout(wait, network_changed).await.ok();
         }
     };
     stop.run_until_cancelled(keeping).await;
@@ -77,7 +79,8 @@ pub async fn keep(port: u16, shared_conditions: SharedConditions, stop: Cancella
 }
 
 impl Uplink {
-    /// Also returns `None` if this computer has a public address, and so has no router of its own.
+    /// Returns `None` if there is no default route, or if this computer has a public address and so
+    /// no router of its own.
     fn find(port: u16) -> Option<Self> {
         let interface = netdev::get_default_interface().ok()?;
         let router = *interface.gateway?.ipv4.first()?;
@@ -126,7 +129,7 @@ impl Lease {
         .await
     }
 
-    async fn outside(&self) -> Option<SocketAddr> {
+    async fn external_address(&self) -> Option<SocketAddr> {
         match self {
             Self::Pcp(mapping) => {
                 let ip = match mapping.mapping_type() {
@@ -156,14 +159,14 @@ impl Lease {
                 upnp(move || gateway.add_port(udp, port, own, seconds, DESCRIPTION)).await?;
             }
         }
-        self.outside().await
+        self.external_address().await
     }
 
     /// A router may grant less time than it was asked for.
     fn renew_after(&self) -> Duration {
         match self {
             Self::Pcp(mapping) => Duration::from_secs(u64::from(mapping.lifetime() / 2))
-                .clamp(SHORTEST_WAIT, RENEW_EVERY),
+                .clamp(MIN_RENEW_DELAY, RENEW_EVERY),
             Self::Upnp { .. } => RENEW_EVERY,
         }
     }
@@ -178,6 +181,7 @@ impl Lease {
     }
 }
 
+/// Runs a blocking UPnP call on another thread, and logs its error.
 async fn upnp<T: Send + 'static, E: std::fmt::Display + Send + 'static>(
     call: impl FnOnce() -> Result<T, E> + Send + 'static,
 ) -> Option<T> {

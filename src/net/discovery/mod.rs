@@ -47,9 +47,9 @@ struct DiscoveryContext {
     shared_conditions: SharedConditions,
     relay: Option<RelayAddress>,
     dht: Dht,
-    /// Allows one birthday punch at a time, to spare file descriptors and routers.
-    birthday: Semaphore,
-    birthdays: rate_limit::PunchRateLimit,
+    /// Allows one birthday punch (see [`punch`]) at a time, to spare file descriptors and routers.
+    birthday_slot: Semaphore,
+    birthday_rate_limit: rate_limit::PunchRateLimit,
 }
 
 struct Search {
@@ -59,25 +59,26 @@ struct Search {
     _task: Option<Task>,
 }
 
-/// An address that still works gives a link in less than this time, and then nothing needs to be
-/// announced.
-const LINKING_TIME: Duration = Duration::from_millis(250);
+/// How long a search waits before it begins. A known address that still works gives a link in less
+/// time, and then nothing needs to be announced.
+const SEARCH_DELAY: Duration = Duration::from_millis(250);
 const RESOLVE_EVERY: Duration = Duration::from_secs(5 * 60);
+/// How long to wait for the router to release the mapped port.
 const RELEASE_TIME: Duration = Duration::from_secs(1);
 
 impl Discovery {
     pub fn new(network: &Network, direct: Arc<DirectSockets>, relay: Option<RelayAddress>) -> Self {
         let (setup, shared_conditions) = (network.setup.clone(), network.shared_conditions.clone());
-        let (dht, birthday) = (Dht::new(&setup, shared_conditions.clone()), Semaphore::new(1));
-        let birthdays = Default::default();
+        let (dht, birthday_slot) = (Dht::new(&setup, shared_conditions.clone()), Semaphore::new(1));
+        let birthday_rate_limit = Default::default();
         let context = Arc::new(DiscoveryContext {
             direct,
             setup,
             shared_conditions,
             relay,
             dht,
-            birthday,
-            birthdays,
+            birthday_slot,
+            birthday_rate_limit,
         });
         Self {
             _resolving: spawn(context.clone().resolve_own_addresses()),
@@ -90,6 +91,7 @@ impl Discovery {
         }
     }
 
+    /// Starts and stops searches to match the plan, and starts the port mapping once it is needed.
     pub fn follow(&mut self, plan: &NetworkPlan) {
         let context = &self.context;
         if context.setup.settings.port_mapping
@@ -152,6 +154,7 @@ impl Discovery {
         searches.for_each(|(_, search)| search.poll_now.notify_one());
     }
 
+    /// Starts a check of whether the DHT answers, and of what kind of NAT the router is.
     pub fn examine(&mut self) {
         let context = self.context.clone();
         self.probing = Some(spawn(async move {
@@ -194,8 +197,8 @@ impl Search {
 }
 
 impl DiscoveryContext {
-    /// Resolves the names repeatedly, since one may be a dynamic DNS name that follows the router's
-    /// address.
+    /// Resolves the `network.addresses` setting. It does so repeatedly, since a name there may be a
+    /// dynamic DNS name that follows the router's address.
     async fn resolve_own_addresses(self: Arc<Self>) {
         while !self.setup.settings.addresses.0.is_empty() {
             let mut fixed = Vec::new();
@@ -209,6 +212,6 @@ impl DiscoveryContext {
 }
 
 async fn delayed(work: impl Future<Output = ()>) {
-    sleep(LINKING_TIME).await;
+    sleep(SEARCH_DELAY).await;
     work.await;
 }

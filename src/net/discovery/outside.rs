@@ -16,7 +16,7 @@ use super::punch::{FULL_TTL, send};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExternalAddress {
     pub address: SocketAddrV4,
-    /// The router picks a new port for each destination, so the one above is of no use.
+    /// The router picks a new port for each destination, so the port in `address` is of no use.
     pub randomising: bool,
 }
 
@@ -86,7 +86,7 @@ pub async fn locate(
     Some((outside, dht_node?))
 }
 
-/// The address that most reports agree on, and how many name its host.
+/// The address that most reports agree on, and how many reports have its IP address.
 fn majority_address(reports: &[SocketAddrV4]) -> Option<(ExternalAddress, usize)> {
     let votes = |one: &SocketAddrV4| {
         let same_host = reports.iter().filter(|other| other.ip() == one.ip());
@@ -97,12 +97,13 @@ fn majority_address(reports: &[SocketAddrV4]) -> Option<(ExternalAddress, usize)
     Some((ExternalAddress { address, randomising: same_host >= 2 && same_port < 2 }, same_host))
 }
 
-/// The `ro` flag asks the node not to treat this socket as a node of the DHT.
+/// A DHT `ping` query. Its `ro` flag asks the node not to treat this socket as a node of the DHT.
 pub fn ping(transaction: [u8; 4]) -> Vec<u8> {
     let id = Bytes::<20>::random().0;
     [b"d1:ad2:id20:", &id[..], b"e1:q4:ping2:roi1e1:t4:", &transaction, b"1:y1:qe"].concat()
 }
 
+/// The external address that a node reports in its reply to the ping with this `transaction`.
 pub(super) fn read_reply(packet: &[u8], transaction: [u8; 4]) -> Option<SocketAddrV4> {
     let Reply { t, ip: [a, b, c, d, high, low] } = serde_bencode::from_bytes(packet).ok()?;
     let port = u16::from_be_bytes([high, low]);

@@ -5,6 +5,10 @@
 //! first *primes* its router with a packet whose TTL is too low to reach the other side. It says so
 //! in its DHT record, and only then does the other side send probes. A link that has just died has
 //! already sent early packets, so each attempt uses a new port.
+//!
+//! If one router picks a random port for each destination, the two sides use a *birthday punch*.
+//! The side behind that router opens many ports (it *scatters*), and the other side probes many
+//! random ports (it *sprays*), so that one probe is very likely to hit an open port.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
@@ -22,7 +26,7 @@ use super::record::PunchState;
 use crate::NetworkScope;
 use crate::address::is_public;
 
-/// What to do, given both records.
+/// What this side does next, given its own external address and the other side's record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PunchStep {
     /// Keep the external port open.
@@ -37,7 +41,7 @@ pub enum PunchStep {
     Impossible(SocketAddrV4),
 }
 
-/// One attempt's view of the punch.
+/// One attempt to punch a hole.
 pub struct Punch<'a> {
     pub context: &'a DiscoveryContext,
     pub peer: Option<PublicKey>,
@@ -62,15 +66,15 @@ const PROBE_BYTES: usize = 16;
 /// Routers forget an unanswered packet after about 30 s.
 const PRIME_EVERY: Duration = Duration::from_secs(10);
 const PROBE_EVERY: Duration = Duration::from_millis(250);
-const REPLIES: usize = 4;
+const REPLY_COUNT: usize = 4;
 const REPLY_EVERY: Duration = Duration::from_millis(30);
-/// With these numbers, 98 attempts in 100 succeed.
+/// With this many sockets and `SPRAYED_PORTS` probes, 98 birthday punches in 100 succeed.
 const SCATTERED_SOCKETS: u64 = 256;
 const SPRAYED_PORTS: usize = 1024;
 const SPRAY_BURST: usize = 8;
 const SPRAY_EVERY: Duration = Duration::from_millis(40);
 /// A mapped port or IPv6 gets this long to make the birthday punch needless.
-const BEFORE_SCATTERING: Duration = Duration::from_secs(2);
+const SCATTER_DELAY: Duration = Duration::from_secs(2);
 /// Descriptors that scattering leaves for pipes and files.
 const SPARE_DESCRIPTORS: u64 = 128;
 
@@ -99,7 +103,7 @@ impl PunchStep {
     }
 
     /// How long an attempt may last once it has reached this step.
-    pub fn time(self) -> Option<Duration> {
+    pub fn time_limit(self) -> Option<Duration> {
         match self {
             Self::Wait | Self::Prime(_) | Self::Impossible(_) => None,
             Self::Probe(_) => Some(Duration::from_secs(12)),
@@ -131,7 +135,7 @@ impl Punch<'_> {
                 },
                 PunchStep::Spray(_) => {
                     confirm(target);
-                    if let Some(_turn) = self.birthday_turn().await {
+                    if let Some(_permit) = self.birthday_permit().await {
                         self.spray(&probe, *target.ip()).await;
                     }
                 }
@@ -159,9 +163,10 @@ impl Punch<'_> {
         }
     }
 
-    async fn birthday_turn(&self) -> Option<SemaphorePermit<'_>> {
-        let turn = self.context.birthday.acquire().await.ok()?;
-        self.context.birthdays.try_acquire(self.peer, Instant::now()).then_some(turn)
+    /// Waits until no other birthday punch is running. `None` if this peer is over its rate limit.
+    async fn birthday_permit(&self) -> Option<SemaphorePermit<'_>> {
+        let permit = self.context.birthday_slot.acquire().await.ok()?;
+        self.context.birthday_rate_limit.try_acquire(self.peer, Instant::now()).then_some(permit)
     }
 
     async fn spray(&self, probe: &[u8], host: Ipv4Addr) {
@@ -175,9 +180,9 @@ impl Punch<'_> {
     }
 
     async fn scatter(&self, target: SocketAddrV4, primed: impl Fn()) -> PunchHit {
-        sleep(BEFORE_SCATTERING).await;
-        let turn = self.birthday_turn().await;
-        let count = turn.as_ref().map_or(0, |_| sockets_within(descriptor_limit()));
+        sleep(SCATTER_DELAY).await;
+        let permit = self.birthday_permit().await;
+        let count = permit.as_ref().map_or(0, |_| sockets_within(descriptor_limit()));
         let mut sockets: Vec<_> = (0..count).map_while(|_| socket().ok()).collect();
         if sockets.is_empty() {
             return self.keep_priming(Some(target), || {}).await;
@@ -229,28 +234,31 @@ pub fn socket() -> io::Result<UdpSocket> {
     UdpSocket::from_std(socket)
 }
 
-/// A packet that cannot be sent is as good as lost, and all of these are repeated.
+/// Sends a packet with this TTL. Errors are ignored, since a packet that cannot be sent is as good
+/// as lost, and every packet is repeated.
 pub async fn send(socket: &UdpSocket, packet: &[u8], to: SocketAddrV4, ttl: u32) {
     if socket.set_ttl(ttl).is_ok() {
         socket.send_to(packet, to).await.ok();
     }
 }
 
-/// Leaves the socket at the full TTL, ready for QUIC.
+/// Answers a probe with several of this side's own. It leaves the socket at the full TTL, ready for
+/// QUIC.
 async fn reply(socket: &UdpSocket, probe: &[u8], to: SocketAddrV4) {
-    for _ in 0..REPLIES {
+    for _ in 0..REPLY_COUNT {
         send(socket, probe, to, FULL_TTL).await;
         sleep(REPLY_EVERY).await;
     }
 }
 
-/// A probe is valid for only one of the receiver's attempts, and only ever yields an address to
-/// dial.
+/// The bytes of a probe. It is valid for only one of the receiver's attempts, and only ever yields
+/// an address to dial.
 fn probe(sender: &RendezvousSide, receiver: SocketAddrV4) -> [u8; PROBE_BYTES] {
     let digest = sender.derive("probe", receiver.to_string().as_bytes());
     *digest.0.first_chunk().expect("a digest is longer than a probe")
 }
 
+/// How many sockets to scatter, given the limit on open files.
 fn sockets_within(descriptor_limit: Option<u64>) -> u64 {
     let room = |limit: u64| limit.saturating_sub(SPARE_DESCRIPTORS) / 2;
     descriptor_limit.map_or(SCATTERED_SOCKETS, room).min(SCATTERED_SOCKETS)

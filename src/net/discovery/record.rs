@@ -13,7 +13,7 @@ use super::outside::ExternalAddress;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
-    /// New for each search, as after a start or a change of network.
+    /// A random value that is new for each search, as after a start or a change of network.
     pub epoch: Bytes<4>,
     pub addresses: Vec<SocketAddr>,
     pub relay: Option<RelayAddress>,
@@ -27,7 +27,7 @@ pub struct PunchState {
     /// The external address of this attempt's socket. It also identifies the attempt, since each
     /// has a new socket.
     pub outside: Option<ExternalAddress>,
-    /// The other end's `outside`, once its packets can no longer do harm at this end's router.
+    /// The other side's `outside`, once this side has primed its router for packets from there.
     pub primed: Option<SocketAddrV4>,
 }
 

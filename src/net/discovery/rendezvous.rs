@@ -37,18 +37,21 @@ enum Outcome {
     Opened(SocketAddr),
     Failed,
     /// The outside address is unknown or no longer the same.
-    Lost,
+    AddressLost,
 }
 
 /// Nodes may drop a record after two hours.
 const PUBLISH_EVERY: Duration = Duration::from_secs(30 * 60);
 /// The router's address may change with no sign on this computer.
 const LOCATE_EVERY: Duration = Duration::from_secs(2 * 60);
-const EXPECT_EVERY: Duration = Duration::from_secs(20);
+const OPEN_FIREWALL_EVERY: Duration = Duration::from_secs(20);
+/// How long a search goes unanswered before the peer is reported as not seen.
 const NOT_SEEN_AFTER: Duration = Duration::from_secs(15);
 const SHORTEST_POLL_DELAY: Duration = Duration::from_millis(500);
+/// How long a punched hole is given to produce a link before the next attempt.
 const TIME_TO_LINK: Duration = Duration::from_secs(10);
-/// The first TTL suits one home router, and the others suit several routers in a row.
+/// The TTLs of priming packets, which attempts use in turn. The first suits one home router, and
+/// the others suit several routers in a row.
 const PRIMING_TTLS: [u32; 4] = [2, 3, 4, 6];
 const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
 
@@ -91,23 +94,24 @@ pub async fn search(
 }
 
 impl Rendezvous<'_> {
+    /// Publishes this side's record, and again whenever it changes or is due. Never returns.
     async fn publish(&self, period: KeyPeriod) {
         let mut ours = self.ours.subscribe();
         let mut conditions = self.context.shared_conditions.watch();
         let signer = period.signer(&self.sides.ours);
         // An earlier record may be dated ahead of the clock, and readers go by the highest number.
         let mut sequence = 0;
-        let turn = self.turn_to_publish().await;
-        turn.get(signer.verifying_key(), |stored, _| sequence = stored.max(sequence)).await;
+        let permit = self.permit_to_publish().await;
+        permit.get(signer.verifying_key(), |stored, _| sequence = stored.max(sequence)).await;
         ours.wait_for(Option::is_some).await.ok();
-        let mut first_turn = Some(turn);
+        let mut first_permit = Some(permit);
         loop {
-            let turn = match first_turn.take() {
-                Some(turn) => turn,
-                None => self.turn_to_publish().await,
+            let permit = match first_permit.take() {
+                Some(permit) => permit,
+                None => self.permit_to_publish().await,
             };
             let record = self.record();
-            if !turn.put(signer.clone(), &record.seal(&self.sides.ours), &mut sequence).await {
+            if !permit.put(signer.clone(), &record.seal(&self.sides.ours), &mut sequence).await {
                 sleep(Duration::from_secs(1)).await;
                 continue;
             }
@@ -123,16 +127,16 @@ impl Rendezvous<'_> {
         }
     }
 
-    /// Waits for a turn to publish. A record for a computer that has published none itself has the
-    /// lowest priority.
-    async fn turn_to_publish(&self) -> LookupPermit<'_> {
+    /// Waits for a permit to publish. A record for a computer that has published none itself has
+    /// the lowest priority.
+    async fn permit_to_publish(&self) -> LookupPermit<'_> {
         let mut theirs = self.theirs.subscribe();
         tokio::select! {
             biased;
             () = async { drop(theirs.wait_for(Option::is_some).await) } => {}
-            turn = self.session.turn(Priority::Later) => return turn,
+            permit = self.session.lookup_permit(Priority::Later) => return permit,
         }
-        self.session.turn(Priority::Now).await
+        self.session.lookup_permit(Priority::Now).await
     }
 
     fn record(&self) -> Record {
@@ -147,10 +151,9 @@ impl Rendezvous<'_> {
         }
     }
 
-    /// The DHT cannot push, so this polls: often while something is happening, and less and less
-    /// often otherwise.
-    ///
-    /// Only the poll of the current keys has `poll_now`.
+    /// Polls for the other side's record, since the DHT cannot push: often while something is
+    /// happening, and less and less often otherwise. Only the poll of the current keys has
+    /// `poll_now`.
     async fn poll(&self, period: KeyPeriod, poll_now: Option<&Notify>, on_record: impl Fn()) {
         let key = period.signer(&self.sides.theirs).verifying_key();
         let poller = loop {
@@ -204,10 +207,10 @@ impl Rendezvous<'_> {
             for &period in periods {
                 let (key, mut is_in_use) =
                     (period.signer(&self.sides.theirs).verifying_key(), false);
-                let turn = self.session.turn(Priority::Later).await;
-                turn.get(key, |sequence, sealed| is_in_use |= self.offer(sequence, sealed)).await;
+                let permit = self.session.lookup_permit(Priority::Later).await;
+                permit.get(key, |sequence, sealed| is_in_use |= self.offer(sequence, sealed)).await;
                 if is_in_use {
-                    drop(turn);
+                    drop(permit);
                     return self.follow(period).await;
                 }
             }
@@ -215,7 +218,8 @@ impl Rendezvous<'_> {
         }
     }
 
-    /// Returns whether this is the other side's current record.
+    /// Decrypts a record that a node returned, and accepts it if it is the other side's current
+    /// one. Returns whether it is.
     fn offer(&self, sequence: i64, sealed: &[u8]) -> bool {
         let record = Record::open(sealed, &self.sides.theirs);
         let Some(record) = record.filter(|_| self.newest().offer(sequence)) else { return false };
@@ -241,17 +245,19 @@ impl Rendezvous<'_> {
         self.theirs.send_replace(Some(record));
     }
 
-    /// Two peers open their IPv6 firewalls by dialing each other, but an inviter does not dial.
+    /// For an invite, keeps this side's IPv6 firewall open to the joiner. Two peers open their
+    /// firewalls by dialing each other, but an inviter does not dial.
     async fn open_ipv6_firewall(&self) {
         let mut theirs = self.theirs.subscribe();
         while self.peer.is_none() {
             let addresses = theirs.borrow_and_update().clone().map(|record| record.addresses);
             let ipv6 = addresses.into_iter().flatten().filter(SocketAddr::is_ipv6);
             ipv6.for_each(|address| self.context.direct.quic.open_firewall_for(address));
-            timeout(EXPECT_EVERY, theirs.changed()).await.ok();
+            timeout(OPEN_FIREWALL_EVERY, theirs.changed()).await.ok();
         }
     }
 
+    /// Makes one attempt after another to punch a hole. Never returns.
     async fn punch(&self) {
         let epoch_of = |record: &Option<Record>| record.as_ref().map(|record| record.epoch);
         let mut theirs = self.theirs.subscribe();
@@ -267,7 +273,7 @@ impl Rendezvous<'_> {
                     sleep(TIME_TO_LINK).await;
                 }
                 Outcome::Failed => self.report(DhtLookupState::PunchFailed),
-                Outcome::Lost => {
+                Outcome::AddressLost => {
                     sleep(Duration::from_secs(5)).await;
                     continue;
                 }
@@ -283,13 +289,13 @@ impl Rendezvous<'_> {
 
     async fn attempt(&self, priming_ttl: u32) -> Outcome {
         let Self { context, sides, .. } = *self;
-        let Ok(socket) = punch::socket() else { return Outcome::Lost };
+        let Ok(socket) = punch::socket() else { return Outcome::AddressLost };
         let located = locate(&socket, context).await;
         self.set_punch_state(PunchState {
             outside: located.map(|(outside, _)| outside),
             primed: None,
         });
-        let Some((outside, dht_node)) = located else { return Outcome::Lost };
+        let Some((outside, dht_node)) = located else { return Outcome::AddressLost };
         let punch = Punch {
             context,
             peer: self.peer,
@@ -312,7 +318,7 @@ impl Rendezvous<'_> {
         let hit = loop {
             let step = step_for(&theirs.borrow_and_update());
             tracing::debug!("Punching: {step:?}");
-            deadline = deadline.or(step.time().map(|time| Instant::now() + time));
+            deadline = deadline.or(step.time_limit().map(|time| Instant::now() + time));
             tokio::select! {
                 hit = punch.perform(step, confirm) => break hit,
                 () = async { drop(theirs.wait_for(|record| step_for(record) != step).await) } => {}
@@ -327,7 +333,7 @@ impl Rendezvous<'_> {
                         false => now == outside,
                     };
                     if locate(&socket, context).await.is_some_and(|(now, _)| !is_same(now)) {
-                        return Outcome::Lost;
+                        return Outcome::AddressLost;
                     }
                 }
             }
@@ -347,12 +353,13 @@ impl Rendezvous<'_> {
         self.ours.send_if_modified(|ours| ours.replace(stance) != Some(stance));
     }
 
-    /// Never returns.
+    /// Reports the lookup state that staying at this step implies. Never returns.
     async fn report_on(&self, step: PunchStep) {
         match step {
             PunchStep::Impossible(_) => self.report(DhtLookupState::BothRandomise),
             PunchStep::Wait | PunchStep::Prime(_) => {
-                // After a failure the other side may only be pausing, and that cause still holds.
+                // After a failed punch the other side may only be pausing, so keep reporting the
+                // failure for longer.
                 let after_failure = self.context.shared_conditions.read(|conditions| {
                     let discovery = self.peer.and_then(|peer| conditions.peers.get(&peer));
                     discovery.is_some_and(|peer| peer.dht_lookup == DhtLookupState::PunchFailed)
@@ -376,8 +383,8 @@ fn poll_delay(quiet: Duration) -> Duration {
     (quiet / 8).clamp(SHORTEST_POLL_DELAY, longest)
 }
 
-/// Each TTL is tried without a pause. After that the routers are unlikely to behave differently, so
-/// the pauses grow.
+/// The pause before a round of punching. Each TTL is tried without one. After that the routers are
+/// unlikely to behave differently, so the pauses grow.
 fn pause_before(round: usize) -> Duration {
     let doublings = round.checked_sub(PRIMING_TTLS.len());
     doublings.map_or(Duration::ZERO, |n| LONGEST_PAUSE.min(Duration::from_secs(15 << n.min(8))))

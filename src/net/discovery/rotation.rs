@@ -7,6 +7,7 @@ use drawbridge_model::{PublicKey, RendezvousContext, RendezvousSide, RendezvousS
 use ed25519_dalek::SigningKey;
 use zeroize::Zeroizing;
 
+/// Whether the DHT keys of a rendezvous change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rotation {
     /// An invite expires, so its keys need not change.
@@ -23,6 +24,7 @@ pub enum KeyPeriod {
     Day(u64),
 }
 
+/// The keys to publish under and to look for, until `valid_for` has passed.
 pub struct KeySchedule {
     pub current: KeyPeriod,
     /// The keys that the other side uses if it has learned that this side's keys change, as when

@@ -10,7 +10,7 @@ const HANDSHAKE_BYTES: usize = 32 + TAG_BYTES;
 const TAG_BYTES: usize = 16;
 const RECORD_BYTES: usize = u16::MAX as usize;
 
-/// `None` if the recipient's key is not a valid one.
+/// Signs and encrypts `body`. `None` if the recipient's key is not a valid one.
 pub fn seal(
     sender: &Identity,
     recipient: PublicKey,
@@ -33,7 +33,8 @@ pub fn seal(
     Some(sealed)
 }
 
-/// `None` unless `sender` sealed exactly this for `recipient` under this id.
+/// Decrypts and verifies an envelope. `None` unless `sender` sealed exactly this for `recipient`
+/// under this id.
 pub fn open(
     recipient: &Identity,
     sender: PublicKey,

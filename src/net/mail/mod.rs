@@ -20,7 +20,7 @@ pub use parcel::{Parcel, ParcelError};
 
 use super::Network;
 
-/// One direction between this computer and a peer.
+/// An open mailbox, for one direction between this computer and a peer.
 pub struct Mailbox {
     pipe: drawbridge_relay::Mailbox,
     identity: Arc<Identity>,
@@ -35,7 +35,7 @@ pub enum MailDirection {
 
 pub struct MailboxContents {
     pub ids: Vec<EnvelopeId>,
-    /// How many more bytes of files it would take.
+    /// How many more bytes of files the mailbox would take.
     pub room: u64,
 }
 
@@ -47,7 +47,8 @@ pub struct SealedLetter {
 }
 
 impl Network {
-    /// A computer that hides reaches another relay only through its own, as when it dials.
+    /// Opens a mailbox at `relay`. A computer that hides reaches another relay only through its
+    /// own, as when it dials.
     pub async fn open_mailbox(
         &self,
         peer: PublicKey,
@@ -71,7 +72,8 @@ impl Network {
     }
 }
 
-/// The tickets depend on the relay, so that its operator cannot use them at any other.
+/// The tickets of the two mailboxes for `peer`. They depend on the relay, so that its operator
+/// cannot use them at any other.
 pub(super) fn mailbox_pair(
     identity: &Identity,
     peer: PublicKey,
@@ -103,7 +105,7 @@ impl Mailbox {
         self.pipe.remove(&Vec::from_iter(ids.iter().map(|id| id.to_bytes()))).await
     }
 
-    /// `None` if it was cleared for another peer.
+    /// Seals a cleared message. `None` if it was cleared for another peer.
     pub fn seal_message(&self, sequence: u64, cleared: Cleared<ToPeer>) -> Option<SealedLetter> {
         let item = Some(cleared.into_item()).filter(|item| item.peer() == self.peer)?;
         let letter = Letter::Message { message: item.into_message().into() };
@@ -114,7 +116,8 @@ impl Mailbox {
         self.seal_letter(EnvelopeId::Acks(sequence), &Letter::Acks { acks })
     }
 
-    /// Returns once all the letters are on the relay's disk. After an error, some of them may be.
+    /// Returns once all the letters are on the relay's disk. After an error, some of them may have
+    /// been stored.
     pub async fn deposit(&mut self, letters: &[SealedLetter]) -> Result<(), MailError> {
         self.pipe.put(letters.iter().map(|letter| letter.envelope.clone()).collect()).await
     }

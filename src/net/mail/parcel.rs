@@ -99,6 +99,7 @@ impl Mailbox {
 }
 
 impl Parcel {
+    /// The number of frames in the manifest.
     pub async fn manifest_frames(&mut self) -> Result<u32, MailError> {
         self.read_json(self.id.last_envelope()).await
     }

@@ -23,7 +23,7 @@ use mainline::{DEFAULT_BOOTSTRAP_NODES, MutableItem};
 use pace::Pace;
 pub use pace::Priority;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex as Queue;
+use tokio::sync::Mutex as AsyncMutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::shared_conditions::SharedConditions;
@@ -39,13 +39,14 @@ pub struct Dht {
 pub struct DhtSession {
     entry: Arc<EntryPoints>,
     shared_conditions: SharedConditions,
-    state: Queue<State>,
+    state: AsyncMutex<State>,
     pace: Mutex<Pace>,
-    /// A lookup waits in one more of these for each step by which its priority is lower, so that
-    /// few lookups can delay a more urgent one.
-    queues: [Queue<()>; 2],
+    /// The queues that lookups wait in: both for `Later`, the second for `Soon`, and none for
+    /// `Now`. So only a few lookups can delay a more urgent one.
+    queues: [AsyncMutex<()>; 2],
 }
 
+/// The nodes through which a client joins the DHT: the bootstrap hosts, and the cached nodes.
 struct EntryPoints {
     bootstrap: Vec<String>,
     cache: PathBuf,
@@ -54,7 +55,7 @@ struct EntryPoints {
 #[derive(Default)]
 struct State {
     client: Option<Client>,
-    not_before: Option<Instant>,
+    retry_at: Option<Instant>,
     failures: u32,
 }
 
@@ -79,19 +80,23 @@ struct Cache {
     nodes: Vec<SocketAddrV4>,
 }
 
-/// Every lookup meets nodes that have gone, and so lasts at least this long.
+/// How long to wait for one node. Every lookup meets nodes that have gone, and so lasts at least
+/// this long.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 /// Used once the DHT has failed to answer, in case the connection is slow.
 const SLOW_REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
-/// After 15 minutes a reachable client would turn itself into a server.
+/// A client is replaced after this long, because after 15 minutes a reachable one would turn itself
+/// into a server.
 const CLIENT_LIFETIME: Duration = Duration::from_secs(10 * 60);
 const MIN_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 const CACHED_NODES: usize = 16;
-/// Fewer hosts than this may be a dead end, or a single dishonest node.
+/// How many hosts the cached nodes must lead to, or the bootstrap nodes are asked too. Fewer may be
+/// a dead end, or a single dishonest node.
 const ENOUGH_HOSTS: usize = 4;
-/// Twice the number of nodes that a lookup starts with.
+/// A DHT counts as large once this many nodes are known, which is twice the number that a lookup
+/// starts with.
 const LARGE_DHT_NODES: usize = 40;
 const COUNT_NODES_EVERY: Duration = Duration::from_millis(100);
 const MAX_CACHE_BYTES: u64 = 16 * 1024;
@@ -132,8 +137,8 @@ impl DhtSession {
         nodes_of(&self.client().await.dht).await
     }
 
-    /// Waits for as long as it takes for the DHT to answer.
-    pub async fn turn(&self, priority: Priority) -> LookupPermit<'_> {
+    /// Waits until the DHT answers, however long that takes, and the rate limit allows a lookup.
+    pub async fn lookup_permit(&self, priority: Priority) -> LookupPermit<'_> {
         let [later, soon] = &self.queues;
         let _later = OptionFuture::from((priority == Priority::Later).then(|| later.lock())).await;
         let _soon = OptionFuture::from((priority != Priority::Now).then(|| soon.lock())).await;
@@ -161,7 +166,7 @@ impl DhtSession {
             if let Some(client) = &state.client {
                 return client.clone();
             }
-            sleep_until(state.not_before.unwrap_or_else(Instant::now)).await;
+            sleep_until(state.retry_at.unwrap_or_else(Instant::now)).await;
             let is_slow = state.failures > 0;
             match self
                 .entry
@@ -178,10 +183,11 @@ impl DhtSession {
         }
     }
 
-    /// Drops the client, because one with no nodes would query its bootstrap nodes without a pause.
+    /// Records a failure, and delays the next attempt. It drops the client, because one with no
+    /// nodes would query its bootstrap nodes without a pause.
     fn fail(&self, state: &mut State) {
         let backoff = MAX_BACKOFF.min(MIN_BACKOFF * 2u32.pow(state.failures.min(10)));
-        (state.client, state.not_before) = (None, Some(Instant::now() + backoff));
+        (state.client, state.retry_at) = (None, Some(Instant::now() + backoff));
         state.failures += 1;
         // One lost packet can cause a first failure.
         if state.failures > 1 {
@@ -199,7 +205,8 @@ impl DhtSession {
 }
 
 impl EntryPoints {
-    /// Asks the nodes that answered last time first, which reduces the load on the bootstrap nodes.
+    /// Joins the DHT. It first asks the nodes that answered last time, which reduces the load on
+    /// the bootstrap nodes.
     async fn connect(&self, request_timeout: Duration) -> Option<AsyncDht> {
         let cached = self.cached_nodes();
         let mut client = None;
@@ -227,8 +234,8 @@ impl EntryPoints {
 }
 
 impl LookupPermit<'_> {
-    /// Hands over each record as it comes, with its sequence number. Returns the nodes that
-    /// answered, nearest to the key first.
+    /// Looks up `key`, and calls `found` with each record's sequence number and value as it comes.
+    /// Returns the nodes that answered, nearest to the key first.
     pub async fn get(
         &self,
         key: VerifyingKey,
@@ -246,7 +253,7 @@ impl LookupPermit<'_> {
         let done = timeout(QUERY_TIMEOUT, async { tokio::join!(reading, nearest).1 }).await;
         let mut nodes: Vec<_> = done.iter().flatten().map(|node| node.address()).collect();
         nodes.retain(|&node| NetworkScope::Network.may_dial(node.into()));
-        self.end(!nodes.is_empty()).await;
+        self.record_outcome(!nodes.is_empty()).await;
         nodes
     }
 
@@ -263,11 +270,11 @@ impl LookupPermit<'_> {
             return false;
         }
         let is_stored = matches!(stored, Ok(Ok(_)));
-        self.end(is_stored).await;
+        self.record_outcome(is_stored).await;
         is_stored
     }
 
-    async fn end(&self, answered: bool) {
+    async fn record_outcome(&self, answered: bool) {
         let mut state = self.session.state.lock().await;
         if answered {
             state.failures = 0;
@@ -280,7 +287,8 @@ impl LookupPermit<'_> {
     }
 }
 
-/// Returns as soon as enough nodes have answered, without waiting for those that have gone.
+/// Starts a client from these nodes. Returns as soon as enough nodes have answered, without waiting
+/// for those that have gone.
 async fn join(mut entries: Vec<SocketAddr>, request_timeout: Duration) -> Option<AsyncDht> {
     entries.retain(|&entry| entry.is_ipv4() && NetworkScope::Network.may_dial(entry));
     entries.first()?;
@@ -300,6 +308,7 @@ async fn join(mut entries: Vec<SocketAddr>, request_timeout: Duration) -> Option
     (!nodes_of(&client).await.is_empty()).then_some(client)
 }
 
+/// A random sample of the nodes that the client knows.
 async fn nodes_of(client: &AsyncDht) -> Vec<SocketAddrV4> {
     let known = client.to_bootstrap().await;
     let mut nodes: Vec<SocketAddrV4> = known.iter().filter_map(|node| node.parse().ok()).collect();

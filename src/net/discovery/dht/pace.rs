@@ -15,16 +15,19 @@ pub enum Priority {
     Later,
 }
 
+/// The rate limits on lookups, and on polls of each node.
 #[derive(Default)]
 pub struct Pace {
     lookups: VecDeque<Instant>,
     next_poll: HashMap<SocketAddrV4, Instant>,
 }
 
-/// libtorrent bans a host that sends it 50 packets in this time.
+/// The period over which lookups are counted. libtorrent bans a host that sends it 50 packets in
+/// this time.
 const WINDOW: Duration = Duration::from_secs(10);
-/// A lookup sends a node two packets. In a small DHT every lookup reaches every node. Otherwise the
-/// busiest nodes, those of the routing table's farthest bucket, get half of the lookups.
+/// The most lookups in one `WINDOW`. A lookup sends a node two packets. In a small DHT every lookup
+/// reaches every node. Otherwise the busiest nodes, those of the routing table's farthest bucket,
+/// get half of the lookups.
 const LOOKUPS_IN_SMALL_DHT: usize = 15;
 const LOOKUPS_IN_LARGE_DHT: usize = 40;
 /// The replies to many lookups at once would overflow the socket.

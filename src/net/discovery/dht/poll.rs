@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{CLIENT_LIFETIME, DhtSession, Priority};
 use crate::discovery::punch::{FULL_TTL, send, socket};
 
-/// Follows one key.
+/// Polls for the record under one key.
 pub struct Poller<'a> {
     session: &'a DhtSession,
     key: VerifyingKey,
@@ -46,11 +46,12 @@ struct ReplyBody {
 }
 
 /// The polls take turns among this many nodes, so a few that store nothing only cause a delay.
-const NODES: usize = 8;
+const POLLED_NODES: usize = 8;
 const NODES_PER_POLL: usize = 4;
 const MAX_UNANSWERED_POLLS: u32 = 2;
 pub const MAX_REPLY_BYTES: usize = 2048;
-/// The parser recurses, and each level begins with `d` or `l`. A real reply has about 20 such bytes.
+/// The most `d` and `l` bytes in a reply. The bencode parser recurses, and each level begins with
+/// one of them. A real reply has about 20.
 const MAX_NESTING: usize = 128;
 
 impl<'a> Poller<'a> {
@@ -66,8 +67,9 @@ impl<'a> Poller<'a> {
             self.unanswered_polls.fetch_add(1, Ordering::Relaxed) >= MAX_UNANSWERED_POLLS;
         nearest.take_if(|nearest| is_silent || nearest.found.elapsed() > CLIENT_LIFETIME);
         let Some(NearestNodes { nodes, .. }) = nearest else {
-            let mut nodes = self.session.turn(Priority::Soon).await.get(self.key, found).await;
-            nodes.truncate(NODES);
+            let mut nodes =
+                self.session.lookup_permit(Priority::Soon).await.get(self.key, found).await;
+            nodes.truncate(POLLED_NODES);
             *nearest = (!nodes.is_empty()).then(|| NearestNodes { nodes, found: Instant::now() });
             return self.unanswered_polls.store(0, Ordering::Relaxed);
         };
@@ -81,7 +83,8 @@ impl<'a> Poller<'a> {
         join_all(nodes[..count].iter().map(ask)).await;
     }
 
-    /// Hands over each record as it comes, with its sequence number. Never returns.
+    /// Calls `found` with the sequence number and value of each record that a poll brings. Never
+    /// returns.
     pub async fn receive(&self, found: impl Fn(i64, &[u8])) {
         let mut packet = vec![0; MAX_REPLY_BYTES];
         loop {
@@ -103,7 +106,8 @@ impl<'a> Poller<'a> {
     }
 }
 
-/// `Some(None)` is a reply that has no record signed with `key`.
+/// Parses a node's reply into a record's sequence number and value. `None` if the packet is not a
+/// reply to `transaction`, and `Some(None)` if it has no record signed with `key`.
 pub fn read_reply(
     packet: &[u8],
     transaction: [u8; 4],

@@ -61,7 +61,7 @@ async fn a_poll_finds_a_record_that_was_stored_after_the_lookup() {
         poller.poll(&mut nearest, no_lookup_finds_it).await;
     }
     let mut sequence = 0;
-    assert!(session.turn(Priority::Now).await.put(signer, b"hello", &mut sequence).await);
+    assert!(session.lookup_permit(Priority::Now).await.put(signer, b"hello", &mut sequence).await);
     poller.poll(&mut nearest, no_lookup_finds_it).await;
 
     let (sender, mut records) = tokio::sync::mpsc::unbounded_channel();
