@@ -13,7 +13,7 @@ use crate::requests::stage::Ending;
 use crate::requests::{Kind, lifecycle};
 use crate::{Exchange, State, Transaction, mail, pairing, relay_change};
 
-/// Changes when the person starts a new audit log.
+/// Tells one audit log from the next. It changes when the person starts a new log.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct AuditLogId(u64);
 
@@ -40,7 +40,7 @@ impl AuditStatus {
         self.log.0 += 1;
     }
 
-    /// A report on a log that has been set aside meanwhile changes nothing.
+    /// Stores the result of a check, unless the log that was checked has been replaced meanwhile.
     pub fn record(&mut self, report: &AuditReport, log: AuditLogId) {
         if log == self.log {
             self.problem = (!report.intact).then(|| report.message.clone());
@@ -52,7 +52,7 @@ pub fn start_enrolment(tx: &mut Transaction) -> Result<EnrolmentChallenge, Probl
     tx.checkpoint.start_enrolment(tx.now)
 }
 
-/// The caller has checked the passphrase.
+/// Begins enrolling a passkey with the recovery code. The caller has checked the passphrase.
 pub fn start_recovery(
     tx: &mut Transaction,
     code: &RecoveryCode,
@@ -107,7 +107,8 @@ pub fn after_restore(tx: &mut Transaction) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Returns the computers that must pair again. The exchange still has the old key, so it is consumed.
+/// Unpairs every peer and replaces the identity key. Returns the computers that must pair again.
+/// The exchange still has the old key, so it is consumed.
 pub fn rotate_identity(mut exchange: Exchange) -> Result<Vec<Name>, Problem> {
     exchange.transact(|tx| {
         let peers = tx.checkpoint.peers().to_vec();

@@ -33,6 +33,7 @@ use crate::{
     pairing, uptime,
 };
 
+/// The state machine of one node: its stored state, its links and its running jobs.
 pub struct Exchange {
     pub(crate) store: StateStore,
     pub(crate) links: Links,
@@ -87,7 +88,8 @@ impl Exchange {
         AgentView::new(self)
     }
 
-    /// This includes text that has not been cleared, so it must never go to the control socket.
+    /// The view for the approval page. It includes text that has not been cleared, so it must never
+    /// go to the control socket.
     pub fn for_person(&self) -> PersonView<'_> {
         PersonView::new(self)
     }
@@ -102,7 +104,7 @@ impl Exchange {
         self.store.set_time(now);
     }
 
-    /// The computer has slept from `since` until the time that was last set.
+    /// Records that the computer has slept from `since` until the time that was last set.
     pub fn note_sleep(&mut self, since: Timestamp) {
         self.store.note_sleep(since);
     }
@@ -216,7 +218,8 @@ impl Exchange {
         })
     }
 
-    /// Pausing only restricts, so it needs no touch.
+    /// Pauses the node, and returns what to tell the person. Pausing only restricts access, so it
+    /// needs no touch.
     pub fn pause(&mut self) -> String {
         if self.store.change(|tx| tx.checkpoint.start_pause(tx.now)).is_ok() {
             return "Paused. Nothing reaches your agent or leaves until you resume.".to_owned();
@@ -246,7 +249,8 @@ impl Exchange {
 
 /// Pipes, and the messages that arrive.
 impl Exchange {
-    /// A computer dialed this one. On an error, the caller closes the pipe.
+    /// Handles the hello of a computer that dialed this one. On an error, the caller closes the
+    /// pipe.
     pub fn handle_hello(
         &mut self,
         pipe: PipeId,
@@ -257,7 +261,8 @@ impl Exchange {
         self.links.handle_hello(&mut self.store, pipe, greeting, intent, handshake)
     }
 
-    /// A computer that this one dialed has answered. On an error, the caller closes the pipe.
+    /// Handles the answer of a computer that this one dialed. On an error, the caller closes the
+    /// pipe.
     pub fn handle_admission(
         &mut self,
         pipe: PipeId,
@@ -268,7 +273,7 @@ impl Exchange {
         self.links.handle_admission(&mut self.store, pipe, route, round_trip, admission)
     }
 
-    /// A joiner that was waiting for the person here has cancelled.
+    /// Withdraws the Pair card of a joiner that has cancelled while it waited for the person here.
     pub fn handle_withdrawn_join(&mut self, pipe: PipeId) -> Result<(), Problem> {
         self.links.handle_withdrawn_join(&mut self.store, pipe)
     }
@@ -277,7 +282,8 @@ impl Exchange {
         self.links.handle_closed(&mut self.store, pipe);
     }
 
-    /// Returns the acknowledgement to send. By then, what it acknowledges is on disk.
+    /// Handles a frame from a link. Returns the acknowledgement to send, if any. By then, what it
+    /// acknowledges is on disk.
     pub fn handle_frame(
         &mut self,
         pipe: PipeId,
@@ -359,7 +365,8 @@ impl Exchange {
         self.transfer_jobs.poll(&self.store)
     }
 
-    /// A computer has come to fetch files. `None` if none are cleared for it under that id.
+    /// Starts a job that serves files to a peer that has come to fetch them. `None` if none are
+    /// cleared for it under that id.
     pub fn begin_serving(
         &mut self,
         peer: PublicKey,
@@ -372,7 +379,8 @@ impl Exchange {
         self.transfer_jobs.finish(&mut self.store, job, result);
     }
 
-    /// `bytes` have reached the receiver's disk in all. There is no transport until a pipe is open.
+    /// Records that a transfer's receiver has `bytes` on disk in all. There is no transport until a
+    /// pipe is open.
     pub fn record_progress(&mut self, id: RequestId, bytes: u64, transport: Option<Transport>) {
         if self.transfer_jobs.record_progress(id, bytes, transport, self.store.now) {
             self.store.note_change();
@@ -387,7 +395,7 @@ impl Exchange {
         self.agent_jobs.finish(&mut self.store, job, result);
     }
 
-    /// The node is about to stop. Runs are suspended, and continue after the next start.
+    /// Suspends the runs, because the node is about to stop. They continue after the next start.
     pub fn begin_shutdown(&mut self) {
         self.agent_jobs.begin_shutdown();
     }
@@ -396,12 +404,12 @@ impl Exchange {
         !self.agent_jobs.is_idle()
     }
 
-    /// The node will not wait any longer for its jobs to end.
+    /// Records the runs that are still going as interrupted, because the node will wait no longer.
     pub fn finish_shutdown(&mut self) {
         self.agent_jobs.finish_shutdown(&mut self.store);
     }
 
-    /// Takes all that a run has printed so far.
+    /// Updates a run's transcript. `transcript` has all that the run has printed so far.
     pub fn record_printed(&mut self, run: RunId, transcript: Transcript) {
         self.agent_jobs.record_printed(&mut self.store, run, transcript);
     }
@@ -420,12 +428,12 @@ impl Exchange {
         self.holds.add(&mut self.store, id, action, request)
     }
 
-    /// `None` while the card waits. A release is given out only once.
+    /// How a hold has ended, or `None` while its card waits. A release is given out only once.
     pub fn take_hold_outcome(&mut self, id: RequestId) -> Option<(HoldOutcome, Vec<Exception>)> {
         self.holds.take_outcome(&self.store, id)
     }
 
-    /// The agent has stopped waiting, so the card is withdrawn.
+    /// Withdraws the card of a hold that the agent has stopped waiting for.
     pub fn abandon_hold(&mut self, id: RequestId) {
         self.holds.abandon(id);
         self.handle_timeout().ok();

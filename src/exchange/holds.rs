@@ -12,8 +12,8 @@ use drawbridge_store::AuditEvent;
 use crate::state::StateStore;
 use crate::{State, Transaction};
 
-/// These limits keep agents from filling the page, and the person's own agents from crowding out
-/// woken ones.
+/// The most holds that may wait at once. These limits keep agents from filling the page, and the
+/// person's own agents from crowding out woken ones.
 const MAX_PER_CONVERSATION: usize = 4;
 const MAX_OF_OWN_AGENTS: usize = 20;
 
@@ -24,12 +24,13 @@ pub(crate) struct Holds(HashMap<RequestId, Hold>);
 struct Hold {
     /// The request that the agent was woken for.
     request: Option<RequestId>,
-    /// Releasing the action needs a clearance, so only a touch can release it.
+    /// How the hold has ended, or `None` while it waits. Releasing the action needs a clearance, so
+    /// only a touch can release it.
     decision: Option<Result<Cleared<HeldAction>, HoldOutcome>>,
 }
 
 impl Holds {
-    /// Returns false if there is no room for the card.
+    /// Raises a card for a held action. Returns false if there is no room for the card.
     pub fn add(
         &mut self,
         store: &mut StateStore,
@@ -65,7 +66,7 @@ impl Holds {
         })
     }
 
-    /// The next call of [`Self::expire`] withdraws its card.
+    /// Forgets a hold. The next call of [`Self::expire`] withdraws its card.
     pub fn abandon(&mut self, id: RequestId) {
         self.0.remove(&id);
     }
@@ -74,7 +75,8 @@ impl Holds {
         self.0.entry(id).and_modify(|hold| hold.decision = Some(Ok(cleared)));
     }
 
-    /// `None` if that is not the card of an action.
+    /// Refuses a held action, and returns what to tell the person. `None` if `id` is not the card
+    /// of an action.
     pub fn deny(&mut self, tx: &mut Transaction, id: RequestId) -> Option<String> {
         tx.checkpoint.card(id).and_then(action_on)?;
         self.end(tx, id, HoldOutcome::Refused);

@@ -27,7 +27,7 @@ pub struct Notice {
     pub peer: PublicKey,
 }
 
-/// Oldest first.
+/// The notices on the page, oldest first.
 #[derive(Default)]
 pub(crate) struct Notices(VecDeque<Notice>);
 
@@ -36,6 +36,7 @@ impl Notice {
         Self { id: RequestId::random(), at, text, about: None, good: false, peer }
     }
 
+    /// The start of the request's title, for [`Notice::about`].
     pub(crate) fn subject_of(request: &Request) -> Option<String> {
         let title = request.body().title()?.trim().lines().next()?;
         let mut start: String = title.chars().take(SUBJECT_CHARS).collect();
@@ -61,7 +62,8 @@ impl Notices {
         self.0.truncate(count);
     }
 
-    /// The peer with the most notices loses its oldest, so that it cannot push another's off the page.
+    /// Drops the notices that are too old or too many. The peer with the most notices loses its
+    /// oldest, so that it cannot push another's off the page.
     pub fn trim(&mut self, now: Timestamp) {
         self.0.retain(|notice| now.is_within(NOTICE_LIFETIME, notice.at));
         while self.0.len() > MAX_NOTICES {

@@ -49,8 +49,8 @@ pub(crate) fn announce(tx: &mut Transaction, peer: PublicKey) {
     tx.outbox.push(list, tx.now);
 }
 
-/// A list of projects is not a request, so a flagged list makes no card. The agent gets only the
-/// names, or nothing if those are flagged too.
+/// Stores a peer's list of projects. A list is not a request, so a flagged one makes no card. The
+/// agent then gets only the names, or nothing if those are flagged too.
 pub(crate) fn receive(
     tx: &mut Transaction,
     peer: PublicKey,

@@ -28,7 +28,7 @@ pub(crate) struct RelayChange {
     pub ending: Option<Ending>,
 }
 
-/// Raises a card in place of any earlier one. Nothing is contacted yet.
+/// Raises a card for a change of relay, in place of any earlier one. Nothing is contacted yet.
 pub fn propose(tx: &mut Transaction, choice: Option<RelayChoice>) -> Result<RequestId, Problem> {
     let description = match &choice {
         None if tx.checkpoint.relay().is_none() => {

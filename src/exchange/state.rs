@@ -33,7 +33,7 @@ use crate::uptime::Uptime;
 pub struct Setup {
     pub home: Home,
     pub limits: Limits,
-    /// From `settings.json`.
+    /// The upper bound that `settings.json` sets on the size of a transferred file, in bytes.
     pub largest_file_cap: Option<u64>,
     /// The origin of the approval page.
     pub page: Url,
@@ -94,7 +94,7 @@ pub(crate) struct StateStore {
 }
 
 impl Setup {
-    /// Use this for an exchange whose page is never served.
+    /// A setup with default limits, for an exchange whose page is never served.
     pub fn unserved(home: Home, name: Name) -> Self {
         Self {
             home,

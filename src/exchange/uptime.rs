@@ -30,6 +30,7 @@ pub(crate) struct UptimeRecord {
     gaps: Vec<Gap>,
 }
 
+/// A period in which the node was not running.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Gap {
     from: Timestamp,
@@ -80,7 +81,8 @@ impl Uptime {
         start + length + gaps.map(|gap| gap.to.since(gap.from.max(start))).sum()
     }
 
-    /// `oldest` is when the longest wait began. Gaps before that no longer matter.
+    /// Stores the time and any new gap. `oldest` is when the longest wait began, so gaps before it
+    /// are dropped.
     fn record(&mut self, now: Timestamp, oldest: Timestamp) {
         let mut record = self.record.get(ONLY).cloned().unwrap_or_default();
         let new_gap = self.latest_gap.filter(|gap| !self.is_stored(gap));

@@ -20,7 +20,7 @@ pub enum NoteReader {
     Agent,
 }
 
-/// Returns what to tell the person.
+/// Denies a card or stops an open request. Returns what to tell the person.
 pub(crate) fn deny(tx: &mut Transaction, id: RequestId) -> Result<String, Problem> {
     if let Some(message) = task::deny_note(tx, id)
         .or_else(|| brain::deny_sharing(tx, id))
@@ -40,7 +40,8 @@ pub(crate) fn deny(tx: &mut Transaction, id: RequestId) -> Result<String, Proble
     Ok(ended.map(|request| Situation::without_links(tx).sentence(request)).unwrap_or_default())
 }
 
-/// `None` for a card that is not about a request between the two computers.
+/// Who would read the note if this card were denied with one. `None` for a card that is not about a
+/// request between the two computers.
 pub(crate) fn note_reader(state: &State, card: RequestId) -> Option<NoteReader> {
     match state.requests.get(card).filter(|request| !request.is_local())?.direction {
         Direction::Incoming => Some(NoteReader::Peer),

@@ -85,7 +85,7 @@ impl ApprovalRouter<'_> {
             }
             Approved::LargestFile => size_limit::apply_own_limit(tx),
             Approved::Relay(id) => {
-                self.links.record_who_hears_of_relay(tx);
+                self.links.record_relay_told_to_linked_peers(tx);
                 relay_change::end(tx, id, Ending::Done);
             }
             Approved::Renamed { key, former } => pairing::after_renaming(tx, key, &former),
@@ -107,6 +107,7 @@ pub(crate) fn start_touch(tx: &mut Transaction, action: Action) -> Result<TouchC
     tx.checkpoint.start_touch(action, tx.now)
 }
 
+/// Fails if the action is a denial with a note, and its card cannot carry one.
 pub(crate) fn check_takes_note(state: &State, action: &Action) -> Result<(), Problem> {
     if matches!(*action, Action::DenyWithNote { id, .. } if note_reader(state, id).is_none()) {
         let cause = "That card takes no note. Deny it without one.";
@@ -115,7 +116,8 @@ pub(crate) fn check_takes_note(state: &State, action: &Action) -> Result<(), Pro
     Ok(())
 }
 
-/// Revoking only restricts access, so it needs no touch.
+/// Revokes a grant, and turns what only that grant had cleared back into cards. Revoking only
+/// restricts access, so it needs no touch.
 pub fn revoke_grant(tx: &mut Transaction, id: GrantId) -> Result<String, Problem> {
     let peer = tx.checkpoint.revoke_grant(id)?;
     clearing::enforce_rules(tx, peer);

@@ -156,7 +156,8 @@ fn after_sending(situation: Situation, item: &ToPeer) -> String {
     })
 }
 
-/// The peer's node screens the note just as this one would, so the person can be told beforehand.
+/// The sentence after a denial with a note for the peer. The peer's node screens the note just as
+/// this one would, so the person can be told beforehand who will get to read it.
 fn after_note_for_peer(situation: Situation, id: RequestId, denial: &ToPeer) -> String {
     let state = situation.state;
     let peer = state.checkpoint.name_of(denial.peer());

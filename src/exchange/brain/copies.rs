@@ -81,6 +81,7 @@ impl Copies {
         found.take(MAX_SEARCH_RESULTS).map(|copied| copied.recorded.clone()).collect()
     }
 
+    /// Deletes this computer's copy of the peer's brain.
     pub fn withdraw(&mut self, peer: PublicKey) {
         if self.headers.remove(peer.record_id()).is_some() {
             self.decisions.remove_all_of(peer);
@@ -97,7 +98,8 @@ impl Copies {
         }
     }
 
-    /// A page that is repeated changes nothing.
+    /// Applies one page of changes to the copy of the peer's brain. A repeated page changes
+    /// nothing.
     pub fn take_page(&mut self, peer: PublicKey, page: BrainPage, now: Timestamp) -> AckStatus {
         let header = self
             .headers
@@ -130,7 +132,8 @@ impl Copies {
         AckStatus::STORED
     }
 
-    /// A copy may exceed a limit by one page, because that page may only replace what is there.
+    /// Whether the page can be stored within the size limits. A copy may exceed a limit by one
+    /// page, because that page may only replace what is there.
     fn has_room_for(&self, peer: PublicKey, page: &BrainPage) -> bool {
         let used = self.decisions.usage(Some(peer));
         let replaced = if page.first { used.bytes } else { 0 };
@@ -152,7 +155,8 @@ impl Durable for Copies {
     }
 }
 
-/// A peer chooses its decisions' ids, so the key includes the peer, or it could overwrite another's copy.
+/// The row key of a copied decision. It includes the peer, because a peer chooses its decisions'
+/// ids and could otherwise overwrite another peer's copy.
 fn key_of(peer: PublicKey, id: DecisionId) -> Digest {
     Digest::keyed(&peer.0.0, &[&id.0])
 }

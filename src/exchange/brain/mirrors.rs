@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::delivery::OutboxItem;
 use crate::{State, Transaction};
 
-/// A mirror counts the page that is in the outbox as already delivered.
+/// What a peer's copy has been sent so far. The page in the outbox counts as already delivered.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Mirror {
     pub(super) peer: PublicKey,
@@ -78,6 +78,7 @@ pub(crate) fn offer_copy(tx: &mut Transaction, key: PublicKey) {
     }
 }
 
+/// Marks a changed decision as due for each peer whose copy has it, or should have it.
 pub(super) fn note_revision(
     tx: &mut Transaction,
     DecisionRevision { id, before }: &DecisionRevision,
@@ -137,6 +138,7 @@ pub(super) fn has_confirmed(state: &State, id: DecisionId, peer: PublicKey) -> b
         && !may_have_old_copy(state, peer)
 }
 
+/// The messages about the peer's copy that it has not acknowledged yet.
 fn unconfirmed(state: &State, peer: PublicKey) -> impl Iterator<Item = &Message> {
     state.outbox.items.iter().filter(move |item| is_about_copy(item, peer)).map(OutboxItem::message)
 }

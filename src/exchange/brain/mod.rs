@@ -26,7 +26,7 @@ pub struct NewDecision {
     pub message: String,
 }
 
-/// An agent records a decision.
+/// Stores a decision that an agent has given.
 pub fn record(
     tx: &mut Transaction,
     decision: Decision,
@@ -48,14 +48,16 @@ pub fn delete(tx: &mut Transaction, id: DecisionId) -> Result<String, Problem> {
     Ok("Deleted. A computer that is offline drops its copy when it is back.".to_owned())
 }
 
-/// `None` if that is not the card of a decision.
+/// Makes the decision on a card private, and returns what to tell the person. `None` if `id` is not
+/// the card of a decision.
 pub(crate) fn deny_sharing(tx: &mut Transaction, id: DecisionId) -> Option<String> {
     tx.checkpoint.card(id).filter(|card| matches!(card.subject, Subject::Decision(_)))?;
     tx.checkpoint.unshare_decision(id).ok()?;
     Some("Denied. The decision stays in your brain, and is private.".to_owned())
 }
 
-/// No copy is kept of a brain that the rules do not let this computer search.
+/// Stores a page of the peer's brain. If the rules do not let this computer search that brain, its
+/// copy is deleted instead.
 pub(crate) fn receive_page(tx: &mut Transaction, peer: PublicKey, page: BrainPage) -> AckStatus {
     if tx.checkpoint.peer(peer).is_some_and(Peer::can_be_searched) {
         return tx.copies.take_page(peer, page, tx.now);

@@ -44,7 +44,8 @@ enum SyncStep {
 }
 
 impl MirrorSync {
-    /// What is due follows from stored state, so a step that cannot be stored is simply taken later.
+    /// Queues the next page for each peer that is due one. What is due follows from stored state,
+    /// so a step that cannot be stored is simply taken later.
     pub fn queue_pages(&mut self, store: &mut StateStore, links: &Links) {
         for peer in store.mirrors.iter().map(|mirror| mirror.peer).collect::<Vec<_>>() {
             let link =
@@ -135,7 +136,8 @@ fn restart_copy(tx: &mut Transaction, peer: PublicKey) {
     mirrors::start_over(tx, peer);
 }
 
-/// The peer may already have the page, so every decision that it names is due again.
+/// Removes a page from the outbox. The peer may already have the page, so every decision that it
+/// names is due again.
 fn take_back(tx: &mut Transaction, peer: PublicKey, number: u64) {
     let item = tx.outbox.items.remove(number);
     let Some(Message::BrainPage(page)) = item.as_ref().map(OutboxItem::message) else { return };
@@ -149,7 +151,7 @@ fn take_back(tx: &mut Transaction, peer: PublicKey, number: u64) {
     }
 }
 
-/// `None` if the checkpoint does not clear the page.
+/// Puts the peer's next page in the outbox. `None` if the checkpoint does not clear the page.
 fn queue_page(tx: &mut Transaction, peer: PublicKey, link: PipeId) -> Option<()> {
     let mut mirror = mirror_of(tx, peer)?.clone();
     let page = next_page(tx, &mut mirror, link);
@@ -164,7 +166,7 @@ fn queue_page(tx: &mut Transaction, peer: PublicKey, link: PipeId) -> Option<()>
     Some(())
 }
 
-/// Updates `mirror` as if the page had been delivered.
+/// Builds the peer's next page, and updates `mirror` as if the page had been delivered.
 fn next_page(tx: &mut Transaction, mirror: &mut Mirror, link: PipeId) -> BrainPage {
     let peer = mirror.peer;
     let gone = mirror.due.extract_if(.., |&id| !belongs_in_copy(tx, id, peer));

@@ -145,7 +145,8 @@ impl DecisionView {
     }
 }
 
-/// `take` is given the matches from `offset` on, and returns as many as make a page.
+/// Searches this computer's decisions, and returns one page of the matches. `take` is given the
+/// matches from `offset` on, and returns as many as make a page.
 fn page<T>(
     state: &State,
     query: &str,

@@ -17,16 +17,18 @@ use crate::{State, Transaction, requests};
 
 const RETRY_AFTER_STORAGE_FAILURE: AckStatus = AckStatus::Later { seconds: 10 };
 const RETRY_WHILE_PAUSED: AckStatus = AckStatus::Later { seconds: 5 };
-/// Each request brings a few notices about its progress.
+/// How many times higher the rate limit is for notices than for text. A notice is a message with no
+/// text, and each request brings a few of them about its progress.
 const NOTICES_PER_MESSAGE: usize = 5;
 
 #[derive(Default)]
 pub(crate) struct Delivery {
-    /// The counts outlast a peer's pipes, so reconnecting does not reset them.
+    /// The recent messages from each peer. The counts outlast a peer's pipes, so reconnecting does
+    /// not reset them.
     rates: RateLimiter<(PublicKey, Traffic)>,
 }
 
-/// Each of these has an allowance of its own.
+/// The classes of message, each of which has its own rate limit.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Traffic {
     Text,
@@ -123,8 +125,8 @@ pub(crate) fn send_notice(tx: &mut Transaction, peer: PublicKey, message: Messag
     }
 }
 
-/// The peer has stored this item of the outbox, or will never take it. If it refused a page of a
-/// brain's copy, this returns how.
+/// Removes an item from the outbox, because the peer has stored it or will never take it, and
+/// updates its request. If the peer refused a page of a brain's copy, returns the peer's status.
 pub(crate) fn acknowledge(
     tx: &mut Transaction,
     number: u64,
@@ -144,7 +146,7 @@ pub(crate) fn acknowledge(
     None
 }
 
-/// The peer's node is too old to read this item of the outbox.
+/// Drops an item of the outbox that the peer's node is too old to read, and ends its request.
 pub(crate) fn give_up_on_old_peer(tx: &mut Transaction, number: u64) {
     let Some(item) = tx.outbox.items.remove(number) else { return };
     if let Some(update_request) = tx.checkpoint.clear_update_request(&item.clearance, tx.now) {

@@ -12,7 +12,8 @@ use crate::mail::Mailed;
 
 pub(crate) struct Outbox {
     pub items: Table<OutboxItem>,
-    /// Never reused while the node runs, so a late acknowledgement cannot match a newer item.
+    /// The number of the next item. Numbers are never reused while the node runs, so a late
+    /// acknowledgement cannot match a newer item.
     next_number: u64,
     new_recipients: Vec<PublicKey>,
 }
@@ -70,7 +71,8 @@ impl Outbox {
         items.filter_map(|item| item.message().request()).collect()
     }
 
-    /// A task's notes are not outdated by its next step, so they stay.
+    /// Removes a request's queued messages, except for a task's notes, which its next step does not
+    /// outdate.
     pub fn remove_about(&mut self, id: RequestId) {
         self.remove_where(|item| item.is_about(id) && !item.message().is_note());
     }
@@ -90,13 +92,13 @@ impl OutboxItem {
         self.clearance.item().message()
     }
 
-    /// A page of a brain's copy never counts, because a peer knows its copy's id and could give
-    /// that to a request.
+    /// Whether the message belongs to the request `id`. A page of a brain's copy never does,
+    /// because a peer knows its copy's id and could give a request the same id.
     pub fn is_about(&self, id: RequestId) -> bool {
         self.message().request() == Some(id) && !self.is_brain_page()
     }
 
-    /// The request that cannot go on unless the peer gets this. A task goes on without a note.
+    /// The request that cannot go on unless the peer gets this item. A task goes on without a note.
     pub fn request_at_stake(&self) -> Option<RequestId> {
         let message = self.message();
         let is_about_no_request = matches!(

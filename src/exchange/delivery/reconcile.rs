@@ -11,11 +11,11 @@ use crate::requests::stage::{Ending, Stage};
 use crate::requests::{Direction, archive, lifecycle};
 use crate::{State, Transaction};
 
-/// Requests in both directions can be open.
+/// The most ids that are read from a peer's list, which has the open requests of both directions.
 const MAX_IDS: usize = 2 * MAX_OPEN_PER_PEER;
 
 /// The requests that cannot finish unless the peer still has them.
-pub(crate) fn relying_on(state: &State, peer: PublicKey) -> Vec<RequestId> {
+pub(crate) fn requests_relying_on(state: &State, peer: PublicKey) -> Vec<RequestId> {
     state.requests.keys_where(|request| request.peer == peer && relies_on_peer(request))
 }
 
@@ -40,6 +40,7 @@ pub(crate) fn lost_among(
     ids
 }
 
+/// Ends the requests that the peer says it has forgotten.
 pub(crate) fn end_lost(tx: &mut Transaction, peer: PublicKey, ids: &[RequestId]) {
     for &id in ids.iter().take(MAX_IDS) {
         let request = tx.requests.get(id).filter(|request| request.peer == peer);
@@ -49,8 +50,8 @@ pub(crate) fn end_lost(tx: &mut Transaction, peer: PublicKey, ids: &[RequestId])
     }
 }
 
-/// A request with a message in the outbox does not count, since the peer's acknowledgement of that
-/// message will say where it stands.
+/// Whether the request cannot finish unless the peer still has it. One with a message in the outbox
+/// does not count, since the peer's acknowledgement of that message will say where it stands.
 fn relies_on_peer(request: &Request) -> bool {
     if request.is_local() || !request.is_open() || request.stage == Stage::Queued {
         return false;

@@ -7,6 +7,7 @@ use super::problems::{Cause, ConnectionProblem, RelaySession};
 use crate::State;
 use crate::links::Links;
 
+/// One line of the report.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
     pub name: String,
@@ -51,7 +52,7 @@ impl Links {
             let name = state.checkpoint.name_of(key);
             checks.extend(match self.path_to(key) {
                 Some(path) => Some(Check::passed(name, format!("Online ({path})."))),
-                None if self.is_in_touch(key) => Some(Check::passed(name, "Waiting to be paired.")),
+                None if self.has_pipe_to(key) => Some(Check::passed(name, "Waiting to be paired.")),
                 None => {
                     self.problem_with(state, key).map(|problem| Check::of(name.as_str(), problem))
                 }

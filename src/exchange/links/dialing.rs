@@ -14,10 +14,11 @@ use super::{Dial, Links, last_seen};
 use crate::requests::stage::Stage;
 use crate::{State, mail, teams};
 
-/// This is enough for hole punching where the DHT is quick. Where it is not, the link is relayed at
-/// first and moves to a direct path afterwards.
+/// How long a dial tries direct paths before it also tries the relay. This is enough for hole
+/// punching where the DHT is quick. Where it is not, the link is relayed at first and moves to a
+/// direct path afterwards.
 const DIRECT_HEAD_START: Duration = Duration::from_secs(6);
-/// Once a direct dial has failed, this is still enough for a port that is simply open.
+/// The head start once a direct dial has failed. It is still enough for a port that is simply open.
 const SHORT_HEAD_START: Duration = Duration::from_millis(300);
 /// A join that has heard nothing for this long may have missed the inviter's answer.
 const JOIN_SILENCE: Duration = Duration::from_secs(60);
@@ -70,7 +71,7 @@ impl Links {
         }
         for join in checkpoint.joins() {
             let key = join.invite.key;
-            let is_cut_off = !self.is_in_touch(key);
+            let is_cut_off = !self.has_pipe_to(key);
             // Once its person has agreed to pair, an inviter looks for this computer as a peer, and
             // no longer as a joiner.
             let may_be_paired = state.requests.get(join.id).is_some_and(|request| {
@@ -85,7 +86,7 @@ impl Links {
                 Some((user, card)) => {
                     (state.now < invite.expires || checkpoint.card(card).is_some())
                         && checkpoint.peer(user).is_none()
-                        && !self.is_in_touch(user)
+                        && !self.has_pipe_to(user)
                 }
             };
             // A joiner that comes too late may still dial through the relay, to be told so.
@@ -96,7 +97,8 @@ impl Links {
         plan
     }
 
-    /// Whatever may have opened a new path is a reason to dial again at once.
+    /// Stores the state of the network. A change that may have opened a new path resets the
+    /// back-off, so that the computers concerned are dialed again at once.
     pub fn set_conditions(&mut self, conditions: NetworkConditions) {
         let before = std::mem::replace(&mut self.conditions, conditions);
         self.mail.follow_conditions(&before, &self.conditions);

@@ -11,7 +11,8 @@ use crate::notices::Notice;
 use crate::state::StateStore;
 use crate::{Check, State};
 
-/// Two nodes take turns within a minute, so after this long without a turn one of them has stopped.
+/// How long a key counts as duplicated after it was last seen in use twice. Two nodes take the link
+/// from each other within a minute, so after this long one of them has stopped.
 const WARNING_TIME: Duration = Duration::from_secs(10 * 60);
 const REMEMBERED_BOOTS: usize = 8;
 
@@ -38,7 +39,7 @@ impl Duplicates {
         self.is_duplicated(peer, store.now)
     }
 
-    /// `witness` is the peer whose link showed it.
+    /// Shows a notice that two nodes use `key`. `witness` is the peer whose link revealed that.
     pub fn warn(&mut self, store: &mut StateStore, key: PublicKey, witness: PublicKey) {
         let (cause, fix) = describe(store, key);
         let text = if key == witness {

@@ -36,7 +36,7 @@ impl Row for LastSeen {
     }
 }
 
-/// Empty for a computer that has never been seen.
+/// What is stored about a computer's location. Empty for one that has never been seen.
 pub(super) fn of(state: &State, key: PublicKey) -> LastSeen {
     let never =
         || LastSeen { key, addresses: Vec::new(), relay_use: RelayUse::default(), told: None };
@@ -78,15 +78,17 @@ pub(crate) fn forget_strangers(tx: &mut Transaction) {
 }
 
 impl Links {
-    /// The relay has just changed, and the peers that are online will hear of it on their links.
-    pub fn record_who_hears_of_relay(&mut self, tx: &mut Transaction) {
+    /// Records that the online peers know of the relay that was just chosen, since their links will
+    /// tell them.
+    pub fn record_relay_told_to_linked_peers(&mut self, tx: &mut Transaction) {
         let peers = tx.checkpoint.peers().iter().map(|peer| peer.key);
         for key in peers.filter(|&key| self.pipe_to(key).is_some()).collect::<Vec<_>>() {
             self.remember(tx, key, Vec::new(), of(tx, key).relay_use);
         }
     }
 
-    /// Puts the address that worked first, then those that the peer gave, and then older ones.
+    /// Stores the addresses of a computer that has just connected: first the one that worked, then
+    /// those that it gave, and then older ones.
     pub(super) fn remember_greeting(&mut self, tx: &mut Transaction, greeting: &Greeting) {
         let Greeting { key, route, presence, .. } = greeting;
         let worked = if let PipeRoute::Direct(remote, _) = route { Some(remote) } else { None };
@@ -94,7 +96,8 @@ impl Links {
         self.remember(tx, *key, fresh.collect(), presence.relaying.clone());
     }
 
-    /// No address is kept of a peer that hides behind its relay.
+    /// Stores a computer's relay, and its `fresh` addresses ahead of the older ones. No address is
+    /// kept of a peer that hides behind its relay.
     pub fn remember(
         &mut self,
         tx: &mut Transaction,

@@ -75,7 +75,8 @@ pub struct Route {
     boot: BootId,
 }
 
-/// Nothing here is stored. After a restart, every link is made again.
+/// The connections to other computers. Nothing here is stored, so after a restart every link is
+/// made again.
 pub(crate) struct Links {
     pipes: Pipes,
     /// The relay setting under which the pipes were opened.
@@ -107,19 +108,19 @@ impl Links {
         self.pipes.link_to(peer).map(|(_, link)| link.route.clone())
     }
 
-    /// `None` while the peer is offline.
+    /// The kind of path that the peer's link takes. `None` while the peer is offline.
     pub fn path_to(&self, peer: PublicKey) -> Option<PathKind> {
         self.pipes.link_to(peer).map(|(_, link)| link.route.pipe_route.path())
     }
 
-    /// `None` while the peer is offline.
+    /// The protocol revision of the peer's node. `None` while the peer is offline.
     pub fn revision_of(&self, peer: PublicKey) -> Option<Revision> {
         self.pipes.link_to(peer).map(|(_, link)| link.revision)
     }
 
     /// Whether there is a pipe to that computer, whether or not it is paired.
-    pub fn is_in_touch(&self, key: PublicKey) -> bool {
-        self.pipes.is_in_touch(key)
+    pub fn has_pipe_to(&self, key: PublicKey) -> bool {
+        self.pipes.has_pipe_to(key)
     }
 
     /// Whether the peer has asked for a break from all messages or, if `is_opening`, from new requests.
@@ -147,8 +148,8 @@ impl Links {
         self.pipes.peer_on(pipe).filter(|&key| state.checkpoint.peer(key).is_some())
     }
 
-    /// A link may have come about while this dial was under way, and a second would only replace it.
-    /// That is wanted only if it replaces a relayed link with a direct one.
+    /// Whether a dial that has got through on `path` is still needed. A link may have opened
+    /// meanwhile, and replacing it is worthwhile only if a direct link replaces a relayed one.
     pub fn still_wants(&self, pipe: PipeId, path: PathKind) -> bool {
         self.pipes.dialed(pipe).is_some_and(|(key, _)| {
             self.path_to(key)
@@ -240,7 +241,8 @@ impl Links {
         }
     }
 
-    /// News about a request from a busy peer often means that it has room for another.
+    /// Lets new requests go to a busy peer again, unless `message` opens a request. News about an
+    /// earlier request often means that the peer has room for another.
     pub fn note_message(&mut self, pipe: PipeId, message: &Message) {
         if !message.is_opening() {
             self.pipes.resume_requests(pipe);
@@ -262,7 +264,8 @@ impl Links {
         was_in_flight && !matches!(status, AckStatus::Later { .. } | AckStatus::Busy)
     }
 
-    /// Whether this is the peer's first position in the mail on this link.
+    /// Whether this is the first time on this link that the peer has sent its mail sequence
+    /// numbers.
     pub fn begin_mail_position(&mut self, pipe: PipeId) -> bool {
         self.pipes.begin_mail_position(pipe)
     }
@@ -431,7 +434,7 @@ impl Links {
             if teams::is_teammate(store, peer) {
                 store.change(|tx| teams::handle_link(tx, peer)).ok();
             }
-            let open = reconcile::relying_on(store, peer);
+            let open = reconcile::requests_relying_on(store, peer);
             if !open.is_empty() {
                 self.pipes.signal(pipe, LinkSignal::StillOpen(open));
             }
@@ -439,7 +442,7 @@ impl Links {
         store.note_change();
     }
 
-    /// The peer has seen two nodes with this computer's key.
+    /// Warns the person that the peer has seen two nodes with this computer's key.
     pub fn handle_duplicate_report(&mut self, store: &mut StateStore, peer: PublicKey) {
         self.duplicates.warn(store, store.own_key, peer);
     }

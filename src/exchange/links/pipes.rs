@@ -48,11 +48,16 @@ pub(super) struct Link {
     pub is_peer_paused: bool,
     /// Whether the peer was last told that this computer is paused.
     told_paused: bool,
+    /// Whether the peer's list of its open requests has been answered on this link.
     has_reconciled: bool,
+    /// Whether the peer has sent its mail sequence numbers on this link.
     has_mail_position: bool,
     opened: Timestamp,
+    /// The numbers of the outbox items that were sent and are not acknowledged yet.
     in_flight: BTreeSet<u64>,
+    /// The break from all messages that the peer has asked for.
     busy: Option<Wait>,
+    /// The break from new requests that the peer has asked for.
     busy_for_requests: Option<Wait>,
 }
 
@@ -63,7 +68,7 @@ struct Wait {
 }
 
 struct BackOff {
-    /// A new join does not inherit the back-off of an earlier one.
+    /// The join that the failed dial was for. A new join does not inherit this back-off.
     join: Option<RequestId>,
     wait: Wait,
 }
@@ -161,6 +166,7 @@ impl Pipes {
             .map(|&(key, _)| key)
     }
 
+    /// The computer that this pipe is dialing, and the join that it dials for, if any.
     pub fn dialed(&self, pipe: PipeId) -> Option<(PublicKey, Option<RequestId>)> {
         match self.pipes.get(&pipe)? {
             &(key, Phase::Dialing { join, .. }) => Some((key, join)),
@@ -177,7 +183,7 @@ impl Pipes {
             && !self.pipes.values().any(is_being_dialed)
     }
 
-    /// Call this when there is something to send, so that the next dial does not wait.
+    /// Lets the peer be dialed at once. Call this when there is something to send.
     pub fn reset_back_off(&mut self, peer: PublicKey) {
         self.back_offs.remove(&peer);
     }
@@ -201,7 +207,7 @@ impl Pipes {
     }
 
     /// Whether there is a pipe to that computer, paired or not. An unanswered dial does not count.
-    pub fn is_in_touch(&self, peer: PublicKey) -> bool {
+    pub fn has_pipe_to(&self, peer: PublicKey) -> bool {
         let unanswered = |phase: &Phase| matches!(phase, Phase::Dialing { answered: false, .. });
         self.pipes.values().any(|(key, phase)| *key == peer && !unanswered(phase))
     }
@@ -222,7 +228,8 @@ impl Pipes {
         self.effects.push(Effect::Dial(pipe, dial));
     }
 
-    /// A joiner may hold one pipe, so an earlier one is closed.
+    /// Keeps a joiner's pipe open while its card waits. A joiner may have only one such pipe, so an
+    /// earlier one is closed.
     pub fn keep_waiting(&mut self, pipe: PipeId, card: RequestId, greeting: Greeting) {
         for (earlier, key) in self.all() {
             if key == greeting.key && self.stop_waiting(earlier).is_some() {

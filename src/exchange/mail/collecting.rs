@@ -13,8 +13,8 @@ use crate::{Exchange, Transaction, brain, delivery};
 const LETTERS_PER_ROUND: usize = 128;
 /// Collecting stops while this many acknowledgements cannot be deposited.
 const MAX_UNSENT_ACKS: usize = 1024;
-/// This is more requests than an honest peer can have open. A peer mails a request again if it is
-/// dropped.
+/// The most letters that are remembered for a retry after they found this computer busy. It is more
+/// requests than an honest peer can have open. A peer mails a request again if it is dropped.
 const MAX_PUT_OFF: usize = 512;
 const RETRY_WHILE_STOPPED: Duration = Duration::from_secs(60);
 
@@ -71,7 +71,8 @@ impl Mail<'_> {
         listed.iter().copied().filter(is_spent).collect()
     }
 
-    /// While there is a link, only the link counts. A paused computer leaves its mail where it is.
+    /// Whether letters may be taken in now. Mail is not used while there is a link, and a paused
+    /// computer leaves its mail where it is.
     fn can_collect(&self) -> bool {
         let state = &self.exchange.store;
         super::is_possible(state, self.peer)
@@ -94,7 +95,8 @@ impl Subject {
     }
 }
 
-/// This is part of the transaction in which the message takes effect.
+/// Marks a letter as taken in and queues its acknowledgement or, if this computer was busy, keeps
+/// it for a retry. This is part of the transaction in which the message takes effect.
 fn record_message(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -118,7 +120,8 @@ fn record_message(
     });
 }
 
-/// Returns how the peer refused any pages of a brain's copy.
+/// Applies the peer's acknowledgements to the outbox. Returns the status of each page of a brain's
+/// copy that the peer refused.
 fn acknowledge(tx: &mut Transaction, peer: PublicKey, acks: &[MailAck]) -> Vec<AckStatus> {
     let is_final =
         |ack: &&MailAck| !matches!(ack.receipt, AckStatus::Later { .. } | AckStatus::Busy);

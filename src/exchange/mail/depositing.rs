@@ -18,14 +18,17 @@ use crate::requests::{attachments, task};
 #[derive(Default)]
 pub struct Deposit {
     pub withdraw: Vec<EnvelopeId>,
-    /// Like each message, this comes with the sequence number of its letter.
+    /// The acknowledgements to deposit, with the sequence number of their letter.
     pub acks: Option<(u64, Vec<MailAck>)>,
+    /// The messages to deposit, each with the sequence number of its letter.
     pub messages: Vec<(u64, Cleared<ToPeer>)>,
     /// Transfers whose files are to be deposited. Their messages follow in a later round.
     pub parcels: Vec<(RequestId, ManifestSummary)>,
 }
 
 impl Mail<'_> {
+    /// Decides what to withdraw from the outgoing mailbox, and what to deposit in it.
+    ///
     /// `listed` is what the mailbox at `relay` held before this round collected anything. A letter
     /// that had gone by then is mailed again if its acknowledgement is not among the peer's mail,
     /// which is known only if the round `has_collected_all`.
@@ -92,7 +95,7 @@ impl Mail<'_> {
         })
     }
 
-    /// The relay has stored these letters of the last [`Deposit`].
+    /// Records that the relay has stored these letters of the last [`Deposit`].
     pub fn confirm_deposit(&mut self, stored: &[EnvelopeId]) -> Result<(), Problem> {
         let peer = self.peer;
         self.exchange.store.change(|tx| {
@@ -110,13 +113,13 @@ impl Mail<'_> {
                 // computers had been on once more.
                 let item = tx.outbox.items.get(number).filter(|item| item.is_in_mailbox());
                 if let Some(&Message::TaskResult { id, .. }) = item.map(OutboxItem::message) {
-                    task::offer_if_covered(tx, id);
+                    task::offer_patch_if_approved(tx, id);
                 }
             }
         })
     }
 
-    /// The outgoing mailbox at a relay that is no longer used is now empty, or gone.
+    /// Records that the outgoing mailbox at a relay that is no longer used is now empty, or gone.
     pub fn confirm_emptied(&mut self, relay: &RelayAddress) -> Result<(), Problem> {
         let peer = self.peer;
         self.exchange.store.change(|tx| {

@@ -4,6 +4,9 @@
 //! or on a link, and whatever leaves the outbox is withdrawn from the mailbox. The node does this in
 //! rounds, one at a time for each peer: it lists its outgoing mailbox, collects, deposits, and then
 //! removes what it has collected. `docs/mail.md` describes the protocol.
+//!
+//! A *letter* is a numbered envelope with one message or with acknowledgements. A *parcel* is the
+//! envelopes that carry the files of one transfer.
 
 mod collecting;
 mod depositing;

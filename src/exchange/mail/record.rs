@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{State, Transaction};
 
+/// The state of the mail with one peer.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Correspondent {
     pub(super) key: PublicKey,
@@ -52,7 +53,7 @@ impl Correspondent {
         state.correspondents.get(peer.record_id())
     }
 
-    /// Writes nothing if `change` leaves the record as it was.
+    /// Changes the peer's record, if it has one. Writes nothing if `change` leaves it as it was.
     pub(super) fn update(tx: &mut Transaction, peer: PublicKey, change: impl FnOnce(&mut Self)) {
         let Some(before) = Self::of(tx, peer) else { return };
         let mut after = before.clone();
@@ -67,18 +68,20 @@ impl Correspondent {
         self.sent
     }
 
+    /// Whether the peer's letter with this number has yet to be taken in.
     pub(super) fn awaits(&self, sequence: u64) -> bool {
         sequence > self.seen || self.put_off.contains_key(&sequence)
     }
 }
 
-/// The oldest revision, unless the peer is known to have a later one.
+/// The protocol revision of the peer's last link, or the oldest revision if that is not known.
 pub(crate) fn last_revision(state: &State, peer: PublicKey) -> Revision {
     Correspondent::of(state, peer).and_then(|record| record.revision).unwrap_or_default()
 }
 
-/// A link has opened, and everything unacknowledged is repeated on it. Returns what to tell the peer,
-/// so that the letters that are still in its mailbox cannot undo anything that follows.
+/// Voids the mail with a peer whose link has just opened, since everything unacknowledged is
+/// repeated on the link. Returns the sequence numbers to tell the peer, so that the letters that
+/// are still in its mailbox cannot undo anything that follows.
 pub(crate) fn begin_link(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -94,7 +97,8 @@ pub(crate) fn begin_link(
     Correspondent::of(tx, peer).map(|record| MailPosition { sent: record.sent, seen: record.seen })
 }
 
-/// Every version that knows teams reads mail, so an introduced member needs no first link.
+/// Turns on mail with a member that a team has introduced. It needs no first link, because every
+/// version that knows teams reads mail.
 pub(crate) fn begin_without_link(tx: &mut Transaction, peer: PublicKey) {
     create(tx, peer, Some(Revision::PROJECTS));
 }
@@ -113,6 +117,8 @@ fn create(tx: &mut Transaction, peer: PublicKey, revision: Option<Revision>) {
     }
 }
 
+/// Takes in the sequence numbers that the peer has sent on a new link, which void its earlier
+/// letters.
 pub(crate) fn receive_position(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -127,12 +133,13 @@ pub(crate) fn receive_position(
     });
 }
 
-/// After a restore, the record no longer tells which letters are repeats.
+/// Stops mail with the peer until its next link. After a restore, the record no longer tells which
+/// letters are repeats.
 pub(crate) fn wait_for_link(tx: &mut Transaction, peer: PublicKey) {
     Correspondent::update(tx, peer, |record| record.revision = None);
 }
 
-/// A former peer is remembered only until its mail has been withdrawn, or has expired.
+/// Forgets the relays whose mail has expired, and former peers that have no mail left to withdraw.
 pub(crate) fn expire(tx: &mut Transaction) {
     let now = tx.now;
     let is_kept = |(_, since): &(RelayAddress, Timestamp)| now.since(*since) < MAIL_KEPT;
@@ -147,7 +154,7 @@ pub(crate) fn expire(tx: &mut Transaction) {
     }
 }
 
-/// None of the peer's items counts as mailed any more.
+/// Marks all the peer's items in the outbox as not mailed.
 pub(super) fn forget_letters(tx: &mut Transaction, peer: PublicKey) {
     for number in tx.outbox.items.keys_where(|item| item.peer() == peer && item.mailed.is_some()) {
         set_mailed(tx, number, None);
@@ -160,8 +167,9 @@ pub(super) fn set_mailed(tx: &mut Transaction, number: u64, mailed: Option<Maile
     }
 }
 
-/// Sequence numbers keep up with the clock, so that they also rise past those of an earlier pairing,
-/// and those that a restored backup has forgotten.
+/// The lowest sequence number that a new letter may have. The numbers keep up with the clock, so
+/// that they also rise past those of an earlier pairing, and those that a restored backup has
+/// forgotten.
 fn lowest_sequence(now: Timestamp) -> u64 {
     now.millis().saturating_mul(1000)
 }

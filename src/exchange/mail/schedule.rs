@@ -18,8 +18,9 @@ const WAIT_AFTER_LINK: Duration = Duration::from_secs(2);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(5 * 60);
 const RETRY_WHILE_BUSY: Duration = Duration::from_secs(30);
-/// Checks can be infrequent. A computer's own relay announces mail, and a peer that comes online
-/// while this computer is running opens a link instead.
+/// The time between rounds when nothing changes. It can be long, because a computer's own relay
+/// announces mail, and a peer that comes online while this computer is running opens a link
+/// instead.
 const CHECK_EVERY: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Default)]
@@ -89,7 +90,7 @@ impl MailSchedule {
         rounds.collect()
     }
 
-    /// Returns whether the problem to show has changed.
+    /// Ends a round, and schedules the next. Returns whether the problem to show has changed.
     pub(super) fn finish(&mut self, state: &State, peer: PublicKey, outcome: RoundOutcome) -> bool {
         let schedule = self.0.entry(peer).or_default();
         let has_failed = outcome.has_failed || outcome.deposit_error.is_some();
@@ -106,7 +107,8 @@ impl MailSchedule {
         std::mem::replace(&mut schedule.problem, outcome.deposit_error) != outcome.deposit_error
     }
 
-    /// Mail that the relay announces is collected at once, and a new path is worth a new attempt.
+    /// Makes a round due at once if the relay has announced mail, or if the network or the relay's
+    /// state has changed.
     pub fn follow_conditions(&mut self, before: &NetworkConditions, now: &NetworkConditions) {
         for (&peer, count) in &now.mail_announcements {
             if before.mail_announcements.get(&peer) != Some(count) {

@@ -18,7 +18,7 @@ pub(crate) enum MailStatus {
 }
 
 impl MailStatus {
-    /// `None` if mail plays no part in the request.
+    /// Where the request's queued message stands. `None` if mail plays no part in the request.
     pub fn of(state: &State, links: &Links, request: &Request) -> Option<Self> {
         let peer = request.peer;
         if request.stage != Stage::Queued || links.pipe_to(peer).is_some() {

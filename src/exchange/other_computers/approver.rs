@@ -18,7 +18,7 @@ const MAX_REFUSAL_CHARS: usize = 1000;
 pub type OnResult = Box<dyn FnOnce(Result<String, Problem>) + Send>;
 
 #[derive(Default)]
-pub(super) struct Showing {
+pub(super) struct ApproverSide {
     pub list: CardList,
     calls: HashMap<u64, OpenCall>,
     last_number: u64,
@@ -26,13 +26,13 @@ pub(super) struct Showing {
 
 struct OpenCall {
     received: String,
-    last_news: Timestamp,
+    last_activity: Timestamp,
     on_result: OnResult,
 }
 
-impl Showing {
+impl ApproverSide {
     pub fn poll(&mut self, state: &State, shows: bool) {
-        self.calls.retain(|_, call| shows && state.now.is_within(CALL_TIMEOUT, call.last_news));
+        self.calls.retain(|_, call| shows && state.now.is_within(CALL_TIMEOUT, call.last_activity));
         if !shows {
             self.list = CardList::default();
         }
@@ -44,7 +44,7 @@ impl Showing {
         self.list = list;
     }
 
-    /// Returns the request for the next part, if there is one.
+    /// Adds a part to a call's result. Returns the request for the next part, if there is one.
     pub fn add_part(
         &mut self,
         number: u64,
@@ -61,7 +61,7 @@ impl Showing {
             (call.on_result)(Ok(call.received));
             return None;
         }
-        self.calls.insert(number, OpenCall { last_news: now, ..call });
+        self.calls.insert(number, OpenCall { last_activity: now, ..call });
         Some(ApproverMessage::Next { number })
     }
 
@@ -74,8 +74,8 @@ impl Showing {
 }
 
 impl Exchange {
-    /// The result has text that was not cleared, so it is only for the signed-in page. Returns the
-    /// computer's name.
+    /// Sends a call about a card to the computer that owns it, and returns that computer's name.
+    /// The result has text that was not cleared, so it is only for the signed-in page.
     pub fn call_other_computer(
         &mut self,
         key: PublicKey,
@@ -93,7 +93,7 @@ impl Exchange {
         let showing = &mut session.as_approver;
         showing.last_number += 1;
         let number = showing.last_number;
-        let open = OpenCall { received: String::new(), last_news: state.now, on_result };
+        let open = OpenCall { received: String::new(), last_activity: state.now, on_result };
         showing.calls.insert(number, open);
         session.to_send.push(ApproverMessage::Call { number, call });
         Ok(name)
@@ -108,7 +108,7 @@ impl Exchange {
     ) -> Result<TouchChallenge, Problem> {
         let state = self.state();
         let session = self.other_computers.0.get(&key).filter(|session| session.shows(state, key));
-        let consent = session.and_then(|session| session.heard.as_ref()?.consent.as_ref());
+        let consent = session.and_then(|session| session.peer_status.as_ref()?.consent.as_ref());
         let consent = consent.ok_or_else(|| not_shown(state, key))?;
         state.checkpoint.challenge_for_other_computer(key, consent, action, ceremony)
     }

@@ -32,6 +32,7 @@ const MAX_UNWRITTEN_FRAMES: usize = 2 * MAX_OPEN_CALLS;
 /// One frame to write. The node keeps all of it until it is written.
 pub struct ApproverFrame {
     pub cleared: Cleared<ToOwnComputer>,
+    /// A token that counts this frame as unwritten until it is dropped.
     pub unwritten: Arc<()>,
 }
 
@@ -41,15 +42,17 @@ pub(crate) struct OtherComputers(HashMap<PublicKey, Session>);
 /// What has been said on one link.
 struct Session {
     pipe: PipeId,
-    told: Option<Status>,
+    /// The status that the peer was last sent.
+    sent_status: Option<Status>,
     /// The peer's latest status. Nothing else happens before it arrives, since the peer may have
     /// removed a passkey while offline.
-    heard: Option<Status>,
+    peer_status: Option<Status>,
     to_send: Vec<ApproverMessage>,
-    /// Each unwritten frame has a clone, so a peer that does not read cannot fill this computer's memory.
+    /// Counts the unwritten frames, each of which has a clone. Their number is limited, so that a
+    /// peer that does not read cannot fill this computer's memory.
     unwritten: Arc<()>,
-    as_owner: owner::Serving,
-    as_approver: approver::Showing,
+    as_owner: owner::OwnerSide,
+    as_approver: approver::ApproverSide,
 }
 
 /// Stops deciding that computer's cards, and stops it from deciding this one's. This only restricts
@@ -64,12 +67,12 @@ impl Session {
     fn new(pipe: PipeId) -> Self {
         Self {
             pipe,
-            told: None,
-            heard: None,
+            sent_status: None,
+            peer_status: None,
             to_send: Vec::new(),
             unwritten: Arc::default(),
-            as_owner: owner::Serving::default(),
-            as_approver: approver::Showing::default(),
+            as_owner: owner::OwnerSide::default(),
+            as_approver: approver::ApproverSide::default(),
         }
     }
 
@@ -80,13 +83,14 @@ impl Session {
 
     /// Whether this computer shows the peer's cards now.
     fn shows(&self, state: &State, peer: PublicKey) -> bool {
-        let consent = self.heard.as_ref().and_then(|status| status.consent.as_ref());
+        let consent = self.peer_status.as_ref().and_then(|status| status.consent.as_ref());
         self.is_running(state)
             && consent.is_some_and(|consent| state.checkpoint.is_offer_accepted(peer, consent))
     }
 
+    /// Whether the peer's status has arrived, and neither computer is paused.
     fn is_running(&self, state: &State) -> bool {
-        !state.is_paused() && self.heard.as_ref().is_some_and(|status| !status.paused)
+        !state.is_paused() && self.peer_status.as_ref().is_some_and(|status| !status.paused)
     }
 
     fn is_backed_up(&self) -> bool {
@@ -97,9 +101,9 @@ impl Session {
         let mut messages = Vec::new();
         if !self.is_backed_up() {
             let status = state.checkpoint.status_for(peer);
-            if self.told.as_ref() != Some(&status) {
+            if self.sent_status.as_ref() != Some(&status) {
                 messages.push(ApproverMessage::Status(status.clone()));
-                self.told = Some(status);
+                self.sent_status = Some(status);
             }
             let serves = self.serves(state, peer);
             messages.extend(self.as_owner.poll(state, serves));
@@ -115,7 +119,8 @@ impl Session {
 }
 
 impl OtherComputers {
-    /// An earlier link's session ends with all its calls.
+    /// The peer's session on this pipe, which is created if need be. An earlier link's session ends
+    /// with all its calls.
     fn session_on(&mut self, pipe: PipeId, peer: PublicKey) -> &mut Session {
         let session = self.0.entry(peer).or_insert_with(|| Session::new(pipe));
         if session.pipe != pipe {
@@ -126,7 +131,8 @@ impl OtherComputers {
 }
 
 impl Exchange {
-    /// A call that needs the disk is returned, for the node to finish with [`Self::finish_card_call`].
+    /// Handles a frame about cards from another of the person's computers. A call that needs the
+    /// disk is returned, for the node to finish with [`Self::finish_card_call`].
     pub fn handle_approver_frame(
         &mut self,
         pipe: PipeId,
@@ -182,7 +188,7 @@ impl Exchange {
         status: Status,
     ) -> Result<(), Problem> {
         // If a removal cannot be stored, the link must not go on under the earlier status.
-        let earlier = self.other_computers.session_on(pipe, peer).heard.take();
+        let earlier = self.other_computers.session_on(pipe, peer).peer_status.take();
         self.store.change(|tx| {
             if tx.checkpoint.hear_status(peer, &status, tx.now) {
                 let name = tx.checkpoint.name_of(peer);
@@ -198,12 +204,13 @@ impl Exchange {
             session.as_owner.list_again();
             self.store.note_change();
         }
-        session.heard = Some(status);
+        session.peer_status = Some(status);
         Ok(())
     }
 }
 
-/// The `approver` frame came in the same revision as projects.
+/// Whether the peer's node is too old for the `approver` frame, which came in the same revision as
+/// projects.
 fn is_outdated(links: &crate::links::Links, peer: PublicKey) -> bool {
     links.revision_of(peer).is_some_and(|revision| revision < Revision::PROJECTS)
 }

@@ -18,7 +18,8 @@ use super::{MAX_LISTED_CARDS, MAX_OPEN_CALLS, MAX_RESULT_BYTES};
 use crate::requests::{files, typed_reply};
 use crate::{Exchange, PipeId, State, approvals};
 
-/// JSON at most doubles when it is quoted again, so this fits a frame.
+/// The size of one part of a result. JSON at most doubles when it is quoted again, so a part fits
+/// in a frame.
 const PART_BYTES: usize = 512 * 1024;
 /// How long the rest of a result is kept for an approver that does not ask for it.
 const RESULT_KEPT: Duration = Duration::from_secs(60);
@@ -33,14 +34,14 @@ pub struct PendingResult {
     pub(super) number: u64,
 }
 
-/// What only the node can read.
+/// What a call needs from the disk, which only the node can read.
 pub enum DiskRead {
     Patch(RequestId),
     Folders(Vec<ProjectId>),
 }
 
 #[derive(Default)]
-pub(super) struct Serving {
+pub(super) struct OwnerSide {
     listed: Option<CardList>,
     results: HashMap<u64, OpenResult>,
     /// The patches whose diff the approver has read. It may ask how applying one went.
@@ -66,7 +67,7 @@ enum Typed {
     Reply { id: RequestId, text: String },
 }
 
-impl Serving {
+impl OwnerSide {
     /// Returns the list of cards, if it has changed.
     pub fn poll(&mut self, state: &State, serves: bool) -> Option<ApproverMessage> {
         if !serves {
@@ -101,7 +102,8 @@ impl Serving {
 }
 
 impl Exchange {
-    /// `result` is JSON. Nothing is sent if the link or the consent has ended meanwhile.
+    /// Starts sending a call's `result`, which is JSON, to the approver. Nothing is sent if the
+    /// link or the consent has ended meanwhile.
     pub fn finish_card_call(&mut self, pending: PendingResult, result: Result<String, Problem>) {
         let PendingResult { peer, pipe, number } = pending;
         let session = self.other_computers.0.get_mut(&peer).filter(|session| session.pipe == pipe);
@@ -119,7 +121,8 @@ impl Exchange {
         session.to_send.extend(message);
     }
 
-    /// The caller has checked that the peer is this computer's approver.
+    /// Answers a call, or returns what the node must read from the disk first. The caller has
+    /// checked that the peer is this computer's approver.
     pub(super) fn answer_call(
         &mut self,
         pending: PendingResult,
@@ -148,7 +151,7 @@ impl Exchange {
         let result = match call {
             CardCall::Read { id, what } => return self.read_for_approver(from, id, what),
             CardCall::Deny { id } => {
-                open_card(self.state(), id)?;
+                card_open_to_approver(self.state(), id)?;
                 let message = self.deny(id)?;
                 let name = self.state().checkpoint.name_of(peer);
                 let event = AuditEvent::new("approver_denied").peer(&name).id(id);
@@ -156,7 +159,7 @@ impl Exchange {
                 json!({ "message": message })
             }
             CardCall::Revise { id, choices } => {
-                open_card(self.state(), id)?;
+                card_open_to_approver(self.state(), id)?;
                 let choices = parse(choices)?;
                 self.transact(|tx| files::revise(tx, id, choices))?;
                 json!({})
@@ -182,7 +185,7 @@ impl Exchange {
         }
         let action = match serde_json::from_str(json) {
             Ok(Typed::Reply { id, text }) => {
-                open_card(self.state(), id)?;
+                card_open_to_approver(self.state(), id)?;
                 typed_reply::action_for(self.state(), id, Text::try_from(text)?)?
             }
             Err(_) => serde_json::from_str::<Action>(json).map_err(|_| not_understood())?,
@@ -201,9 +204,9 @@ impl Exchange {
         let read_patches =
             &mut self.other_computers.session_on(from.pipe, from.peer).as_owner.read_patches;
         let result = match what {
-            CardPart::Card => self.card_with_settings(open_card(self.state(), id)?),
+            CardPart::Card => self.card_with_settings(card_open_to_approver(self.state(), id)?),
             CardPart::Folders => {
-                let projects = projects_for(state, open_card(state, id)?);
+                let projects = projects_for(state, card_open_to_approver(state, id)?);
                 let ids = projects.map(|project| project.id).collect();
                 return Ok(Answer::FromDisk(DiskRead::Folders(ids)));
             }
@@ -265,14 +268,15 @@ fn card_list(state: &State) -> CardList {
     }
 }
 
-/// An approver can name only a card, and never a request that has none.
-fn open_card(state: &State, id: RequestId) -> Result<&Card, Problem> {
+/// The card with this id, if an approver may decide it. An approver can name only a card, and never
+/// a request that has none.
+fn card_open_to_approver(state: &State, id: RequestId) -> Result<&Card, Problem> {
     let card = state.checkpoint.card(id).filter(|card| card.subject.kind().is_open_to_approver());
     card.ok_or(Problem::CardChanged)
 }
 
 fn task_of_patch(state: &State, id: RequestId) -> Result<RequestId, Problem> {
-    match &open_card(state, id)?.subject {
+    match &card_open_to_approver(state, id)?.subject {
         Subject::Patch(patch) => Ok(patch.task),
         _ => Err(Problem::CardChanged),
     }

@@ -55,14 +55,14 @@ impl OtherComputerView {
         let (state, key) = (exchange.state(), peer.key);
         let own = state.checkpoint.status_for(key);
         let session = exchange.other_computers.0.get(&key);
-        let heard = session.and_then(|session| session.heard.as_ref());
-        let offer = heard.and_then(|status| status.offer.as_ref());
+        let peer_status = session.and_then(|session| session.peer_status.as_ref());
+        let offer = peer_status.and_then(|status| status.offer.as_ref());
         if own.offer.is_none() && own.consent.is_none() && offer.is_none() {
             return None;
         }
         let is_accepted =
             |offer: &Offer| own.consent.as_ref().is_some_and(|own| offer.is_covered_by(own));
-        let consent = heard.and_then(|status| status.consent.as_ref());
+        let consent = peer_status.and_then(|status| status.consent.as_ref());
         let shown = session.filter(|session| session.shows(state, key));
         Some(Self {
             key,
@@ -84,7 +84,7 @@ impl OtherComputerView {
 impl ApprovingState {
     fn of(exchange: &Exchange, key: PublicKey, session: Option<&Session>) -> Self {
         let state = exchange.state();
-        match session.and_then(|session| session.heard.as_ref()) {
+        match session.and_then(|session| session.peer_status.as_ref()) {
             _ if state.is_paused() => Self::PausedHere,
             _ if is_outdated(&exchange.links, key) => Self::Outdated,
             _ if session.is_some_and(|session| session.shows(state, key)) => Self::Active,

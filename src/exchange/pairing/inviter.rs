@@ -31,7 +31,7 @@ pub(crate) fn classify_dialer(
             DialerStatus::Refused(Admission::NotPaired)
         }
         Intent::Join { proof, name } => {
-            let invite = invites::proved_by(tx, proof, handshake);
+            let invite = invites::find_by_proof(tx, proof, handshake);
             use_invite(tx, key, invite, name)?
         }
         Intent::Fetch(_) | Intent::CallBack | Intent::Unknown => {

@@ -71,7 +71,7 @@ impl IssuedInvite {
     }
 }
 
-/// `addresses` are this computer's. They are left out if it hides behind a relay.
+/// Makes an invite. `addresses` are this computer's, and are left out if it hides behind a relay.
 pub fn create_invite(
     tx: &mut Transaction,
     addresses: Vec<SocketAddr>,
@@ -126,8 +126,8 @@ pub fn invite_state(state: &State, code: &str) -> Result<InviteState, Problem> {
     })
 }
 
-/// This only restricts access, so it needs no touch. Whoever has the invite is told that it has
-/// expired.
+/// Ends an open invite. This only restricts access, so it needs no touch. Whoever has the invite is
+/// told that it has expired.
 pub fn withdraw_invite(tx: &mut Transaction, id: InviteId) -> Result<String, Problem> {
     let invite =
         tx.invites.get(id).filter(|invite| invite.is_open(tx.now)).ok_or(Problem::UnknownInvite)?;
@@ -136,8 +136,13 @@ pub fn withdraw_invite(tx: &mut Transaction, id: InviteId) -> Result<String, Pro
     Ok("Withdrawn. That invite no longer works.".to_owned())
 }
 
-/// A proof is good for only one handshake, so the time that the comparison takes reveals nothing.
-pub(super) fn proved_by(state: &State, proof: Digest, handshake: &Digest) -> Option<IssuedInvite> {
+/// The invite whose secret gives this proof. A proof is good for only one handshake, so the time
+/// that the comparison takes reveals nothing.
+pub(super) fn find_by_proof(
+    state: &State,
+    proof: Digest,
+    handshake: &Digest,
+) -> Option<IssuedInvite> {
     state.invites.iter().find(|invite| invite.secret.proof(handshake) == proof).cloned()
 }
 

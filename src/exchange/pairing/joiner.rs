@@ -45,13 +45,14 @@ pub fn join(tx: &mut Transaction, pasted: &str) -> Result<(RequestId, String), P
     Ok((id, safety_number))
 }
 
-/// The person has approved the Join card, and confirmed this name for the inviter.
+/// Queues a join whose card the person has approved, with the name that they confirmed for the
+/// inviter.
 pub(crate) fn begin_dialing(tx: &mut Transaction, id: RequestId, name: Name) {
     lifecycle::update(tx, id, |request| request.peer_name = name);
     lifecycle::advance(tx, id, Stage::Queued);
 }
 
-/// The person says that both pages show the same safety number. Returns what to tell them.
+/// Records that both pages show the same safety number. Returns what to tell the person.
 pub fn confirm_safety_number(tx: &mut Transaction, key: PublicKey) -> Result<String, Problem> {
     let effects = tx.checkpoint.confirm_safety_number(key, tx.now)?;
     teams::carry_out(tx, effects, None);
@@ -62,7 +63,7 @@ pub fn confirm_safety_number(tx: &mut Transaction, key: PublicKey) -> Result<Str
     })
 }
 
-/// The person says that the safety numbers differ, which cancels the join or undoes the pairing.
+/// Cancels the join or undoes the pairing, because the person says that the safety numbers differ.
 pub fn reject_safety_number(tx: &mut Transaction, key: PublicKey) -> Result<String, Problem> {
     if let Some(id) = tx.checkpoint.join_with(key).map(|join| join.id) {
         lifecycle::end(tx, id, Ending::CancelledHere);

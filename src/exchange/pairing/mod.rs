@@ -68,8 +68,8 @@ pub(crate) fn after_pairing(tx: &mut Transaction, key: PublicKey) {
     tx.checkpoint.refresh_introductions(tx.now);
 }
 
-/// The peer has said that it is not paired with this computer. A peer that was introduced and has
-/// never linked may simply not have approved this computer yet.
+/// Unpairs a peer that has said that it is not paired with this computer. A peer that was
+/// introduced and has never linked stays, since it may simply not have approved this computer yet.
 pub(crate) fn unpaired_by(tx: &mut Transaction, key: PublicKey) {
     if tx.checkpoint.peer(key).is_some_and(|peer| peer.team_ties.is_unconfirmed) {
         return;

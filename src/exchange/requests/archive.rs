@@ -20,7 +20,8 @@ const HISTORY: &str = "history";
 /// make any number of these without an approval, so they have a small allowance of their own and
 /// cannot push the others out.
 const UNAPPROVED: &str = "uncrossed";
-/// Adding up History's size takes a pass over it, which only a record this large is worth.
+/// History's total size is checked only after a larger record than this is stored, because the
+/// check takes a pass over all of History.
 const LARGE_RECORD_BYTES: usize = 8 * 1024;
 
 #[derive(Clone)]
@@ -56,7 +57,7 @@ pub(crate) fn load_unfinished(
     Ok((Table::of_stored_rows(requests), Table::of_stored_rows(relay_changes)))
 }
 
-/// Looks in memory first, and then on disk.
+/// The request or relay change with this id. Looks in memory first, and then on disk.
 pub(crate) fn find_item(state: &State, id: RequestId) -> Result<Option<HistoryItem>, Problem> {
     if let Some(request) = state.requests.get(id) {
         return Ok(Some(HistoryItem::Request(request.clone().into())));
@@ -70,7 +71,8 @@ pub(crate) fn find_item(state: &State, id: RequestId) -> Result<Option<HistoryIt
     Ok(stored.map(|item| with_current_name(state, item)))
 }
 
-/// The item's peer may have been renamed since the item was stored.
+/// Gives the item its peer's current name, since the peer may have been renamed since it was
+/// stored.
 fn with_current_name(state: &State, mut item: HistoryItem) -> HistoryItem {
     if let HistoryItem::Request(request) = &mut item
         && let Some(peer) = state.checkpoint.peer(request.peer)
@@ -143,7 +145,7 @@ pub(crate) fn archive_finished(tx: &mut Transaction) {
         let follow_up =
             tx.requests.get(id).filter(|request| request.context.details.follow_up.is_some());
         if let Some(request) = follow_up.filter(|request| !request.was_stopped()).cloned() {
-            thread::absorb_earlier(tx, &request);
+            thread::mark_earlier_as_followed(tx, &request);
         }
     }
     for request in Vec::from_iter(finished.into_iter().filter_map(|id| tx.requests.remove(id))) {
@@ -151,10 +153,10 @@ pub(crate) fn archive_finished(tx: &mut Transaction) {
         // make a peer send questions.
         let was_denied_by_person = request.direction == Direction::Incoming
             && request.ending() == Some(Ending::DeniedHere);
-        let has_passed =
+        let had_effect =
             request.was_sent || request.reached_agent || request.ending() == Some(Ending::Done);
         let id = request.id;
-        if has_passed || was_denied_by_person {
+        if had_effect || was_denied_by_person {
             store(tx, id, &RequestRecord::from(request), true);
         } else {
             store(tx, id, &RequestRecord::from(request).shortened(), false);
@@ -181,8 +183,8 @@ pub(crate) fn store(
     }
 }
 
-/// An incoming request stays in memory until the asker has acknowledged its end, so that a repeat of
-/// it is recognised however short History is.
+/// The requests that can move to History. An incoming request stays in memory until the asker has
+/// acknowledged its end, so that a repeat of it is recognised however short History is.
 fn finished_ids(tx: &State) -> Vec<RequestId> {
     let mut unread: Vec<_> =
         tx.requests.iter().filter(|request| request.unread && !request.is_open()).collect();

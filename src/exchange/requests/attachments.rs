@@ -89,7 +89,8 @@ pub(crate) fn are_missing(request: &Request) -> bool {
     request.context.attached.len() < request.context.details.attachments.len()
 }
 
-/// The agent gets a request only once its last attachment has been saved.
+/// Records where an attachment of the request `id` was saved. The agent gets the request only once
+/// its last attachment has been saved.
 pub(crate) fn note_saved(tx: &mut Transaction, id: RequestId, path: String) {
     lifecycle::update(tx, id, |request| request.context.attached.push(path));
     if let Some(request) =
@@ -99,9 +100,9 @@ pub(crate) fn note_saved(tx: &mut Transaction, id: RequestId, path: String) {
     }
 }
 
-/// A request cannot go on without one of its attachments, and an attachment is of no use without its
-/// request.
-pub(crate) fn follow_end(tx: &mut Transaction, id: RequestId) {
+/// Ends what depends on a request that has just ended. A request cannot go on without one of its
+/// attachments, and an attachment is of no use without its request.
+pub(crate) fn end_dependents(tx: &mut Transaction, id: RequestId) {
     let Some(request) = tx.requests.get(id) else { return };
     let lost_from = request.body().attached_to().filter(|_| request.ending() != Some(Ending::Done));
     // If the peer ended the offer, it knows the reason, and will report the end of the request too.
@@ -134,6 +135,7 @@ pub(crate) fn are_on_their_way(state: &State, request: &Request) -> bool {
     offers_of(request).any(|offer| state.requests.get(offer).is_some_and(Request::is_open))
 }
 
+/// The ids of the offers that carry the request's attachments.
 pub(crate) fn offers_of(request: &Request) -> impl Iterator<Item = RequestId> {
     request.context.details.attachments.iter().map(|attachment| attachment.id)
 }

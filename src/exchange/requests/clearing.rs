@@ -39,11 +39,12 @@ pub(crate) fn submit_to_agent(tx: &mut Transaction, id: RequestId, item: ToAgent
     if costs_a_run && matches!(submitted, Submitted::Cleared(_) | Submitted::NeedsSecondCheck) {
         budget::charge(tx, peer);
     }
-    act_on(tx, id, card_stage, submitted);
+    handle_submitted(tx, id, card_stage, submitted);
 }
 
-/// `card_stage` is the stage that the request has if the message became a card.
-pub(crate) fn act_on(
+/// Carries out what the checkpoint has decided about a message for the agent. `card_stage` is the
+/// stage that the request has if the message became a card.
+pub(crate) fn handle_submitted(
     tx: &mut Transaction,
     id: RequestId,
     card_stage: Stage,
@@ -65,6 +66,7 @@ pub(crate) fn send(tx: &mut Transaction, cleared: Cleared<ToPeer>) {
     }
 }
 
+/// Sends a message from which the person has removed secrets, and replaces the stored text with it.
 /// History then holds what was really sent, and the vault no longer has the secret.
 pub(crate) fn send_without_secrets(tx: &mut Transaction, cleared: Cleared<ToPeer>) {
     let message = cleared.item().message();

@@ -158,8 +158,8 @@ pub(crate) fn as_item(state: &State, id: RequestId) -> Option<ToAgent> {
     Some(ToAgent::new(request.peer, request.body().as_message(request)?))
 }
 
-/// Fixes the project of a peer's request that has just been cleared.
-pub(crate) fn settle_project(tx: &mut Transaction, id: RequestId, cleared: &Cleared<ToAgent>) {
+/// Stores which project a peer's request uses, now that the request has been cleared.
+pub(crate) fn record_project(tx: &mut Transaction, id: RequestId, cleared: &Cleared<ToAgent>) {
     if let Some(chosen) = cleared.item().choices().project {
         lifecycle::update(tx, id, |request| request.context.project = Some(chosen));
     }

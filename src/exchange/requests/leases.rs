@@ -17,7 +17,9 @@ const FORWARDING_TIME: Duration = Duration::from_secs(10 * 60);
 #[derive(Default)]
 pub(crate) struct Leases {
     sessions: HashMap<SessionId, Option<LastRead>>,
+    /// Which connection has taken each item in the inbox.
     holders: HashMap<RequestId, Lease>,
+    /// Which connection each request's outcome is kept for.
     owners: HashMap<RequestId, Owner>,
     pub conversations: Conversations,
 }
@@ -37,7 +39,7 @@ struct Owner {
 
 #[derive(Clone, Copy)]
 struct LastRead {
-    /// How many agents had already forwarded that question.
+    /// How many agents had already forwarded the question that the connection read last.
     forwards: u8,
     at: Timestamp,
 }
@@ -58,7 +60,8 @@ impl Leases {
         self.conversations.close(session);
     }
 
-    /// A connection that has already ended would never give the lease back, so it gets none.
+    /// Leases an item in the inbox to a connection. One that has already ended would never give the
+    /// lease back, so it gets none.
     pub fn take(&mut self, id: RequestId, forwards: u8, session: SessionId, now: Timestamp) {
         if let Some(last_read) = self.sessions.get_mut(&session) {
             *last_read = Some(LastRead { forwards, at: now });
@@ -92,8 +95,8 @@ impl Leases {
         now.is_within(FORWARDING_TIME, last_read.at).then(|| last_read.forwards.saturating_add(1))
     }
 
-    /// These outcomes have started a turn without the person, so a question in that turn continues
-    /// their count of forwards.
+    /// Carries over the count of forwards from outcomes that have started a turn without the
+    /// person, so that a question in that turn continues their count.
     pub fn continue_chain(&mut self, session: SessionId, outcomes: &[RequestId], now: Timestamp) {
         let owners = outcomes.iter().filter_map(|id| self.owners.get(id));
         if let Some(forwards) = owners.map(|owner| owner.forwards).max() {

@@ -103,7 +103,7 @@ pub(crate) fn end(tx: &mut Transaction, id: RequestId, ending: Ending) {
     }
     tx.checkpoint.log(AuditEvent::new("ended").peer(&request.peer_name).id(id).detail(ending));
     announce_end(tx, id, ending);
-    attachments::follow_end(tx, id);
+    attachments::end_dependents(tx, id);
 }
 
 /// Ends a request whose reply has reached the asker.
@@ -126,7 +126,8 @@ pub fn cancel(tx: &mut Transaction, id: RequestId) -> Result<(), Problem> {
     Ok(())
 }
 
-/// The person has read an outcome on the page, so it no longer waits for their agent.
+/// Marks an outcome that the person has seen on the page as read, so that it no longer waits for
+/// their agent.
 pub fn mark_seen(tx: &mut Transaction, id: RequestId) {
     update(tx, id, |request| request.unread &= request.is_open());
 }
@@ -153,12 +154,12 @@ pub(crate) fn already_over(state: &State, request: &Request) -> Problem {
 fn announce_end(tx: &mut Transaction, id: RequestId, ending: Ending) {
     // These endings need no notice. The page already responds to the person's own decisions, and a
     // failed run has its own warning.
-    let is_known = matches!(
+    let is_known_to_person = matches!(
         ending,
         Ending::DeniedHere | Ending::CancelledHere | Ending::Forbidden | Ending::RunFailed(_)
     );
     let Some(request) = tx.requests.get(id) else { return };
-    if !is_known && request.body().announces_end(request) {
+    if !is_known_to_person && request.body().announces_end(request) {
         tx.notices.push(Notice {
             id,
             at: tx.now,

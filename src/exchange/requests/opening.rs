@@ -13,7 +13,8 @@ use crate::requests::stage::Ending;
 use crate::requests::{Body, Direction, archive, clearing, lifecycle, progress};
 use crate::{State, Transaction};
 
-/// Cancellations wait in the outbox too, so asking and cancelling cannot go on for ever.
+/// No request is made while a peer has this many items in the outbox. Cancellations wait there too,
+/// so asking and cancelling cannot go on for ever.
 const MAX_UNSENT_PER_PEER: usize = 3 * MAX_OPEN_PER_PEER;
 
 /// The peer that an agent named, or the only one if it named none.

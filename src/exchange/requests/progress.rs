@@ -9,7 +9,8 @@ use crate::requests::request::Request;
 use crate::requests::stage::{Ending, Stage};
 use crate::requests::{Direction, lifecycle};
 
-/// A refusal by a rule and a denial by the person look the same to the peer.
+/// What the peer is told of its request. A refusal by a rule and a denial by the person look the
+/// same to the peer.
 pub(crate) fn default_progress(request: &Request) -> Option<Progress> {
     match request.state() {
         RequestState::WaitingForYou => Some(Progress::Waiting),
@@ -53,7 +54,8 @@ pub(crate) fn default_notice(request: &Request) -> Option<Message> {
     }
 }
 
-/// `None` if the peer never had the request, or has finished with it.
+/// The message that withdraws a request. `None` if the peer never had the request, or has finished
+/// with it.
 pub(crate) fn cancel_notice(request: &Request) -> Option<Message> {
     (request.was_sent && !request.has_reply()).then_some(Message::Cancel { id: request.id })
 }
@@ -75,7 +77,8 @@ pub(crate) fn acknowledge_with_state(tx: &mut Transaction, id: RequestId) -> Ack
     tx.requests.get(id).map_or(AckStatus::STORED, acknowledgement_for)
 }
 
-/// An acknowledgement cannot name a fault, so it leaves that to the notice that follows it.
+/// The acknowledgement that says where the request stands. It cannot name a run's fault, so it
+/// leaves that to the notice that follows it.
 pub(crate) fn acknowledgement_for(request: &Request) -> AckStatus {
     let has_fault = matches!(request.ending(), Some(Ending::RunFailed(_)));
     AckStatus::Stored { state: request.progress().filter(|_| !has_fault) }
@@ -105,7 +108,8 @@ pub(crate) fn receive_cancel(tx: &mut Transaction, peer: PublicKey, id: RequestI
     AckStatus::STORED
 }
 
-/// The peer has acknowledged `message`, perhaps saying where the request now stands there.
+/// Moves a request on once the peer has acknowledged `message`. `progress` is where the request now
+/// stands there, if the peer said.
 pub(crate) fn peer_has_stored(
     tx: &mut Transaction,
     id: RequestId,

@@ -124,7 +124,8 @@ impl Request {
         self.runs.last().filter(|run| run.ended.is_none())
     }
 
-    /// Such a request stays in memory even after it has ended.
+    /// Whether a run or other work on the request is unfinished. Such a request stays in memory
+    /// even after it has ended.
     pub fn is_being_worked_on(&self) -> bool {
         self.active_run().is_some() || self.body().has_unfinished_work(self)
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::requests::{KindEnding, KindStage};
 
-/// The names in the `serde` attributes are those in the vault.
+/// Where a request stands. The names in the `serde` attributes are those in the vault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Stage {
@@ -46,7 +46,8 @@ pub(crate) enum Stage {
     OfKind(KindStage),
 }
 
-/// "Here" is this computer and "there" is the peer. The audit log uses these names too.
+/// How a request ended. "Here" is this computer and "there" is the peer. The audit log uses these
+/// names too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -82,7 +83,8 @@ impl Stage {
         matches!(self, Self::AwaitingApproval | Self::ReplyAwaitingApproval)
     }
 
-    /// Unless the kind says otherwise, its own stages count as working and its endings as failures.
+    /// The state that agents and the page see. Unless the kind says otherwise, its own stages count
+    /// as working and its own endings as failures.
     pub fn default_state(self) -> RequestState {
         match self {
             Self::AwaitingApproval

@@ -23,7 +23,8 @@ pub struct TurnView {
     turn: EarlierTurn,
 }
 
-/// This computer's own request, which an agent wants to follow up.
+/// Finds the request of this computer that an agent wants to follow up. Fails unless it is of this
+/// kind and ended with a result.
 pub(crate) fn require_answered(
     state: &State,
     id: RequestId,
@@ -89,8 +90,8 @@ pub(crate) fn turns_before(state: &State, request: &Request) -> Vec<TurnView> {
     views
 }
 
-/// From now on History lists the earlier request as part of this one.
-pub(crate) fn absorb_earlier(tx: &mut Transaction, request: &Request) {
+/// Marks the earlier request as followed by this one, so that History lists it as part of this one.
+pub(crate) fn mark_earlier_as_followed(tx: &mut Transaction, request: &Request) {
     if let Some(earlier) = request.context.details.follow_up {
         archive::update(tx, earlier, |earlier| earlier.context.followed_by = Some(request.id));
     }

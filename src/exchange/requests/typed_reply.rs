@@ -8,7 +8,7 @@ use crate::requests::request::Request;
 use crate::requests::{archive, clearing, question, task};
 use crate::{State, Transaction};
 
-/// What the person's touch then signs.
+/// The action that sends the typed text, for the person to confirm with a touch.
 pub fn action_for(state: &State, id: RequestId, text: Text) -> Result<Action, Problem> {
     let request = archive::require(state, id)?;
     let message = message_for(&request, text).ok_or_else(no_longer_due)?;
@@ -18,11 +18,13 @@ pub fn action_for(state: &State, id: RequestId, text: Text) -> Result<Action, Pr
     Ok(Action::SendTyped { peer: request.peer, message: message.into() })
 }
 
+/// Whether the person can type a reply to the request now.
 pub(crate) fn is_possible(request: &Request) -> bool {
     message_for(request, Text::from_unchecked(String::new())).is_some()
 }
 
-/// An agent may have answered while the person was reaching for their passkey.
+/// Fails if the request no longer waits for this reply. An agent may have answered while the person
+/// was reaching for their passkey.
 pub(crate) fn check_still_due(
     state: &State,
     id: RequestId,

@@ -118,7 +118,8 @@ impl<'a> Situation<'a> {
         }
     }
 
-    /// The peer reports that it is at work as soon as its person has approved.
+    /// The sentence for a request whose attachments are still being sent. The stage alone would
+    /// mislead, because the peer reports that it is at work as soon as its person has approved.
     fn sending_attachments_sentence(self, request: &Request) -> Option<String> {
         (request.stage == Stage::PeerAgentWorking
             && attachments::are_on_their_way(self.state, request))

@@ -51,7 +51,8 @@ pub(crate) fn flags_for_limits(state: &State, request: &Request, item: &ToAgent)
     flags
 }
 
-/// A request's second check and its run count as one.
+/// Whether the message counts against the peer's daily budget. A request's second check and its run
+/// count as one.
 pub(crate) fn costs_a_run(state: &State, request: &Request, message: &Message) -> bool {
     let is_checked = state.checkpoint.waking().is_some_and(|settings| settings.checks);
     matches!(message, Message::Question { .. } | Message::FileRequest { .. })

@@ -70,7 +70,8 @@ pub enum AgentJobResult {
 #[derive(Default)]
 pub(crate) struct AgentJobs {
     running: BTreeMap<RunId, RunningJob>,
-    /// These clearances are never stored, so applying a patch after a restart needs a new touch.
+    /// The approved patches that wait for a job. These clearances are never stored, so applying a
+    /// patch after a restart needs a new touch.
     patches_to_apply: HashMap<RequestId, Cleared<TaskPatch>>,
     last_storage_failure: Option<Timestamp>,
     /// The node is about to stop. Runs are suspended as in a pause, and no job starts.

@@ -31,7 +31,8 @@ pub struct RunContext {
     pub conversation: Conversation,
 }
 
-/// All the turns of a task are one conversation, which is named after the first.
+/// The id of a run's ledger. All the turns of a task are one conversation, which is named after the
+/// first run.
 pub fn conversation_id(state: &State, request: RequestId, run: RunId) -> String {
     let first = state.requests.get(request).and_then(|request| request.runs.first());
     format!("{request}-{}", first.map_or(run, |first| first.id))
@@ -66,7 +67,8 @@ pub fn all_conversations(state: &State) -> Result<Vec<Conversation>, Problem> {
     Ok(state.vault.newest(&[CONVERSATIONS], 0, usize::MAX)?)
 }
 
-/// A timeline under the former name may be that of another computer, which once had that name.
+/// Gives a peer's new name to its conversations. Each one's request is checked too, because another
+/// computer may once have had the former name.
 pub(crate) fn rename_peer(tx: &mut Transaction, key: PublicKey, former: &Name) {
     let name = tx.checkpoint.name_of(key);
     // Oldest first, so that they keep their order.
@@ -81,7 +83,7 @@ pub(crate) fn rename_peer(tx: &mut Transaction, key: PublicKey, former: &Name) {
     }
 }
 
-/// Newest first. The oldest may have been dropped to make room.
+/// A page of a conversation's entries, newest first. The oldest may have been dropped to make room.
 pub fn entries(
     state: &State,
     id: &str,
@@ -96,10 +98,11 @@ pub fn entries(
 
 pub(crate) fn record_action(
     store: &mut StateStore,
-    if_new: Conversation,
+    new_conversation: Conversation,
     entry: &LedgerEntry,
 ) -> Result<(), Problem> {
-    let mut conversation = find_conversation(store, &if_new.id)?.unwrap_or(if_new);
+    let mut conversation =
+        find_conversation(store, &new_conversation.id)?.unwrap_or(new_conversation);
     let index = conversation.tally.all();
     conversation.tally.count(entry.verdict);
     conversation.tally.count_outcome(entry.outcome);

@@ -40,7 +40,8 @@ pub struct Launch {
     pub prompt: String,
 }
 
-/// Also returns the conversation. A question about a task joins that task's conversation, if it may.
+/// Builds the prompt and the rest of a run's launch, and returns it with the id of its
+/// conversation. A question about a task joins that task's conversation, if it may.
 pub(super) fn launch_for(
     state: &State,
     request: &Request,
@@ -128,7 +129,8 @@ fn earlier_exchange(state: &State, task: &Task) -> Value {
     approved.map(|text| json!({ "task": text })).chain(remarks).collect()
 }
 
-/// `project` is the task's project, if the run is for a task.
+/// The sentences that tell the agent what it may do. `project` is the task's project, if the run is
+/// for a task.
 fn describe_limits(permissions: &RunPermissions, project: Option<&Project>) -> String {
     let mut limits = format!(
         "Projects shared with it: {}. Secret files such as .env are hidden from you, and so is the \

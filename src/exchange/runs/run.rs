@@ -21,7 +21,8 @@ use crate::{State, Transaction, notices, projects};
 /// How long a client may take after its reply, to save its conversation and exit.
 const EXIT_TIME: Duration = Duration::from_secs(30);
 
-/// This is stored before the agent starts, so that a crash cannot make a run happen twice unnoticed.
+/// The record of one run. It is stored before the agent starts, so that a crash cannot make a run
+/// happen twice unnoticed.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Run {
     pub id: RunId,
@@ -44,7 +45,7 @@ pub(super) enum StopReason {
     Failure(RunFailure),
 }
 
-/// The agent has replied through a tool, so the peer's text is no longer waiting for it.
+/// Records that the agent has replied, so that the peer's text no longer waits for it.
 pub(crate) fn note_reply(tx: &mut Transaction, id: RequestId) {
     let now = tx.now;
     lifecycle::update(tx, id, |request| {
@@ -90,7 +91,8 @@ pub(super) fn permissions_to_start(state: &State, request: &Request) -> Option<R
     permissions.filter(|_| !task::was_access_narrowed(state, request))
 }
 
-/// The wake settings were changed while the request waited for its turn.
+/// Handles a request that can no longer have a run, because the settings changed while it waited
+/// for its turn. It goes to the inbox if it can, and otherwise fails.
 pub(super) fn handle_no_run(tx: &mut Transaction, request: &Request) {
     match clearing::stage_with_agent(tx, request) {
         Stage::AssignedToRun => {
@@ -102,7 +104,8 @@ pub(super) fn handle_no_run(tx: &mut Transaction, request: &Request) {
     }
 }
 
-/// `granted` is what the run was started with.
+/// Why the request's run must be stopped now, if it must. `granted` is what the run was started
+/// with.
 pub(super) fn reason_to_stop(
     state: &State,
     id: RequestId,
@@ -136,8 +139,9 @@ pub(super) fn reason_to_stop(
     })
 }
 
-/// `result` holds the agent's last words, which are its reply if it used no tool to give one. It is
-/// `None` if the run was stopped without a failure.
+/// Records the end of a run, and acts on its result. `result` holds the agent's last words, which
+/// are its reply if it used no tool to give one. It is `None` if the run was stopped without a
+/// failure.
 pub(super) fn finish(
     tx: &mut Transaction,
     id: RequestId,
@@ -202,8 +206,8 @@ fn fail(tx: &mut Transaction, request: &Request, RunFailure { fault, detail }: R
     }
 }
 
-/// A client that is suspended just after it starts has not yet saved its conversation. It then fails
-/// at once when it is told to resume that.
+/// Whether the run failed because it had no conversation to resume. A client that is suspended just
+/// after it starts has not yet saved its conversation, and fails at once when told to resume it.
 fn has_lost_its_conversation(
     request: &Request,
     result: Option<&Result<String, RunFailure>>,

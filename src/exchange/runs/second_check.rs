@@ -31,7 +31,8 @@ pub(super) fn finish(tx: &mut Transaction, id: RequestId, reply: Result<String, 
     submit(tx, id, reply);
 }
 
-/// The time limit counts from the request's arrival, so it includes waiting for a slot.
+/// Fails the checks that took too long, or were turned off meanwhile. The time limit counts from
+/// the request's arrival, so it includes waiting for a slot.
 pub(crate) fn expire(tx: &mut Transaction) {
     let limit = tx.limits.check_seconds.duration();
     let is_on = tx.checkpoint.waking().is_some_and(|settings| settings.checks);
@@ -52,5 +53,5 @@ fn submit(tx: &mut Transaction, id: RequestId, reply: SecondCheckReply) {
     let is_due = tx.requests.get(id).is_some_and(|request| request.stage == Stage::InSecondCheck);
     let Some(item) = context::as_item(tx, id).filter(|_| is_due) else { return };
     let submitted = tx.checkpoint.submit_after_second_check(item, reply, tx.now);
-    clearing::act_on(tx, id, Stage::AwaitingApproval, submitted);
+    clearing::handle_submitted(tx, id, Stage::AwaitingApproval, submitted);
 }

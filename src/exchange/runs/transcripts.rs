@@ -9,7 +9,7 @@ use crate::state::StateStore;
 
 const TRANSCRIPTS: &str = "transcripts";
 
-/// Empty once the transcript has been dropped to make room for newer ones.
+/// A run's stored transcript. Empty once it has been dropped to make room for newer ones.
 pub(super) fn read(state: &State, request: RequestId, run: RunId) -> Transcript {
     state.vault.get(TRANSCRIPTS, &format!("{request}-{run}")).ok().flatten().unwrap_or_default()
 }

@@ -19,12 +19,13 @@ use crate::requests::clearing;
 use crate::requests::stage::Ending;
 use crate::{State, Transaction, delivery, links, mail, pairing, projects, relay_change};
 
-/// Raises a card, and returns its id.
+/// Raises a card for creating a team, and returns its id.
 pub fn propose_creating(tx: &mut Transaction, name: Name) -> Result<RequestId, Problem> {
     tx.checkpoint.propose_team_change(TeamChange::Create { name }, tx.now)
 }
 
-/// Raises a card, and returns its id. With this computer's own name, the card is for leaving the team.
+/// Raises a card for removing a member, and returns its id. With this computer's own name, the card
+/// is for leaving the team.
 pub fn propose_removing(
     tx: &mut Transaction,
     team: &str,
@@ -46,7 +47,7 @@ pub fn introduce_again(tx: &mut Transaction, team: TeamId) -> Result<(), Problem
     tx.checkpoint.introduce_again(team, tx.now)
 }
 
-/// Revoking only restricts access, so it needs no touch.
+/// Revokes a team's grant for every member. Revoking only restricts access, so it needs no touch.
 pub fn revoke_grant(tx: &mut Transaction, team: TeamId) -> Result<String, Problem> {
     for peer in tx.checkpoint.revoke_team_grant(team, tx.now)? {
         clearing::enforce_rules(tx, peer);
@@ -54,7 +55,8 @@ pub fn revoke_grant(tx: &mut Transaction, team: TeamId) -> Result<String, Proble
     Ok("Revoked for every member. What only that grant had cleared is a card again.".to_owned())
 }
 
-/// `None` if that is not the card of a team.
+/// Denies an introduction or a change to a team, and returns what to tell the person. `None` if
+/// `id` is not such a card.
 pub(crate) fn deny(tx: &mut Transaction, id: RequestId) -> Option<String> {
     let message = match tx.checkpoint.card(id)?.subject {
         Subject::Introduction(_) => {
@@ -68,6 +70,7 @@ pub(crate) fn deny(tx: &mut Transaction, id: RequestId) -> Option<String> {
     Some(message.to_owned())
 }
 
+/// Applies a change of a team to pairings, rules and the outbox, and tells the other members.
 /// `source` is the peer that sent the change, if it is not the person's own.
 pub(crate) fn carry_out(tx: &mut Transaction, effects: TeamEffects, source: Option<PublicKey>) {
     let TeamEffects { team, is_urgent, paired, unpaired, mut affected, farewells, .. } = effects;
@@ -104,7 +107,8 @@ pub(crate) fn carry_out(tx: &mut Transaction, effects: TeamEffects, source: Opti
     }
 }
 
-/// A relay is shown a roster only if an admin has made it that team's.
+/// The rosters to show to this computer's relay: those of the teams whose admin has chosen that
+/// relay.
 pub(crate) fn rosters_for_own_relay(state: &State) -> Vec<Roster> {
     let Some(own) = state.checkpoint.relay() else { return Vec::new() };
     let teams = state
@@ -115,11 +119,13 @@ pub(crate) fn rosters_for_own_relay(state: &State) -> Vec<Roster> {
     teams.map(|team| team.roster.clone()).collect()
 }
 
-/// Whether [`handle_link`] has anything to do.
+/// Whether the peer is an approved member of any team here, so that [`handle_link`] has work to do.
 pub(crate) fn is_teammate(state: &State, peer: PublicKey) -> bool {
     state.checkpoint.teams().iter().any(|team| team.approved.contains(&peer))
 }
 
+/// Confirms the introduction of a teammate that has just linked, and sends it the digest of each
+/// shared roster.
 pub(crate) fn handle_link(tx: &mut Transaction, peer: PublicKey) {
     tx.checkpoint.confirm_introduction(peer);
     let shared = tx.checkpoint.teams().iter().filter(|team| team.approved.contains(&peer));
@@ -166,7 +172,8 @@ pub(crate) fn receive_roster(
     AckStatus::STORED
 }
 
-/// A digest does not say which side is behind, so the roster that answers it asks for the other's.
+/// Sends the roster if the peer's digest differs from it. A digest does not say which side is
+/// behind, so that message also asks for the peer's roster.
 pub(crate) fn receive_digest(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -207,8 +214,8 @@ fn send_digest(tx: &mut Transaction, id: TeamId, peer: PublicKey) {
     queue_digest(tx, id, peer, digest);
 }
 
-/// Only one digest about an unknown team waits for each peer, so that a peer cannot fill the
-/// outbox.
+/// Queues a digest in place of any earlier one for that team. `None` says that the team is unknown
+/// here. Only one such message waits for each peer, so that a peer cannot fill the outbox.
 fn queue_digest(tx: &mut Transaction, team: TeamId, peer: PublicKey, digest: Option<Digest>) {
     tx.outbox.remove_where(|item| {
         item.peer() == peer

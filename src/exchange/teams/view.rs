@@ -105,16 +105,16 @@ pub(crate) fn card_view(state: &State, card: &Card) -> Option<TeamCardView> {
         introduction: None,
         removes: None,
     };
-    let giving = |id| {
+    let with_settings = |id| {
         let team = state.checkpoint.team(id)?;
         Some(TeamCardView { settings: Some(TeamSettings::of(state, team)), ..named(team.name()) })
     };
     match &card.subject {
         Subject::Join(Invite { team, .. }) => Some(named(&team.as_ref()?.name)),
-        Subject::Pair(_) => giving(card.team?),
+        Subject::Pair(_) => with_settings(card.team?),
         Subject::Introduction(introduction) => Some(TeamCardView {
             introduction: Some((**introduction).clone()),
-            ..giving(introduction.team)?
+            ..with_settings(introduction.team)?
         }),
         Subject::TeamChange(TeamChange::Create { name }) => Some(named(name)),
         &Subject::TeamChange(TeamChange::Remove { team, key }) => {

@@ -212,7 +212,8 @@ impl<'a> AgentView<'a> {
         waiting.collect()
     }
 
-    /// This is for notifications, so it holds no text, and no name that only a peer chose.
+    /// What waits for the person to act. This is for notifications, so it holds no text, and no
+    /// name that only a peer chose.
     pub fn needing_attention(&self) -> Vec<Attention> {
         let state = self.state();
         let attention = |id, key, reason| {
@@ -230,21 +231,22 @@ impl<'a> AgentView<'a> {
 
     fn attention_reason(&self, request: &Request) -> Option<AttentionReason> {
         // The person knows what they have ended themselves, and is at the page while pairing.
-        let is_known = matches!(
-            request.ending(),
-            Some(
-                Ending::DeniedHere
-                    | Ending::CancelledHere
-                    | Ending::UnpairedHere
-                    | Ending::Forbidden
-            )
-        ) || matches!(request.kind(), Kind::Pairing | Kind::Unpairing | Kind::Patch);
+        let is_known_to_person =
+            matches!(
+                request.ending(),
+                Some(
+                    Ending::DeniedHere
+                        | Ending::CancelledHere
+                        | Ending::UnpairedHere
+                        | Ending::Forbidden
+                )
+            ) || matches!(request.kind(), Kind::Pairing | Kind::Unpairing | Kind::Patch);
         if self.awaits_any_agent(request) {
             Some(AttentionReason::Unanswered)
         } else if task::needs_input(request) {
             Some(AttentionReason::NeedsInput)
         } else {
-            (request.unread && !request.is_open() && !is_known)
+            (request.unread && !request.is_open() && !is_known_to_person)
                 .then(|| AttentionReason::Unread(request.kind()))
         }
     }
@@ -295,7 +297,8 @@ impl<'a> AgentView<'a> {
         &self.exchange.store
     }
 
-    /// If the disk is full, the outcomes stay unread, which is better than not showing them.
+    /// Marks these requests' outcomes and notes as read. If the disk is full they stay unread,
+    /// which is better than not showing them.
     pub(super) fn mark_read(&mut self, ids: &[RequestId]) {
         let marked = self.exchange.store.change(|tx| {
             for id in tx.requests.keys_where(|request| {

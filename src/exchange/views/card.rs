@@ -193,7 +193,7 @@ impl CardDetails {
             }
             Subject::Pair(_) => {
                 details.safety_number = safety_number();
-                details.is_connected = exchange.links.is_in_touch(card.peer);
+                details.is_connected = exchange.links.has_pipe_to(card.peer);
             }
         }
         if let Some(request) = request {

@@ -26,7 +26,7 @@ pub(crate) struct AgentContent {
     needs_new_request: bool,
 }
 
-/// Only [`AgentContent`] can fill one.
+/// The fields of a result that come from a peer. Only [`AgentContent`] can fill them.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct PeerContent {
     /// The task's receipt, which has been verified.

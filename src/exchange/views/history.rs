@@ -27,7 +27,7 @@ use crate::runs::RunView;
 use crate::views::PersonView;
 
 const HISTORY_PAGE: usize = 30;
-/// Reading this much takes about a millisecond.
+/// How much of History one step of a search reads, which takes about a millisecond.
 const READ_AT_ONCE: ReadLimit = ReadLimit { records: 256, bytes: 512 * 1024 };
 const PREVIEW_CHARS: usize = 160;
 
@@ -145,7 +145,8 @@ impl Prefilter {
         Self(plain.map(folded).collect())
     }
 
-    /// A stored item has the name that its peer had at the time.
+    /// Drops the words that occur in the name of a renamed peer, because a stored item has the name
+    /// that its peer had at the time.
     fn except_for_renamed(mut self, peers: &[Peer]) -> Self {
         for peer in peers.iter().filter(|peer| peer.was_renamed()) {
             self.0.retain(|word| !folded(peer.name.as_str()).contains(word));
@@ -266,7 +267,8 @@ impl PersonView<'_> {
         }
     }
 
-    /// `words` are folded.
+    /// Whether the item has all of `words`, which are already folded, and was with `peer`, if one
+    /// is named.
     fn matches(self, item: &HistoryItem, words: &str, peer: &str) -> bool {
         let (name, request, own_text) = match item {
             HistoryItem::Request(request) => {

@@ -142,7 +142,8 @@ impl AgentView<'_> {
         request.stage == Stage::InInbox && self.holder_of(request).is_none()
     }
 
-    /// A patch that arrives later is kept for the connection that gave the task.
+    /// The connection that a request's outcome is kept for. If the request has none, it is that of
+    /// its related task.
     pub(super) fn owner_of(&self, request: &Request) -> Option<SessionId> {
         let leases = &self.state().leases;
         leases.owner(request.id).or_else(|| leases.owner(request.body().related_task()?))
@@ -152,7 +153,8 @@ impl AgentView<'_> {
         request.unread && self.owner_of(request).is_none_or(|owner| owner == session)
     }
 
-    /// A task stays with its agent, because work on it may be half done.
+    /// The connection whose lease on the item still lasts. A task stays with its agent, because
+    /// work on it may be half done.
     fn holder_of(&self, item: &Request) -> Option<SessionId> {
         let state = self.state();
         let lease = state.leases.lease(item.id)?;

@@ -21,7 +21,8 @@ use crate::views::history::Summary;
 use crate::views::{CardView, InboxCounts, PeerStatus};
 use crate::{Exchange, RelayStatus, State};
 
-/// A peer can leave a hundred of the longest texts waiting, and an open page reads every new state.
+/// The most text that one card or item has in the brief state. A peer can leave a hundred of the
+/// longest texts waiting, and an open page reads every new state.
 const BRIEF_TEXT_BYTES: usize = 4 * 1024;
 
 /// The exchange as the signed-in person sees it, including text that has not been cleared.

@@ -18,7 +18,7 @@ pub(super) fn store(tx: &mut Transaction, id: RequestId, overview: &FilesOvervie
     }
 }
 
-/// One path on each line, folded for searching.
+/// The transfer's paths, one on each line, with case and accents folded for searching.
 pub(super) fn read(state: &State, id: RequestId, overview: &FilesOverview) -> String {
     let stored =
         is_incomplete(overview).then(|| state.vault.get(FILE_NAMES, &id.to_string()).ok()?);
@@ -26,6 +26,7 @@ pub(super) fn read(state: &State, id: RequestId, overview: &FilesOverview) -> St
     stored.flatten().unwrap_or_else(on_card)
 }
 
+/// Whether the overview lists only some of the entries.
 fn is_incomplete(overview: &FilesOverview) -> bool {
     overview.entry_count > overview.entries.len()
 }

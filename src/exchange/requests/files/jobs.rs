@@ -124,7 +124,8 @@ impl Activity {
         }
     }
 
-    /// The limit is for each peer, so that none can delay another. The rest wait their turn.
+    /// How many such jobs may run for one peer, so that no peer can delay another. The rest wait
+    /// their turn.
     fn max_at_once(self) -> usize {
         match self {
             Self::Listing | Self::Preparing | Self::FetchingManifest => 2,
@@ -222,7 +223,8 @@ impl TransferJobs {
         }
     }
 
-    /// Neither an approval to send nor a partial file lasts for ever.
+    /// Ends the transfers that have made no progress for too long, so that neither an approval to
+    /// send nor a partial file lasts for ever.
     pub fn expire(&self, tx: &mut Transaction) {
         let overdue = TransferRequest::all(tx).filter(|transfer_request| {
             let request = transfer_request.request;
@@ -260,7 +262,7 @@ impl TransferJobs {
         self.meters.progress(request.id, transfer_request.transfer.manifest()?.bytes, is_new)
     }
 
-    /// `None` if that peer has too many such jobs.
+    /// Registers a running job. `None` if the request's peer has too many such jobs.
     fn start(&mut self, request: &Request, activity: Activity) -> Option<TransferJobId> {
         let alike = self
             .running

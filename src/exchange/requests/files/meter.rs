@@ -69,8 +69,8 @@ impl Meters {
         is_due
     }
 
-    /// A transfer that `is_new` starts at zero. For one from before the last restart this is `None`
-    /// until it is known how far that got.
+    /// How far a transfer has got. One that `is_new` starts at zero. For one from before the last
+    /// restart, this is `None` until its first reading.
     pub fn progress(&self, id: RequestId, total: u64, is_new: bool) -> Option<TransferProgress> {
         let reading = self.readings.get(&id);
         let bytes = reading.map(|reading| reading.bytes.min(total)).or(is_new.then_some(0))?;

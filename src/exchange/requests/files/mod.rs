@@ -196,7 +196,7 @@ impl Transfer {
         TransferRequest { request, transfer: self }
     }
 
-    /// False for a listing.
+    /// Whether file content is transferred, which is false for a listing.
     fn moves_files(&self) -> bool {
         self.kind != Kind::Listing
     }
@@ -258,12 +258,15 @@ impl<'a> TransferRequest<'a> {
             && self.transfer.manifest().is_some()
     }
 
-    /// A folder's card can be changed until the peer has been told what to expect.
+    /// Whether the person can still change what a folder's card includes. That is possible until
+    /// the peer has been told what to expect.
     fn can_revise(self) -> bool {
         self.can_prepare_again()
             && self.transfer.overview.as_ref().is_some_and(|overview| overview.is_folder)
     }
 
+    /// Whether the files wait on a card and can be read and screened afresh. Those of an attachment
+    /// or a patch cannot.
     fn can_prepare_again(self) -> bool {
         self.sends_files()
             && !self.request.was_sent

@@ -56,9 +56,8 @@ pub(crate) fn receive_offer(
         Message::Offer { part_of: Some(request), .. } if !is_repeat => {
             match archive::find(tx, request)?.map(|request| request.direction) {
                 // Unless the cleared result of a task names these files, this is an ordinary offer.
-                Some(Direction::Outgoing) => {
-                    task::result_naming(tx, peer, &message).map(|_| PartOf::AwaitedPatch(request))
-                }
+                Some(Direction::Outgoing) => task::result_announcing_patch(tx, peer, &message)
+                    .map(|_| PartOf::AwaitedPatch(request)),
                 _ => match attachments::check_expected(tx, peer, request, &message) {
                     Ok(()) => Some(PartOf::Attachment(request)),
                     Err(status) => return Ok(status),
@@ -113,6 +112,7 @@ pub(crate) fn receive_reply(
     Ok(AckStatus::STORED)
 }
 
+/// Submits the offered files to the checkpoint, now that their names have arrived.
 pub(super) fn submit_offered(
     tx: &mut Transaction,
     transfer_request: TransferRequest,
@@ -120,15 +120,15 @@ pub(super) fn submit_offered(
 ) {
     let TransferRequest { request, transfer } = transfer_request;
     let OfferedFiles { overview, screened, paths } = offered;
-    let surprises = reply_check::flags_for_reply(tx, transfer_request, &overview);
+    let reply_flags = reply_check::flags_for_reply(tx, transfer_request, &overview);
     file_names::store(tx, request.id, &overview, &paths);
     update_transfer(tx, request.id, |transfer| transfer.overview = Some(overview));
     if let Some(message) = transfer.given.clone() {
         let mut item = ToAgent::new(request.peer, message).with_screened_names(&screened);
-        if let Some(result) = task::result_naming(tx, request.peer, item.message()) {
+        if let Some(result) = task::result_announcing_patch(tx, request.peer, item.message()) {
             item = item.as_task_patch(&result);
         }
-        clearing::submit_to_agent(tx, request.id, item.with_flags(surprises));
+        clearing::submit_to_agent(tx, request.id, item.with_flags(reply_flags));
     }
     if let Some(PartOf::Attachment(id)) = transfer.part_of {
         attachments::submit_if_all_named(tx, id);
@@ -152,8 +152,8 @@ pub(super) fn record_saved(
     }
 }
 
-/// A call that is retried gives the same open request. After that one has ended it gives a new one,
-/// since the file may have changed.
+/// Makes a request for files or a listing. A call that is retried gives the same open request.
+/// After that one has ended it gives a new one, since the file may have changed.
 fn ask(
     tx: &mut Transaction,
     peer: Option<&str>,
@@ -177,14 +177,16 @@ fn ask(
     Ok(id)
 }
 
-/// The names come first, for the screens and the card. No content is fetched until those are cleared.
+/// Starts fetching the names of the offered files, for the screens and the card. No content is
+/// fetched until the names are cleared.
 fn fetch_manifest(tx: &mut Transaction, id: RequestId, offer: Message) {
     update_transfer(tx, id, |transfer| transfer.given = Some(offer));
     lifecycle::advance(tx, id, FETCHING_MANIFEST);
     size_limit::enforce_on(tx, id);
 }
 
-/// The sender repeats its offer once its person has approved the recalled files.
+/// Continues a transfer that a stricter rule had sent back to a card on the sender's computer. The
+/// sender repeats its offer once its person has approved that card.
 fn resume_after_recall(tx: &mut Transaction, id: RequestId) -> AckStatus {
     let was_cleared = tx.requests.get(id).is_some_and(|request| request.for_agent.is_some());
     lifecycle::advance(tx, id, if was_cleared { TRANSFERRING } else { FETCHING_MANIFEST });

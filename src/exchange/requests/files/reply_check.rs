@@ -10,6 +10,7 @@ use drawbridge_screen::{Flag, FlagKind};
 use super::{Transfer, TransferRequest, size_limit};
 use crate::State;
 
+/// Flags for a reply that is not what the file request named, or that is over the size limit.
 pub(super) fn flags_for_reply(
     state: &State,
     transfer_request: TransferRequest,
@@ -39,6 +40,7 @@ pub(super) fn flags_for_reply(
     flags
 }
 
+/// Whether the files have the name that this computer's file request gave.
 pub(super) fn is_as_asked(transfer: &Transfer) -> bool {
     match (&transfer.asked, &transfer.overview) {
         (Some(Message::FileRequest { path, .. }), Some(reply)) => is_named_by(path.as_str(), reply),

@@ -247,7 +247,8 @@ pub(super) fn submit_listing(
     clearing::submit_to_peer(tx, request.id, item.with_flags(flags));
 }
 
-/// Nothing that is shared has that name, so the person or their agent has to say what was meant.
+/// Submits a file request that matches nothing that is shared, so that the person or their agent
+/// can say what was meant.
 pub(super) fn submit_unresolved(
     tx: &mut Transaction,
     TransferRequest { request, transfer }: TransferRequest,
@@ -309,7 +310,8 @@ fn record_prepared(
     item
 }
 
-/// If the person's choice on the page cannot be sent, only that choice is undone, not the request.
+/// Handles files that turn out not to be sendable. If the person chose them on the page, only that
+/// choice is undone, not the request.
 pub(super) fn handle_unsendable(
     tx: &mut Transaction,
     transfer_request: TransferRequest,
@@ -368,7 +370,8 @@ fn answer_with(tx: &mut Transaction, id: RequestId, selection: Selection) -> Res
     Ok(())
 }
 
-/// If nobody on this computer chose, then `found` is what the peer's request named.
+/// The transfer's selection or, if nobody on this computer chose, one for `found`, which is what
+/// the peer's request named.
 fn selection_for(transfer: &Transfer, found: &FileSource) -> Selection {
     transfer.selection.clone().unwrap_or_else(|| Selection {
         source: found.clone(),

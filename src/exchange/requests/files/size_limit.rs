@@ -13,7 +13,8 @@ use super::{TransferRequest, fail, sender};
 use crate::notices::Notice;
 use crate::{State, Transaction, delivery};
 
-/// Both computers assume the default until they are told otherwise.
+/// The size limits that this computer and one peer have told each other. Both assume the default
+/// until they are told otherwise.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PeerLimit {
     key: PublicKey,
@@ -87,7 +88,8 @@ pub(crate) fn receive(tx: &mut Transaction, peer: PublicKey, theirs: u64) -> Ack
     AckStatus::STORED
 }
 
-/// A receiver applies only its own limit, since the sender has applied its own.
+/// The size limit that this computer applies to a transfer. A receiver applies only its own limit,
+/// since the sender has applied its own.
 pub(super) fn for_transfer(state: &State, transfer_request: TransferRequest) -> SizeLimit {
     if transfer_request.sends_files() {
         limit_for_sending(state, transfer_request.request.peer)
@@ -106,6 +108,7 @@ pub fn limit_for_sending(state: &State, peer: PublicKey) -> SizeLimit {
     }
 }
 
+/// Fails the transfer if one of its files is over the limit.
 pub(super) fn enforce_on(tx: &mut Transaction, id: RequestId) {
     if let Some(fault) = TransferRequest::in_memory(tx, id)
         .and_then(|transfer_request| fault_if_over(tx, transfer_request))
@@ -134,7 +137,7 @@ fn card_depends_on_limit(state: &State, transfer_request: TransferRequest) -> bo
             || left_one_out)
 }
 
-/// `settings.json` can only lower what the person set on the page.
+/// The limit that the person set on the page. `settings.json` can only lower it.
 fn own_limit(state: &State) -> u64 {
     state.checkpoint.largest_file().min(state.largest_file_cap.unwrap_or(u64::MAX))
 }

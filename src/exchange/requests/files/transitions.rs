@@ -17,7 +17,7 @@ use crate::requests::{Direction, Kind, KindEnding, clearing, lifecycle, progress
 pub(super) const TRANSITIONS: Transitions =
     Transitions { send, hand_to_agent, peer_has_stored, peer_has_advanced, clean_up };
 
-/// The peer says how the transfer has ended on its side.
+/// Ends a transfer in the way that the peer says it has ended on its side.
 pub(crate) fn receive_outcome(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -147,7 +147,7 @@ fn peer_has_advanced(tx: &mut Transaction, id: RequestId, stage: Stage) {
     }
 }
 
-/// History keeps names and sizes, but none of a file's content.
+/// Drops the preview, so that History keeps names and sizes but none of a file's content.
 fn clean_up(tx: &mut Transaction, id: RequestId) {
     update_transfer(tx, id, |transfer| {
         transfer.overview.iter_mut().for_each(|overview| overview.preview = None);

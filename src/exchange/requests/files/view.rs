@@ -111,7 +111,7 @@ impl From<&ListingEntry> for ListedFile {
     }
 }
 
-/// Oldest first.
+/// The open transfers of files that have no card, oldest first.
 pub(crate) fn transfer_views(situation: Situation, jobs: &TransferJobs) -> Vec<TransferView> {
     let state = situation.state;
     let mut open: Vec<_> = TransferRequest::all(state)

@@ -46,7 +46,8 @@ pub fn waiting(state: &State, id: RequestId) -> Result<TaskPatch, Problem> {
     request.and_then(patch_in).ok_or_else(|| Problem::NotIncluded(CARD_IS_GONE.to_owned()))
 }
 
-/// The new card has another digest, so a touch for the earlier one approves nothing.
+/// Replaces the patch on a card that still shows `earlier`. The new card has another digest, so a
+/// touch for the earlier one approves nothing.
 pub fn replace(
     tx: &mut Transaction,
     id: RequestId,
@@ -87,7 +88,8 @@ pub fn undo_discard(tx: &mut Transaction, id: RequestId) -> Result<(), Problem> 
     Ok(())
 }
 
-/// `earlier` is a request with the same asker, which may have been unpaired since.
+/// Makes a patch request and raises its card. `earlier` is a request with the same asker, which may
+/// have been unpaired since.
 fn create(tx: &mut Transaction, earlier: &Request, body: PatchRequest, patch: TaskPatch) {
     let id = RequestId::random();
     lifecycle::create(tx, id, Direction::Incoming, earlier.peer, Body::Patch(body.into()));
@@ -97,7 +99,8 @@ fn create(tx: &mut Transaction, earlier: &Request, body: PatchRequest, patch: Ta
     raise_card(tx, id, patch);
 }
 
-/// A follow-up's patch has all the changes of its thread, so it replaces the earlier ones that wait.
+/// Withdraws the waiting patches of a task's thread. A follow-up's patch has all the changes of its
+/// thread, so it replaces them.
 pub(crate) fn withdraw_earlier(tx: &mut Transaction, task: RequestId) {
     let Some(first) = tx.requests.get(task).and_then(|task| task.body().borrowed_folder()) else {
         return;
@@ -118,7 +121,8 @@ pub(crate) fn begin_applying(tx: &mut Transaction, id: RequestId, branch: Option
     lifecycle::advance(tx, id, APPLYING);
 }
 
-/// After a failure the card comes back, so the person can fix their folder and try again.
+/// Ends the request if its patch was applied. After a failure the card comes back, so that the
+/// person can fix their folder and try again.
 pub(crate) fn finish_applying(tx: &mut Transaction, id: RequestId, result: Result<(), String>) {
     let Some(mut patch) = tx.requests.get(id).and_then(patch_in) else { return };
     patch.patch.apply_failure = result.clone().err();
@@ -134,7 +138,7 @@ pub(crate) fn finish_applying(tx: &mut Transaction, id: RequestId, result: Resul
     }
 }
 
-/// Discarding a patch frees the disk space that its task takes.
+/// Marks the task's folder for removal if the person has discarded its patch, to free disk space.
 fn clean_up(tx: &mut Transaction, id: RequestId) {
     let discarded =
         tx.requests.get(id).filter(|request| request.ending() == Some(Ending::DeniedHere));

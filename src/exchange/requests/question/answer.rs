@@ -91,7 +91,8 @@ pub(crate) fn submit_answer(tx: &mut Transaction, request: &Request, answer: Ans
     clearing::submit_to_peer(tx, id, item.as_answer_to(request.for_agent.as_ref()));
 }
 
-/// The person may answer a question that waits for them or for their own agent.
+/// The message for an answer that the person typed. `None` unless the request waits for them or for
+/// their own agent.
 pub(crate) fn typed_answer_to(request: &Request, text: Text) -> Option<Message> {
     let is_due = request.direction == Direction::Incoming
         && takes_an_answer(request)
@@ -128,7 +129,7 @@ pub(crate) fn receive_answer(
     Ok(AckStatus::STORED)
 }
 
-/// This does nothing if the cleared message is not an answer.
+/// Adds an answer and its sources to a tool's result. Does nothing for any other message.
 pub(crate) fn show_answer_to_agent(cleared: &Cleared<ToAgent>, content: &mut AgentContent) {
     if let Message::Answer { checks, .. } = cleared.item().message() {
         if !checks.is_empty() {

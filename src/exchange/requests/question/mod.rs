@@ -50,7 +50,8 @@ pub struct NewQuestion {
     pub details: NewDetails,
 }
 
-/// A call that is retried gives the same request, and so makes no second card.
+/// Makes a question for a peer. A call that is retried gives the same request, and so makes no
+/// second card.
 pub fn ask(
     tx: &mut Transaction,
     peer: Option<&str>,
@@ -135,7 +136,7 @@ fn hand_to_agent(tx: &mut Transaction, id: RequestId, cleared: Cleared<ToAgent>)
         lifecycle::update_body(tx, id, |question: &mut Question| question.forwards = 0);
     }
     if cleared.item().message().is_opening() {
-        context::settle_project(tx, id, &cleared);
+        context::record_project(tx, id, &cleared);
     }
     clearing::default_hand_to_agent(tx, id, cleared);
 }

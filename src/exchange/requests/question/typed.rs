@@ -9,8 +9,9 @@ use crate::Transaction;
 use crate::requests::context::NewDetails;
 use crate::requests::{Body, Kind, lifecycle, opening};
 
-/// Returns the question's id. It has been sent if a rule or a grant clears it, as an agent's would
-/// be. Otherwise it needs no card, since the person wrote it, but only a touch for the action.
+/// Asks a typed question, and returns its id. If a rule or a grant clears it, it is sent as an
+/// agent's would be. Otherwise the action for a touch is returned too: the question needs no card,
+/// since the person wrote it.
 pub fn ask_typed(
     tx: &mut Transaction,
     peer_name: &str,

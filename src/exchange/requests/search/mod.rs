@@ -36,7 +36,8 @@ pub(crate) struct SearchResults {
     copy_confirmed: Option<Timestamp>,
 }
 
-/// Even a search of the local copy is subject to the Sending rule, since that clears its results.
+/// Makes a search of a peer's brain. Even a search of the local copy is subject to the Sending
+/// rule, since that rule clears its results.
 pub fn ask(tx: &mut Transaction, peer: Option<&str>, query: Text) -> Result<RequestId, Problem> {
     let peer = opening::peer_named(tx, peer)?;
     let id = RequestId::random();
@@ -111,8 +112,8 @@ pub(crate) fn receive_results(
     Ok(AckStatus::STORED)
 }
 
-/// Results that wait on a card or in the outbox may hold a decision that can no longer leave. Those
-/// searches are run again.
+/// Runs again the searches whose results, waiting on a card or in the outbox, have a decision that
+/// may no longer leave.
 pub(crate) fn repeat_outdated(tx: &mut Transaction) {
     let checkpoint = &tx.checkpoint;
     let is_outdated = |request: &Request| {

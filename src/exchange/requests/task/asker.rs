@@ -35,7 +35,7 @@ pub struct ReceivedPatch {
     pub changes_left_out: Option<NonZeroUsize>,
 }
 
-/// A call that is retried gives the same request.
+/// Makes a task for a peer. A call that is retried gives the same request.
 pub fn request(
     tx: &mut Transaction,
     peer: Option<&str>,
@@ -72,7 +72,8 @@ pub fn reply(tx: &mut Transaction, id: RequestId, text: Text) -> Result<(), Prob
     Ok(())
 }
 
-/// `None` unless the request is this computer's task, and waits for a reply.
+/// The message that replies to the worker's question. `None` unless the request is this computer's
+/// task, and waits for a reply.
 pub(crate) fn reply_to(request: &Request, text: Text) -> Option<Message> {
     let task = request.body_as::<Task>().filter(|_| needs_input(request))?;
     Some(Message::TaskReply { id: request.id, turn: task.asked, text })
@@ -149,7 +150,9 @@ pub(crate) fn receive_question(
     turn: u32,
     text: Text,
 ) -> AckStatus {
-    let Some((request, task)) = task_at(tx, peer, id) else { return AckStatus::Refused };
+    let Some((request, task)) = task_awaiting_result(tx, peer, id) else {
+        return AckStatus::Refused;
+    };
     if turn <= task.asked {
         return AckStatus::STORED;
     }
@@ -164,7 +167,8 @@ pub(crate) fn receive_question(
     AckStatus::STORED
 }
 
-/// The result can come at any stage, since the worker may have moved on from its question.
+/// Verifies a task's receipt, and submits the result for the agent. The result can come at any
+/// stage, since the worker may have moved on from its question.
 pub(crate) fn receive_result(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -180,7 +184,8 @@ pub(crate) fn receive_result(
     if is_repeat {
         return Ok(AckStatus::STORED);
     }
-    let Some(text) = task_at(tx, peer, id).and_then(|(_, task)| task.text.as_ref()) else {
+    let Some(text) = task_awaiting_result(tx, peer, id).and_then(|(_, task)| task.text.as_ref())
+    else {
         return Ok(AckStatus::Refused);
     };
     if !receipt.is_for(id, text, tx.own_key, peer) {
@@ -202,14 +207,18 @@ pub(crate) fn receive_result(
 }
 
 /// An open task that this peer may have been sent, and has given no result for.
-pub(super) fn task_at(state: &State, peer: PublicKey, id: RequestId) -> Option<(&Request, &Task)> {
+pub(super) fn task_awaiting_result(
+    state: &State,
+    peer: PublicKey,
+    id: RequestId,
+) -> Option<(&Request, &Task)> {
     let request = state.requests.get(id).filter(|request| {
         request.peer == peer && request.is_open() && progress::awaits_reply(request)
     })?;
     Some((request, request.body_as()?))
 }
 
-/// The result has arrived, and says that the patch follows.
+/// Whether the task's result says that its patch follows, and the patch has not arrived yet.
 pub fn is_patch_on_its_way(state: &State, id: RequestId) -> Result<bool, Problem> {
     let request = archive::require(state, id)?;
     let is_missing =

@@ -32,6 +32,8 @@ pub fn receipt(state: &State, id: RequestId) -> Result<TaskReceipt, Problem> {
     kept.filter(|receipt| receipt.facts.worker == state.own_key).ok_or(Problem::NoReceipt)
 }
 
+/// Records how a task turned out. Its receipt is signed at once, unless its changes must be
+/// inspected first.
 pub(crate) fn conclude(
     tx: &mut Transaction,
     id: RequestId,
@@ -78,7 +80,8 @@ pub(crate) fn test_command<'a>(state: &'a State, request: &Request) -> Option<&'
     location.project(state, request.peer)?.test_command.as_deref()
 }
 
-/// A task that was stopped gets a receipt and a patch too, but they stay on this computer.
+/// Stores what a task changed, raises the card for its patch, and signs the receipt. A task that
+/// was stopped gets a receipt and a patch too, but they stay on this computer.
 pub(crate) fn finish_inspection(
     tx: &mut Transaction,
     id: RequestId,
@@ -172,8 +175,8 @@ fn sign_receipt(tx: &mut Transaction, id: RequestId, changes: Option<TaskChanges
     }
 }
 
-/// An asker with an older version shows only the summary, so the summary has to say why the patch
-/// and the test result are missing.
+/// The summary to send. An asker with an older version shows only the summary, so the summary then
+/// has to say why the patch and the test result are missing.
 fn summary_for_asker(task: &Task) -> Option<Text> {
     const UPDATE: &str = "\n\n[From Drawbridge: the Drawbridge on your computer is too old to get the \
         patch and the test result with this. Your person should update it.]";
@@ -201,7 +204,8 @@ fn output_without_secrets(tests: TestRun) -> TestRun {
     TestRun { output: Text::from_unchecked(output[start..].to_owned()), ..tests }
 }
 
-/// This is done before signing, since nothing can be taken out of a receipt afterwards.
+/// Removes the secrets from a text. This is done before signing, since nothing can be taken out of
+/// a receipt afterwards.
 fn without_secrets(text: &Text) -> String {
     let spans = screen::spans_of(&screen::flags(&[Screen::HoldsSecret], &[text.as_str()]));
     screen::without(&spans, 0, text.as_str())

@@ -52,8 +52,8 @@ pub(super) fn become_latest(tx: &mut Transaction, id: RequestId) {
     }
 }
 
-/// The person has discarded the patch of the task `id`. Unless a follow-up has built on it, the folder
-/// goes once it is too late to undo that.
+/// Records that the person has discarded the patch of the task `id`. Unless a follow-up has built
+/// on that task, the thread's folder is removed once it is too late to undo the discarding.
 pub(crate) fn discard(tx: &mut Transaction, first: RequestId, id: RequestId) {
     let now = tx.now;
     update_first(tx, first, |task| {
@@ -63,7 +63,8 @@ pub(crate) fn discard(tx: &mut Transaction, first: RequestId, id: RequestId) {
     tx.conversations.review_all();
 }
 
-/// Returns whether the thread was discarded at the task `id`, and recently enough.
+/// Keeps the thread's folder after all, if the thread was discarded at the task `id` and recently
+/// enough. Returns whether it was.
 pub(crate) fn undo_discard(tx: &mut Transaction, first: RequestId, id: RequestId) -> bool {
     let Ok(Some(request)) = archive::find(tx, first) else { return false };
     let is_discarded_there =
@@ -86,9 +87,9 @@ pub(crate) fn folder_kept_until(state: &State, first: &Request) -> Option<Timest
     Some(latest.as_ref().unwrap_or(first).updated + TASK_KEPT)
 }
 
-/// A task's conversation and its folder contain more than is shared with the peer. So a question or
-/// a follow-up may reuse them only if the task's approval is still valid, and the person has
-/// withheld none of the task's messages from the peer.
+/// Whether a question or a follow-up may reuse this task's conversation and folder. They contain
+/// more than is shared with the peer, so the task's approval must still be valid, and the person
+/// must have withheld none of the task's messages from the peer.
 pub(crate) fn may_continue(state: &State, request: &Request) -> bool {
     let Some(task) = task_in(request, Direction::Incoming) else { return false };
     let is_known_to_peer = |remark: &Remark| remark.sent || remark.kind == RemarkKind::Reply;

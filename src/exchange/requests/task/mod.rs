@@ -34,7 +34,7 @@ pub(crate) use follow_up::{
 pub use notes::add_note;
 pub(crate) use notes::{deny_note, receive_note};
 pub(crate) use patch_delivery::{
-    cover_outgoing_patch, note_patch_saved, offer_if_covered, result_naming,
+    cover_outgoing_patch, note_patch_saved, offer_patch_if_approved, result_announcing_patch,
 };
 pub(crate) use record::TaskRecord;
 use schemars::JsonSchema;
@@ -121,8 +121,9 @@ pub(crate) struct Task {
     /// For a follow-up: the first task of its thread, and when that one's first run started.
     first_task: Option<RequestId>,
     began: Option<Timestamp>,
-    // The thread's latest follow-up. Only the first task of a thread has this.
+    // Only the first task of a thread has these.
     latest_follow_up: Option<RequestId>,
+    /// The person has discarded the patch of the thread's latest task.
     is_discarded: bool,
     discarded_at: Option<Timestamp>,
 }

@@ -17,7 +17,8 @@ use crate::{State, Transaction};
 const MAX_NOTE_CARDS: usize = 3;
 const MAX_UNSENT_NOTES: usize = 20;
 
-/// Returns whether the note has become a card.
+/// Adds the agent's progress note to a task, and submits it. Returns whether the note has become a
+/// card.
 pub fn add_note(
     tx: &mut Transaction,
     speaker: Speaker,
@@ -30,7 +31,7 @@ pub fn add_note(
     let message = Message::TaskNote { id, note, text: text.clone() };
     let unsent = tx.outbox.items.iter().filter(|item| is_note_of(item.message(), id)).count();
     if !speaker.may_answer(&request) {
-        return Err(worker::not_at_work(tx, &request));
+        return Err(worker::not_assigned_error(tx, &request));
     } else if !message.is_within_limits() {
         return Err(Problem::BadNote);
     } else if let Some(repeated) = task.thread.last().filter(|last| last.text == text) {
@@ -58,7 +59,9 @@ pub(crate) fn receive_note(
     note: RequestId,
     text: Text,
 ) -> AckStatus {
-    let Some((request, task)) = asker::task_at(tx, peer, id) else { return AckStatus::Refused };
+    let Some((request, task)) = asker::task_awaiting_result(tx, peer, id) else {
+        return AckStatus::Refused;
+    };
     if task.thread.iter().any(|remark| remark.id == note) {
         return AckStatus::STORED;
     }
@@ -82,7 +85,8 @@ pub(crate) fn receive_note(
     AckStatus::STORED
 }
 
-/// `None` if that is not the card of a note.
+/// Withdraws a note's card, and returns what to tell the person. `None` if `id` is not the card of
+/// a note.
 pub(crate) fn deny_note(tx: &mut Transaction, id: RequestId) -> Option<String> {
     let card = tx.checkpoint.card(id).filter(|card| note_on(card).is_some())?;
     let event = AuditEvent::new("note_denied").peer(&tx.checkpoint.name_of(card.peer)).id(id);
@@ -109,7 +113,7 @@ pub(super) fn hand_to_agent(tx: &mut Transaction, cleared: &Cleared<ToAgent>) {
     }
 }
 
-/// Once a task has ended, none of its notes is sent or approved.
+/// Drops the unsent notes of a task that has ended, and the cards of its notes.
 pub(super) fn drop_all(tx: &mut Transaction, task: RequestId) {
     tx.outbox.remove_where(|item| is_note_of(item.message(), task));
     for card in cards_of(tx, task) {
@@ -123,7 +127,7 @@ fn cards_of(state: &State, task: RequestId) -> Vec<RequestId> {
     cards.map(|card| card.id).collect()
 }
 
-/// Only the newest notes are kept.
+/// Adds a note to the task's thread, in which only the newest notes are kept.
 fn add_to_thread(tx: &mut Transaction, task: RequestId, note: RequestId, text: Text) {
     let remark = Remark::new(note, RemarkKind::Note, text, tx.now);
     update_task(tx, task, |task| {

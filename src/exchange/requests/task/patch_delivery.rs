@@ -12,11 +12,11 @@ use crate::requests::{Direction, archive, files, lifecycle};
 use crate::{State, Transaction};
 
 /// How long after the result a call waits for the offer, which a flag may have kept back.
-const OFFER_TIME: std::time::Duration = std::time::Duration::from_secs(5);
+const OFFER_WAIT_TIME: std::time::Duration = std::time::Duration::from_secs(5);
 
-/// On the worker's computer, once the result is with the asker or in its mailbox. Only the first call
-/// has any effect.
-pub(crate) fn offer_if_covered(tx: &mut Transaction, id: RequestId) {
+/// Offers the patch to the asker, if the task's approval covers that. The worker calls this once
+/// the result is with the asker or in its mailbox. Only the first call has any effect.
+pub(crate) fn offer_patch_if_approved(tx: &mut Transaction, id: RequestId) {
     let Some(request) = tx.requests.get(id) else { return };
     let Some(task) = task_in(request, Direction::Incoming).filter(|task| task.sends_patch()) else {
         return;
@@ -28,7 +28,8 @@ pub(crate) fn offer_if_covered(tx: &mut Transaction, id: RequestId) {
     }
 }
 
-/// A result that is withdrawn from a mailbox takes its patch with it.
+/// Cancels the offer of a stopped task's patch, so that a result that is withdrawn from a mailbox
+/// takes its patch with it.
 pub(super) fn withdraw_if_stopped(tx: &mut Transaction, id: RequestId) {
     if tx.requests.get(id).is_some_and(Request::was_stopped) {
         for offer in tx.requests.keys_where(|offer| files::is_patch_to_send(offer, id)) {
@@ -48,7 +49,7 @@ pub(crate) fn cover_outgoing_patch(state: &State, id: RequestId, offer: ToPeer) 
 }
 
 /// On the asker's computer: the cleared result that names what this peer offers as its patch.
-pub(crate) fn result_naming(
+pub(crate) fn result_announcing_patch(
     state: &State,
     peer: PublicKey,
     offer: &Message,
@@ -79,7 +80,7 @@ pub(crate) fn note_patch_saved(
 pub(super) fn is_about_to_arrive(state: &State, request: &Request, task: &Task) -> bool {
     is_announced(request)
         && task.received_patch.is_none()
-        && (state.now.is_within(OFFER_TIME, request.updated)
+        && (state.now.is_within(OFFER_WAIT_TIME, request.updated)
             || files::is_fetching_part_of(state, request.id))
 }
 

@@ -54,7 +54,7 @@ fn record_approval(tx: &mut Transaction, id: RequestId, cleared: &Cleared<ToAgen
         // own agent.
         return follow_up::become_latest(tx, id);
     }
-    context::settle_project(tx, id, cleared);
+    context::record_project(tx, id, cleared);
     let location = tx
         .requests
         .get(id)
@@ -67,7 +67,7 @@ fn peer_has_stored(tx: &mut Transaction, id: RequestId, message: &Message, stage
         lifecycle::advance(tx, id, NEEDS_INPUT);
     } else {
         if message.kind() == MessageKind::TaskResult {
-            patch_delivery::offer_if_covered(tx, id);
+            patch_delivery::offer_patch_if_approved(tx, id);
         }
         progress::default_peer_has_stored(tx, id, message, stage);
     }

@@ -97,7 +97,8 @@ fn ending_sentence(task: &Task, request: &Request, ending: Ending) -> Option<Str
     })
 }
 
-/// Only the node's own run of the tests is reported, never what the agent says about them.
+/// The sentence about the project's tests. Only the node's own run of them is reported, never what
+/// the agent says about them.
 fn tests_sentence(task: &Task) -> String {
     let Some(receipt) = &task.receipt else { return String::new() };
     let Some(tests) = receipt.work.as_ref().and_then(|work| work.tests.as_ref()) else {

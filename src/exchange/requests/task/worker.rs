@@ -58,7 +58,7 @@ pub fn complete(
         return if task.last(kind) == Some(&text) {
             Ok(())
         } else {
-            Err(not_at_work(tx, &request))
+            Err(not_assigned_error(tx, &request))
         };
     }
     runs::note_reply(tx, id);
@@ -70,7 +70,8 @@ pub fn complete(
     Ok(())
 }
 
-/// The task's approval covers a reply only if it answers a question that has left this computer.
+/// Takes in the asker's reply. The task's approval covers a reply only if it answers a question
+/// that has left this computer.
 pub(crate) fn receive_reply(
     tx: &mut Transaction,
     peer: PublicKey,
@@ -97,7 +98,7 @@ pub(crate) fn receive_reply(
 }
 
 /// The error for an agent that reports on a task that it is not working on.
-pub(super) fn not_at_work(state: &State, request: &Request) -> Problem {
+pub(super) fn not_assigned_error(state: &State, request: &Request) -> Problem {
     if request.is_open() {
         Problem::TaskNotInInbox
     } else {

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::requests::SessionId;
 use crate::requests::request::Request;
 
-/// A turn with no step for this long may have been interrupted, which not every client reports.
-const STEP_TIME: Duration = Duration::from_secs(60);
+/// A turn counts as over after this long with no step, because not every client reports an
+/// interrupted turn.
+const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How an MCP server or a hook says which conversation it serves.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -44,13 +45,13 @@ pub(super) struct Conversation {
     mentions: HashMap<RequestId, Mention>,
 }
 
-/// The conversation was told of a request.
+/// A record that a conversation was told of a request.
 #[derive(Clone, Copy)]
 pub(super) struct Mention {
     pub at: Timestamp,
     /// The person was there, since they had just typed a prompt.
     pub was_at_prompt: bool,
-    /// A task can be news more than once.
+    /// When the request had last changed. A task is news again after each change.
     request_updated: Timestamp,
 }
 
@@ -123,7 +124,7 @@ impl ConversationInfo {
 
 impl Conversation {
     pub fn is_working(&self, now: Timestamp) -> bool {
-        self.last_step.is_some_and(|step| now.is_within(STEP_TIME, step))
+        self.last_step.is_some_and(|step| now.is_within(STEP_TIMEOUT, step))
     }
 
     pub fn can_start_turn(&self) -> bool {

@@ -23,10 +23,11 @@ use crate::requests::request::Request;
 use crate::runs::budget;
 use crate::views::AgentView;
 
-/// A call that is waiting for the same news reads it within this time, and then no nudge is needed.
+/// How old news must be before it starts a turn. A call that is waiting for the same news reads it
+/// within this time, and then no nudge is needed.
 const SETTLING_TIME: Duration = Duration::from_millis(500);
 /// How long a request is left to one conversation before another one hears of it.
-const MOVE_ON_TIME: Duration = Duration::from_secs(2 * 60);
+const RESERVATION_TIME: Duration = Duration::from_secs(2 * 60);
 
 /// What a hook reports.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,7 +69,8 @@ enum Occasion {
 }
 
 impl AgentView<'_> {
-    /// `asked` has the requests that the conversation made before the node was restarted.
+    /// Records which conversation an MCP connection serves. `asked` has the requests that the
+    /// conversation made before the node was restarted.
     pub fn describe_session(
         &mut self,
         session: SessionId,
@@ -108,7 +110,8 @@ impl AgentView<'_> {
         }
     }
 
-    /// The waiter is the session's own server, unless it is a `hook`. It began to wait at `since`.
+    /// Tells a waiting process whether to start a turn in its conversation. The process is the
+    /// session's own MCP server, unless it is a `hook`. It began to wait at `since`.
     pub fn poll_waiter(
         &mut self,
         session: SessionId,
@@ -172,7 +175,8 @@ impl AgentView<'_> {
             return None;
         }
         if occasion == Occasion::Idle {
-            let peers: HashSet<_> = items.iter().filter_map(|item| self.who_pays(item)).collect();
+            let peers: HashSet<_> =
+                items.iter().filter_map(|item| self.peer_to_charge(item)).collect();
             let store = &mut self.exchange.store;
             store.change(|tx| peers.into_iter().for_each(|peer| budget::charge(tx, peer))).ok()?;
             store.leases_mut().continue_chain(session, &outcome_ids, now);
@@ -207,7 +211,7 @@ impl AgentView<'_> {
             Occasion::Idle => {
                 state.checkpoint.requests_start_turns()
                     && conversation.last_step.is_none()
-                    && self.who_pays(item).is_none_or(|peer| !budget::is_used_up(state, peer))
+                    && self.peer_to_charge(item).is_none_or(|peer| !budget::is_used_up(state, peer))
             }
         };
         self.awaits_any_agent(item)
@@ -216,13 +220,15 @@ impl AgentView<'_> {
             && !self.suits_another_better(session, conversation, item)
     }
 
+    /// Whether another conversation was told of the request recently.
     fn is_left_to_another(&self, session: SessionId, request: &Request) -> bool {
         let others = self.conversations().iter().filter(|(other, _)| *other != session);
         let mut mentions = others.filter_map(|(_, other)| other.mention_of(request));
-        mentions.any(|mention| self.state().now.is_within(MOVE_ON_TIME, mention.at))
+        mentions.any(|mention| self.state().now.is_within(RESERVATION_TIME, mention.at))
     }
 
-    /// At first, an item is kept for the conversation that works on it, or for one in its project.
+    /// Whether a recent item is kept for another conversation: the one that works on it, or one in
+    /// its project.
     fn suits_another_better(
         &self,
         session: SessionId,
@@ -230,7 +236,7 @@ impl AgentView<'_> {
         item: &Request,
     ) -> bool {
         let state = self.state();
-        if !state.now.is_within(MOVE_ON_TIME, item.updated) {
+        if !state.now.is_within(RESERVATION_TIME, item.updated) {
             return false;
         } else if let Some(worker) = state.leases.owner(item.id) {
             return worker != session;
@@ -245,7 +251,7 @@ impl AgentView<'_> {
 
     /// The peer whose daily budget pays for a turn about this item. If a touch cleared the item, no
     /// budget is used.
-    fn who_pays(&self, item: &Request) -> Option<PublicKey> {
+    fn peer_to_charge(&self, item: &Request) -> Option<PublicKey> {
         let checkpoint = &self.state().checkpoint;
         let cleared = item.for_agent.as_ref().and_then(|stored| checkpoint.revalidate(stored));
         cleared.is_none_or(|cleared| !cleared.is_by_touch()).then_some(item.peer)
