@@ -57,6 +57,8 @@ pub fn status_message(status: &Status) -> String {
     message
 }
 
+/// The `next` field of a request's result. `will_be_told` means that a nudge will start a turn in
+/// the caller's conversation when the outcome arrives.
 pub fn next_for_request(view: &RequestView, approval_page: &str, will_be_told: bool) -> String {
     let tool = match view.kind {
         Kind::File | Kind::Offer => "get_file",

@@ -1,4 +1,4 @@
-//! Arguments as models write them.
+//! Lenient parsing of tool arguments, which models often write loosely.
 
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ pub fn parse_id(typed: &str) -> Result<RequestId, Problem> {
     typed.trim().parse().map_err(|_| Problem::UnknownRequest)
 }
 
-/// Models often fill an optional argument with an empty string.
+/// Treats a blank string as absent, because models often fill an optional argument with one.
 pub fn optional_text(typed: Option<String>) -> Result<Option<Text>, Problem> {
     typed.filter(|typed| !typed.trim().is_empty()).map(Text::try_from).transpose()
 }
@@ -37,7 +37,7 @@ pub fn optional_id(typed: Option<String>) -> Result<Option<RequestId>, Problem> 
     optional_text(typed)?.map(|typed| parse_id(typed.as_str())).transpose()
 }
 
-/// Models often give one string where a list is expected.
+/// Accepts a list or a single string, because models often give one where a list is expected.
 pub(crate) fn one_or_many<'de, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Option<Vec<String>>, D::Error> {

@@ -15,13 +15,15 @@ use serde::{Deserialize, Serialize};
 use crate::Call;
 use crate::results::{Confirmation, Empty, InviteList, PatchToApply, PendingCards, ProposedChange};
 
-/// This is longer than the longest hold, because the auditor may run before the hold begins.
+/// The timeout of a call that may wait for a hold. It exceeds the longest hold, because the auditor
+/// may run before the hold begins.
 const HOLD_TIMEOUT: Duration = MAX_HOLD.saturating_add(Duration::from_secs(11 * 60));
 
-/// The only call that a locked node answers.
+/// Asks for the approval page's address. It is the only call that a locked node answers.
 #[derive(Serialize, Deserialize)]
 pub struct ApprovalPage;
 
+/// Lists the cards that wait for the person, without their text.
 #[derive(Serialize, Deserialize)]
 pub struct Pending;
 
@@ -30,6 +32,7 @@ pub struct Deny {
     pub id: String,
 }
 
+/// Asks for a task's signed receipt.
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
     pub id: String,
@@ -44,19 +47,19 @@ pub struct FindPatch {
 #[derive(Serialize, Deserialize)]
 pub struct CheckAuditLog;
 
-/// This call only raises a card, and changes nothing until the person approves it.
+/// Proposes a relay, or none. Nothing changes until the person approves the card.
 #[derive(Serialize, Deserialize)]
 pub struct UseRelay {
     pub choice: Option<RelayChoice>,
 }
 
-/// This call only raises a card, and changes nothing until the person approves it.
+/// Proposes a new team. Nothing changes until the person approves the card.
 #[derive(Serialize, Deserialize)]
 pub struct CreateTeam {
     pub name: Name,
 }
 
-/// This call only raises a card, and changes nothing until the person approves it.
+/// Proposes to remove a team's member. Nothing changes until the person approves the card.
 #[derive(Serialize, Deserialize)]
 pub struct RemoveMember {
     pub team: String,
@@ -71,6 +74,7 @@ pub struct WithdrawInvite {
     pub id: InviteId,
 }
 
+/// Runs the node's checks for `doctor`.
 #[derive(Serialize, Deserialize)]
 pub struct Checkup;
 
@@ -79,8 +83,8 @@ pub struct Checkup;
 #[derive(Serialize, Deserialize)]
 pub struct Hold(pub HeldAction);
 
-/// A woken agent's hook makes this call. If the guard holds the action, the call waits as [`Hold`]
-/// does.
+/// Forwards an event from a woken agent's hook, for the node to judge. If the guard holds the
+/// action, the call waits as [`Hold`] does.
 #[derive(Serialize, Deserialize)]
 pub struct Guard(pub HookEvent);
 
@@ -88,7 +92,8 @@ pub struct Guard(pub HookEvent);
 #[derive(Serialize, Deserialize)]
 pub struct Proof(pub ProofClaim);
 
-/// The caller stays connected after the reply. The session's leases end when it hangs up.
+/// Opens a session, which lasts until the caller hangs up. Its leases (its claims on the inbox
+/// items that it has read) end with it.
 #[derive(Serialize, Deserialize)]
 pub struct OpenSession;
 

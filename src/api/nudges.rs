@@ -1,4 +1,4 @@
-//! The calls through which an open conversation is told what has arrived, and the sentence that it gets.
+//! The calls that deliver nudges to the person's own agent, and the text of a nudge.
 
 use drawbridge_exchange::views::nudges::{ConversationInfo, Nudge, TurnEvent, WaiterCommand};
 use drawbridge_model::{RequestId, Timestamp};
@@ -18,23 +18,26 @@ pub struct DescribeSession {
     pub asked: Vec<RequestId>,
 }
 
-/// A hook makes this call, which returns at once.
+/// A hook reports a prompt, a step or the end of a turn. The call returns at once, with a nudge if
+/// one is due.
 #[derive(Serialize, Deserialize)]
 pub struct ReportTurnEvent {
     pub conversation: ConversationInfo,
     pub event: TurnEvent,
 }
 
-/// Waits a while for a reason to start a turn.
+/// Waits, for a limited time, until there is a nudge that should start a turn in the conversation.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AwaitNudge {
-    /// `None` if the caller is the MCP server, whose session already identifies the conversation.
+    /// The conversation of the hook that calls. `None` if the caller is the MCP server, whose
+    /// session already identifies the conversation.
     pub hook: Option<ConversationInfo>,
     /// When the caller began to wait.
     pub since: Timestamp,
 }
 
-/// All that a nudge says. `is_at_prompt` means that the person has just asked for something else.
+/// The whole text of a nudge. `is_at_prompt` means that the person has just asked their agent for
+/// something else.
 pub fn sentence(Nudge { outcomes, items }: Nudge, is_at_prompt: bool) -> String {
     let next = match (outcomes, items) {
         (0, _) if is_at_prompt => "Tell your person, and call check_inbox only if they want that.",

@@ -29,7 +29,8 @@ pub struct SignIn {
 
 #[derive(Clone, Copy, Deserialize)]
 pub struct SignInQuery {
-    /// The id of the PRF input that this browser keeps.
+    /// The id of the input to WebAuthn's PRF extension that this browser stores. The passkey
+    /// derives its secret from that input.
     pub input_id: Option<PrfInputId>,
 }
 
@@ -50,6 +51,7 @@ pub struct PageQuery {
 
 #[derive(Deserialize)]
 pub struct BrainQuery {
+    /// The words to search for.
     #[serde(default)]
     pub q: String,
 }
@@ -65,6 +67,7 @@ pub struct OneGrant {
     pub id: GrantId,
 }
 
+/// Changes which of a folder's files a waiting transfer includes.
 #[derive(Deserialize)]
 pub struct ReviseFolder {
     pub id: RequestId,
@@ -114,6 +117,7 @@ pub struct StartTouch {
     pub action: Action,
 }
 
+/// The browser's response to a WebAuthn challenge, for an enrolment, a sign-in or a touch.
 #[derive(Deserialize)]
 pub struct FinishCeremony<Credential> {
     pub ceremony: CeremonyId,
@@ -355,11 +359,11 @@ pub struct FolderStatus {
     pub repository: Option<String>,
 }
 
-/// The challenge for a touch or an enrolment.
+/// The result of a finished touch or enrolment.
 #[derive(Default, Serialize)]
 pub struct CeremonyReply {
     pub message: String,
-    /// The touch allows one more passkey to be enrolled, with this challenge.
+    /// Set if the touch allows one more passkey to be enrolled, with this challenge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enrol: Option<Box<EnrolmentChallenge>>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -177,6 +177,7 @@ pub struct PendingCards {
     pub pending: Vec<WaitingCard>,
 }
 
+/// The result of a call that raised a card. `id` is the card's.
 #[derive(Serialize, Deserialize)]
 pub struct ProposedChange {
     id: RequestId,
@@ -206,7 +207,8 @@ impl From<NewInvite> for InviteResult {
 }
 
 impl RequestResult {
-    /// `will_be_told` means that the outcome starts a turn in the caller's conversation.
+    /// `will_be_told` means that a nudge will start a turn in the caller's conversation when the
+    /// outcome arrives.
     pub fn new(request: RequestView, approval_page: &str, will_be_told: bool) -> Self {
         Self { next: advice::next_for_request(&request, approval_page, will_be_told), request }
     }

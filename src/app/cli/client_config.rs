@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use drawbridge_clients::{AgentClient, XDG_CONFIG_HOME};
 use drawbridge_platform::{Home, read_regular, resolve};
 
-/// Claude Code keeps history in its file, which can make it large.
+/// The limit is high because Claude Code keeps its history in its configuration file.
 const MAX_CONFIG_BYTES: u64 = 256 * 1024 * 1024;
 
 /// Parses the name of a client whose hooks can be installed, such as `claude-code`.
@@ -23,7 +23,7 @@ pub fn client_parser() -> impl TypedValueParser<Value = &'static AgentClient> {
 }
 
 /// Where the person has moved a client's settings folder, if they have.
-pub fn moved_folder(client: &AgentClient) -> anyhow::Result<Option<PathBuf>> {
+pub fn custom_settings_folder(client: &AgentClient) -> anyhow::Result<Option<PathBuf>> {
     let Some((variable, name)) = client.files.moving_variable() else { return Ok(None) };
     let folder = match variable {
         // The XDG specification says to ignore any other path.
@@ -37,7 +37,7 @@ pub fn moved_folder(client: &AgentClient) -> anyhow::Result<Option<PathBuf>> {
 
 /// This program's full path, and the options that name the data folder. An environment variable
 /// would not do, because some clients do not pass their environment on.
-pub fn this_program(home: &Home) -> anyhow::Result<(String, Vec<String>)> {
+pub fn program_and_home_options(home: &Home) -> anyhow::Result<(String, Vec<String>)> {
     let text = |path: &Path| {
         let advice =
             "is not valid Unicode, so it cannot be written in an agent client's settings. Move it";
@@ -61,7 +61,7 @@ pub fn folder_in_variable(variable: &str) -> anyhow::Result<Option<PathBuf>> {
     Ok(value.map(PathBuf::from))
 }
 
-/// Empty if there is no such file.
+/// Reads a configuration file as UTF-8. A missing file counts as empty.
 pub fn read_config(path: &Path) -> anyhow::Result<String> {
     let bytes = match read_regular(path, MAX_CONFIG_BYTES) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
@@ -72,6 +72,7 @@ pub fn read_config(path: &Path) -> anyhow::Result<String> {
     Ok(text.into_owned())
 }
 
+/// Replaces a configuration file atomically, and keeps its permissions.
 pub fn write_config(path: &Path, text: &str) -> anyhow::Result<()> {
     // Write to the target of a link, so that a link into a dotfiles repository survives.
     let path = resolve(path);

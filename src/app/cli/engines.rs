@@ -11,7 +11,7 @@ use drawbridge_runner::linters::LinterSetup;
 
 const NAME: &str = "code gate";
 
-/// An engine that is not installed does not count as a failure.
+/// Tries each engine. One that is not installed does not count as a failure.
 pub fn checks(home: &Home) -> Vec<Check> {
     let folder = GuardFolder::of(home);
     let judge = folder.suppressed().and(folder.engines()).map_err(anyhow::Error::msg);

@@ -45,10 +45,10 @@ const EXIT_BLOCK: u8 = 2;
 const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
 const AUDIT_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Reads the arguments that `guard init` writes, and gives the data folder that they name. Building
-/// clap's description of every command would take a sixth of the hook's time. Any other call is left
-/// to clap.
-pub fn usual_call(
+/// Parses the arguments that `guard init` writes into the data folder and the options, or returns
+/// `None` to leave any other call to clap. This bypasses clap because building its description of
+/// every command would take a sixth of the hook's time.
+pub fn parse_installed_call(
     arguments: &[OsString],
     variable: impl Fn(&str) -> Option<OsString>,
 ) -> Option<(Option<PathBuf>, Options)> {
@@ -119,8 +119,9 @@ fn respond(
     Ok(protocol.output(answer?, is_before_action))
 }
 
-/// Some clients record a command's exit status only in their transcript. Waiting for that is
-/// worthwhile only if success would make the command a proof.
+/// Looks in the client's transcript for whether a command succeeded, since some clients record the
+/// exit status only there. That means waiting, so it is done only if success would make the command
+/// a proof.
 fn look_up_success(home: &Home, payload: &mut HookPayload) {
     if let HookEvent::After { call, succeeded: succeeded @ false } = &mut payload.event
         && let (ToolAction::Command(_), Some(transcript)) = (&call.action, &payload.transcript)
@@ -131,6 +132,7 @@ fn look_up_success(home: &Home, payload: &mut HookPayload) {
     }
 }
 
+/// Sends a woken agent's event to the node, which judges it.
 fn forward(socket: PathBuf, event: HookEvent) -> anyhow::Result<HookAnswer> {
     let call = commands::Guard(event);
     block_on(async { Ok(Client::in_run(socket).call(call).await?) })
@@ -195,7 +197,7 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
     folder.remember_moves(&judgement);
 
     let mut entry = LedgerEntry::of(&call, &judgement);
-    let mut no_card = String::new();
+    let mut no_card_reason = String::new();
     if entry.verdict == Verdict::Hold {
         let unwritable = || format!("Your person must make {} writable", home.guard().display());
         let outcome = if payload.protocol.can_ask() {
@@ -209,9 +211,10 @@ pub(super) fn answer(home: &Home, payload: HookPayload) -> anyhow::Result<HookAn
             }
             outcome
         };
-        entry.outcome = Some(outcome.map_err(|why| no_card = why).unwrap_or(HoldOutcome::NoCard));
+        entry.outcome =
+            Some(outcome.map_err(|why| no_card_reason = why).unwrap_or(HoldOutcome::NoCard));
     }
-    let mut answer = entry.answer(&no_card);
+    let mut answer = entry.answer(&no_card_reason);
     if let HookAnswer::Ask(text) = &mut answer {
         text.extend(how_to_allow(&judgement).map(|hint| format!("\n{hint}")));
     }
@@ -264,14 +267,15 @@ fn the_usual_call_is_read_as_clap_reads_it_and_a_runs_call_is_left_to_clap() {
     use clap::Parser;
     let words = |line: &str| Vec::from_iter(line.split(' ').map(OsString::from));
     for line in ["hook --agent codex", "--home data hook --agent claude-code"] {
-        let (home, options) = usual_call(&words(line), |name| std::env::var_os(name)).unwrap();
+        let (home, options) =
+            parse_installed_call(&words(line), |name| std::env::var_os(name)).unwrap();
         let parsed = super::Cli::parse_from(words(&format!("drawbridge {line}")));
         let super::Command::Hook(expected) = parsed.command else { panic!("{line}") };
         let id = |options: Options| options.agent.map(|client| client.id);
         assert_eq!((home, id(options)), (parsed.home, id(expected)));
-        assert!(usual_call(&words(line), |_| Some("set".into())).is_none());
+        assert!(parse_installed_call(&words(line), |_| Some("set".into())).is_none());
     }
     for line in ["nudge --agent codex", "hook --agent other", "hook --agent codex --run socket"] {
-        assert!(usual_call(&words(line), |_| None).is_none(), "{line}");
+        assert!(parse_installed_call(&words(line), |_| None).is_none(), "{line}");
     }
 }

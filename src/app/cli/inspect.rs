@@ -71,13 +71,14 @@ pub async fn deny(home: &Home, id: String) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A running node has the log's key. Otherwise, the passphrase is needed to read it from the vault.
+/// Checks the audit log. A running node has the log's key. Otherwise, the passphrase is needed to
+/// read the key from the vault.
 pub async fn audit(
     home: &Home,
     format: Format,
     source: passphrase::PassphraseSource,
 ) -> anyhow::Result<ExitCode> {
-    let report: AuditReport = match if_running(home, CheckAuditLog).await? {
+    let report: AuditReport = match call_if_running(home, CheckAuditLog).await? {
         Some(report) => report,
         None if !home.vault().try_exists()? => {
             bail!("There is no vault to check the log against. {}", not_running(home))
@@ -85,8 +86,8 @@ pub async fn audit(
         None => {
             protect_memory()?;
             let lock = home.lock()?;
-            let is_still = lock.is_some() || locked_page(home).await.is_some();
-            ensure!(is_still, "Drawbridge is starting. Try again once it runs.");
+            let is_stopped_or_locked = lock.is_some() || locked_page(home).await.is_some();
+            ensure!(is_stopped_or_locked, "Drawbridge is starting. Try again once it runs.");
             source.open_vault(home)?.audit_check()?.run(true)?
         }
     };
@@ -98,11 +99,11 @@ pub async fn audit(
 }
 
 pub async fn running_status(home: &Home) -> anyhow::Result<Option<Status>> {
-    Ok(if_running(home, Whoami {}).await?.map(|result| result.status))
+    Ok(call_if_running(home, Whoami {}).await?.map(|result| result.status))
 }
 
-/// Returns `None` if the node is stopped or locked.
-pub async fn if_running<C: Call<Output: DeserializeOwned>>(
+/// Makes the call, or returns `None` if the node is stopped or locked.
+pub async fn call_if_running<C: Call<Output: DeserializeOwned>>(
     home: &Home,
     call: C,
 ) -> anyhow::Result<Option<C::Output>> {

@@ -19,8 +19,8 @@ use crate::{control, page};
 /// Gives the page time to receive its answer before the process exits.
 const SHUTDOWN_DELAY: Duration = Duration::from_millis(300);
 
-/// The lock and the ports. They are acquired first, so that a problem is reported before the person
-/// types the passphrase.
+/// The data folder's lock and the ports. They are acquired first, so that a problem is reported
+/// before the person types the passphrase.
 pub struct ReservedResources {
     page: page::Listeners,
     config: NodeConfig,
@@ -32,6 +32,7 @@ struct NodeConfig {
     settings: Settings,
     network: NetworkSetup,
     page_port: u16,
+    /// The page's address through a forwarded port, from `--page-origin`.
     tunnel: Option<Url>,
 }
 
@@ -81,7 +82,8 @@ impl ReservedResources {
         Ok(Self { page, config })
     }
 
-    /// `handover` has the sign-ins of the process that this one replaces after an upgrade.
+    /// Starts the node with an open vault. `handover` has the sign-ins of the process that this one
+    /// replaces after an upgrade.
     pub async fn launch(
         self,
         vault: Vault,
@@ -96,7 +98,8 @@ impl ReservedResources {
         Ok(running)
     }
 
-    /// Serves the page until someone signs in. `None` if it is stopped first.
+    /// Serves the page until someone signs in, and then starts the node. Returns `None` if the
+    /// process is told to stop first.
     pub async fn launch_locked(
         self,
         name: Option<Name>,

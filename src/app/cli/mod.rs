@@ -167,7 +167,9 @@ struct Format {
 pub fn main(build: Build) -> ExitCode {
     build.register();
     let arguments = Vec::from_iter(std::env::args_os().skip(1));
-    if let Some((home, options)) = hook::usual_call(&arguments, |name| std::env::var_os(name)) {
+    if let Some((home, options)) =
+        hook::parse_installed_call(&arguments, |name| std::env::var_os(name))
+    {
         return hook::run(home_at(home.as_deref()), options);
     }
     let matches = help::with_grouped_commands(Cli::command()).get_matches();

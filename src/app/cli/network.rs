@@ -10,7 +10,7 @@ use drawbridge_model::RelayChoice;
 use drawbridge_platform::Home;
 use serde_json::json;
 
-use super::inspect::{if_running, locked_page};
+use super::inspect::{call_if_running, locked_page};
 use super::{Format, say};
 use crate::control::{Client, start_command};
 
@@ -35,16 +35,16 @@ pub async fn use_relay(home: &Home, UseRelay { relay, fallback }: UseRelay) -> a
     Ok(())
 }
 
-/// Only a running node checks the network. A stopped node's relay setting is in the vault, and it
-/// may forbid direct traffic.
+/// Runs every check and prints the results. The network is checked only if the node is running,
+/// because a stopped node's relay setting is in the vault, and may forbid direct traffic.
 pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
-    let of_guard = home.clone();
-    let of_guard = tokio::task::spawn_blocking(move || {
-        [super::guard::checks(&of_guard), super::engines::checks(&of_guard)].concat()
+    let guard_home = home.clone();
+    let guard_checks = tokio::task::spawn_blocking(move || {
+        [super::guard::checks(&guard_home), super::engines::checks(&guard_home)].concat()
     });
-    let of_node: Option<Vec<Check>> = if_running(home, commands::Checkup).await?;
+    let node_checks: Option<Vec<Check>> = call_if_running(home, commands::Checkup).await?;
     let (locked, start) = (locked_page(home).await, start_command(home));
-    let running = of_node.is_some() || locked.is_some();
+    let running = node_checks.is_some() || locked.is_some();
     let node = match (locked, running, home.vault().exists()) {
         (Some(page), ..) => Check::failed(
             "node",
@@ -75,9 +75,12 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<ExitCode> {
                 "It is installed. Its Local Network permission cannot be read.",
             )
         });
-    let checks =
-        [node].into_iter().chain(settings).chain(permission).chain(of_node.into_iter().flatten());
-    let checks: Vec<_> = checks.chain(of_guard.await?).collect();
+    let checks = [node]
+        .into_iter()
+        .chain(settings)
+        .chain(permission)
+        .chain(node_checks.into_iter().flatten());
+    let checks: Vec<_> = checks.chain(guard_checks.await?).collect();
     let ok = checks.iter().all(|check| check.ok);
     if format.json {
         say!("{}", json!({ "ok": ok, "running": running, "checks": checks }));

@@ -21,12 +21,14 @@ use crate::control::Client;
 use crate::mcp::describe_conversation;
 
 const MAX_PAYLOAD_BYTES: u64 = 64 * 1024 * 1024;
-/// The time limit for a report. It is needed because a suspended node still accepts connections.
+/// The time limit for reporting a turn event, since a suspended node accepts connections but never
+/// answers.
 const REPORT_TIME: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
-/// Only the node can tell a waiter that a newer one has replaced it, so a waiter gives up after
-/// this long without the node.
+/// How long `nudge --wait` goes on while it cannot reach the node. It must give up at some point,
+/// because only the node can tell it that a newer hook process has replaced it.
 const WAIT_FOR_NODE: Duration = Duration::from_secs(10 * 60);
+/// How long `nudge --wait` goes on while no MCP server has told the node about its conversation.
 const WAIT_FOR_SERVER: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
@@ -73,7 +75,8 @@ async fn respond(home: anyhow::Result<Home>, options: Options) -> anyhow::Result
     Ok(ExitCode::SUCCESS)
 }
 
-/// Clients report a turn that a nudge has started as a prompt too.
+/// Classifies a hook's payload. Clients also report a prompt when a nudge starts a turn, but only
+/// one that the person typed counts as a prompt here.
 fn event_of(payload: &NudgePayload, nudging: &dyn Nudging) -> TurnEvent {
     let is_typed =
         |prompt: &str| !prompt.starts_with(nudges::OPENING) && !nudging.is_automatic_prompt(prompt);

@@ -21,7 +21,8 @@ pub struct PassphraseSource {
 const TRIES_AT_A_TERMINAL: usize = 3;
 
 impl PassphraseSource {
-    /// Asks twice at a terminal, because a mistyped passphrase could never open the vault again.
+    /// Creates the vault under a new passphrase. At a terminal it asks twice, because a mistyped
+    /// passphrase could never open the vault again.
     pub fn create_vault(self, home: &Home) -> anyhow::Result<Vault> {
         if !self.passphrase_stdin && std::io::stdin().is_terminal() {
             say!(
@@ -48,6 +49,7 @@ impl PassphraseSource {
         self.unlock(|passphrase| Vault::open(home, passphrase))
     }
 
+    /// Reads the passphrase and calls `open` with it. At a terminal, a wrong one can be retyped.
     pub fn unlock<T>(
         self,
         open: impl Fn(&Passphrase) -> Result<T, VaultError>,

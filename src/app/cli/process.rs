@@ -15,7 +15,7 @@ pub fn protect_memory() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Returns the limit that applies afterwards.
+/// Raises the limit on open files, and returns the limit that applies afterwards.
 #[cfg(unix)]
 pub(super) fn raise_descriptor_limit() -> u64 {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -74,16 +74,16 @@ pub(super) fn start_detached(words: &[String]) -> std::io::Result<()> {
     {
         const CREATE_NO_WINDOW: u32 = 0x0800_0000;
         std::os::windows::process::CommandExt::creation_flags(&mut child, CREATE_NO_WINDOW);
-        keep_output_from_children();
+        stop_output_inheritance();
     }
     child.spawn().map(drop)
 }
 
-/// A child inherits these handles in addition to its own. Whoever reads this process's output would
-/// then wait until the child ends.
+/// Stops children from inheriting this process's standard output and error. Otherwise, whoever
+/// reads this process's output would wait until the child ends.
 #[cfg(windows)]
 #[expect(unsafe_code, reason = "the standard library cannot yet start a child with no handles")]
-fn keep_output_from_children() {
+fn stop_output_inheritance() {
     use std::os::windows::io::AsRawHandle;
 
     use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};

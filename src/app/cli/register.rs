@@ -15,7 +15,9 @@ use drawbridge_clients::mcp::{McpRegistration, McpServer};
 use drawbridge_clients::wake::INSTALL_FOLDERS;
 use drawbridge_platform::Home;
 
-use super::client_config::{moved_folder, read_config, this_program, write_config};
+use super::client_config::{
+    custom_settings_folder, program_and_home_options, read_config, write_config,
+};
 use super::guard::HookSettings;
 
 /// A client that can be registered, with the paths that it uses on this computer.
@@ -29,11 +31,12 @@ struct ClientConfig {
 }
 
 pub fn mcp_server(home: &Home) -> anyhow::Result<McpServer> {
-    let (command, options) = this_program(home)?;
+    let (command, options) = program_and_home_options(home)?;
     Ok(McpServer { command, arguments: [vec!["mcp".to_owned()], options].concat() })
 }
 
-/// Returns lines for the person about each client that was found.
+/// Registers the server, and adds or removes the nudge hooks. Returns lines for the person about
+/// each client that was found.
 pub fn add_to_installed_clients(server: &McpServer, with_nudges: bool) -> Vec<String> {
     let Some(user_home) = env::home_dir() else { return Vec::new() };
     let installed = match client_configs(&user_home) {
@@ -91,7 +94,7 @@ fn client_configs(user_home: &Path) -> anyhow::Result<Vec<ClientConfig>> {
     let mut configs = Vec::new();
     for &client in drawbridge_clients::ALL {
         let Some(format) = client.mcp else { continue };
-        let moved_to = moved_folder(client)?;
+        let moved_to = custom_settings_folder(client)?;
         let folder = client.files.user_folder(user_home, moved_to.as_deref());
         let file = format.config_file(user_home, moved_to.as_deref());
         configs.push(ClientConfig { client, format, folder, file });
@@ -152,7 +155,8 @@ impl ClientConfig {
             .with_context(|| format!("Left {file} as it was. Remove Drawbridge from it yourself"))
     }
 
-    /// The hooks run the same program as the server, with the same data folder.
+    /// The installer, file and command of the client's nudge hooks, if it can have them. The hooks
+    /// run the same program as the server, with the same data folder.
     fn nudge_hooks(
         &self,
         server: &McpServer,
@@ -168,7 +172,8 @@ impl ClientConfig {
             .then(|| (installer, self.folder.join(installer.file_name()), command))
     }
 
-    /// Returns whether the file had to change.
+    /// Applies `change` to the client's MCP configuration, and returns whether the file had to
+    /// change.
     fn edit(
         &self,
         change: impl FnOnce(&str) -> anyhow::Result<Option<String>>,

@@ -11,7 +11,7 @@ use crate::node::Handover;
 use crate::update;
 use crate::update::InstalledBinary;
 
-const FLAG: &str = "--handover";
+const HANDOVER_FLAG: &str = "--handover";
 /// The cause of a failure is cut to this length, because the handover has a small size limit.
 const MAX_CAUSE_CHARS: usize = 120;
 
@@ -40,13 +40,14 @@ pub fn start_new_version(program: &InstalledBinary, handover: Handover) -> anyho
     roll_back(program, handover, error.into())
 }
 
-/// Rolls back only once. Otherwise, two versions that both fail would start each other for ever.
+/// Restores the previous binary and starts it. This happens only once, or two versions that both
+/// fail would start each other for ever.
 pub fn roll_back(
     program: &InstalledBinary,
     handover: Handover,
     cause: anyhow::Error,
 ) -> anyhow::Result<()> {
-    if handover.failure.is_some() || program.put_back_old().is_err() {
+    if handover.failure.is_some() || program.restore_previous().is_err() {
         return Err(cause);
     }
     let cause: String = format!("{cause:#}").chars().take(MAX_CAUSE_CHARS).collect();
@@ -58,11 +59,13 @@ pub fn roll_back(
 /// Replaces this process with the program. It returns only if that fails.
 fn exec_program(program: &InstalledBinary, handover: &Handover) -> std::io::Error {
     let mut command = Command::new(program.path());
-    command.args(std::env::args_os().skip(1).filter(|argument| argument != FLAG)).arg(FLAG);
+    command
+        .args(std::env::args_os().skip(1).filter(|argument| argument != HANDOVER_FLAG))
+        .arg(HANDOVER_FLAG);
     handover.give_to(&mut command).err().unwrap_or_else(|| execute(command))
 }
 
-/// The process keeps its id, so its terminal or service manager notices nothing.
+/// Replaces this process. It keeps its id, so its terminal or service manager notices nothing.
 #[cfg(unix)]
 fn execute(mut command: Command) -> std::io::Error {
     std::os::unix::process::CommandExt::exec(&mut command)

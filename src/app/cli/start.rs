@@ -89,7 +89,8 @@ pub async fn run(home: Home, options: Options) -> anyhow::Result<()> {
     }
 }
 
-/// `None` if this process has no node to run.
+/// Starts a node without a handover. Returns `None` if a locked node is already running, or if this
+/// one is stopped before it is unlocked.
 async fn start_fresh(home: &Home, options: &Options) -> anyhow::Result<Option<RunningNode>> {
     let is_set_up = home.vault().try_exists()?;
     // If the node is already running, as under the service, still register any agent client that
@@ -117,6 +118,7 @@ async fn start_fresh(home: &Home, options: &Options) -> anyhow::Result<Option<Ru
     reserved.launch(vault, options.name.clone(), None).await.map(Some)
 }
 
+/// Starts the node again after an upgrade, with the key that the old process handed over.
 async fn resume(home: &Home, options: &Options, handover: Handover) -> anyhow::Result<RunningNode> {
     let reserved = options.listen.reserve(home, handover.page_port).await?;
     reserved.launch(Vault::open_with(home, handover.key.clone())?, None, Some(handover)).await

@@ -1,4 +1,5 @@
-//! `team`. It has an agent's authority, so a change to a team only raises a card.
+//! `team`: lists teams and proposes changes to them. The command has only an agent's authority, so
+//! a change only raises a card.
 
 use clap::Subcommand;
 use drawbridge_api::commands::{CreateTeam, RemoveMember};

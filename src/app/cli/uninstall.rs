@@ -40,7 +40,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<ExitCode> {
     }
     let shown = home.path().display();
     if options.delete_data {
-        drop(vault::lock_stopped(home)?);
+        drop(vault::lock_stopped_home(home)?);
         home.delete().with_context(|| format!("Not all of {shown} could be deleted"))?;
         say!("Deleted your data from {shown}. Ask your teammates to unpair this computer.");
     } else if home.path().exists() {

@@ -34,12 +34,12 @@ pub struct RestoreOptions {
 pub fn backup(home: &Home, options: BackupOptions) -> anyhow::Result<()> {
     protect_memory()?;
     ensure_set_up(home)?;
-    let usual = format!("drawbridge-{}.backup", &Timestamp::now().to_string()[..10]);
+    let default_name = format!("drawbridge-{}.backup", &Timestamp::now().to_string()[..10]);
     let typed = options.file.unwrap_or(".".into());
     let path = std::path::absolute(typed_path::read(&typed)?)?;
     let is_folder =
         typed_path::unquoted(&typed.to_string_lossy()).ends_with(std::path::is_separator);
-    let path = if is_folder || path.is_dir() { path.join(usual) } else { path };
+    let path = if is_folder || path.is_dir() { path.join(default_name) } else { path };
     let shown = path.display();
     ensure!(!path.exists(), "{shown} already exists. Name another file, or delete that one.");
     let cannot_write = || format!("Cannot write {shown}");
@@ -59,7 +59,7 @@ pub fn backup(home: &Home, options: BackupOptions) -> anyhow::Result<()> {
 pub fn restore(home: &Home, options: RestoreOptions) -> anyhow::Result<()> {
     protect_memory()?;
     let backup = Backup::open(&typed_path::read(&options.file)?)?;
-    let _lock = lock_stopped(home)?;
+    let _lock = lock_stopped_home(home)?;
     ensure!(
         !home.vault().try_exists()?,
         "{} already contains a vault, so nothing was changed. Move that folder away, or name \
@@ -91,7 +91,7 @@ pub fn restore(home: &Home, options: RestoreOptions) -> anyhow::Result<()> {
 pub fn rotate_identity(home: &Home, source: passphrase::PassphraseSource) -> anyhow::Result<()> {
     protect_memory()?;
     ensure_set_up(home)?;
-    let _lock = lock_stopped(home)?;
+    let _lock = lock_stopped_home(home)?;
     let exchange = open_exchange(source.open_vault(home)?, home)?;
     let (name, key) = (exchange.state().own_name().clone(), account::data_key(exchange.state()));
     let peers = account::rotate_identity(exchange)?;
@@ -111,7 +111,8 @@ pub fn rotate_identity(home: &Home, source: passphrase::PassphraseSource) -> any
     Ok(())
 }
 
-pub fn lock_stopped(home: &Home) -> anyhow::Result<HomeLock> {
+/// Takes the data folder's lock, and fails if the node is running.
+pub fn lock_stopped_home(home: &Home) -> anyhow::Result<HomeLock> {
     home.lock()?.context(
         "Drawbridge is running. Stop it first, with Ctrl-C in its window or `drawbridge service \
          remove`.",
@@ -127,7 +128,7 @@ pub fn ensure_set_up(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Uses the person's own limits. With the defaults, opening it could shorten History.
+/// Opens the exchange with the person's own limits, since the defaults could shorten History.
 fn open_exchange(vault: Vault, home: &Home) -> anyhow::Result<Exchange> {
     let setup =
         Setup { limits: home.settings()?.limits, ..Setup::unserved(home.clone(), login_name()) };

@@ -25,7 +25,7 @@ use super::{Envelope, MAX_LINE_BYTES, Reply};
 
 pub struct Client {
     socket: Socket,
-    /// The connection stays open for as long as the session lasts.
+    /// The session's id, and the connection that stays open for as long as the session lasts.
     session: Mutex<Option<(SessionId, Lines)>>,
 }
 

@@ -16,14 +16,15 @@ use drawbridge_model::ProblemReport;
 pub use run_server::serve_run;
 use serde::{Deserialize, Serialize};
 pub use server::{bind, serve, serve_locked};
-pub use waiting::{Patience, state_of};
+pub use waiting::{WaitLimits, state_of};
 
 /// The limit for a line in either direction. It has room for the longest text, escaped.
 const MAX_LINE_BYTES: usize = drawbridge_model::limits::MAX_FRAME_BYTES;
 
+/// One call, as it is sent on the socket.
 #[derive(Serialize, Deserialize)]
 struct Envelope<Arguments> {
-    /// The MCP connection that holds the lease on what this call reads.
+    /// The caller's session, which gets the lease on any inbox item that this call reads.
     session: Option<SessionId>,
     call: String,
     arguments: Option<Arguments>,

@@ -10,7 +10,7 @@ use super::server::answer_one_call;
 use super::socket::listen;
 use crate::node::RunAgent;
 
-/// This keeps a run from using up the node's memory or its open files.
+/// The limit on concurrent calls, which keeps a run from using up the node's memory or open files.
 const CALLS_AT_ONCE: usize = 8;
 
 pub fn serve_run(socket: &Path, agent: RunAgent) -> anyhow::Result<BoxFuture<'static, ()>> {

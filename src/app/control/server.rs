@@ -19,7 +19,8 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use super::{Envelope, MAX_LINE_BYTES, Reply, socket};
 use crate::node::{Agent, EncodedResult, IncomingCall, Session};
 
-/// The caller holds the data folder's lock, so a socket that is already there is left from a crash.
+/// Listens on the control socket, replacing any that is there. The caller holds the data folder's
+/// lock, so an existing socket can only be left from a crash.
 pub fn bind(home: &Home) -> anyhow::Result<Listener> {
     socket::listen(&home.control_socket())
 }

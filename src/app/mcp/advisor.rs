@@ -169,7 +169,8 @@ fn with_entries(mut answer: Value, titles: &[String]) -> Value {
     answer
 }
 
-/// The hook holds a write that could not be checked, so the agent must not go on with it either.
+/// The verdict to give the agent. An unfinished review counts as a block, because the hook would
+/// hold that write.
 fn verdict_of(review: &Review) -> GateVerdict {
     if review.is_unfinished() { GateVerdict::Block } else { review.verdict }
 }

@@ -28,8 +28,8 @@ const MAX_REMEMBERED_REQUESTS: usize = 200;
 
 pub struct Conversation {
     pub node: Client,
-    /// The first request sets this. An inner `None` stands for a client that Drawbridge does not
-    /// know.
+    /// The client that started this server, as the first MCP request names it. An inner `None`
+    /// stands for a client that Drawbridge does not know.
     agent_client: OnceLock<Option<&'static AgentClient>>,
     description: Mutex<Description>,
 }
@@ -50,7 +50,7 @@ impl Conversation {
         *self.agent_client.get()?
     }
 
-    /// Learns what a request says about the client and the conversation.
+    /// Records what an MCP request says about the client and the conversation.
     pub async fn observe(self: &Arc<Self>, context: &RequestContext<RoleServer>) {
         if self.node.is_in_run() {
             return;
@@ -148,7 +148,8 @@ fn parent_process() -> Option<u32> {
     return None;
 }
 
-/// If this fails, the news is still mentioned at the next prompt.
+/// Runs the client's command that starts a turn with `message`. If this fails, the agent still gets
+/// the nudge at the next prompt.
 async fn start_turn(program: &Path, arguments: TurnArguments, conversation: &str, message: &str) {
     let mut command = Command::new(program);
     // Standard input and output carry the MCP connection.

@@ -25,7 +25,7 @@ pub use self::code_gate::serve as serve_gate;
 use self::conversation::Conversation;
 pub use self::conversation::describe as describe_conversation;
 pub use self::workspace::{Options as WorkspaceOptions, serve as serve_workspace};
-use crate::control::{Client, Patience, state_of};
+use crate::control::{Client, WaitLimits, state_of};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -57,8 +57,8 @@ impl Server {
         let total = Duration::from_secs_f64(asked.clamp(0.0, longest.as_secs_f64()));
         let node = &self.conversation.node;
         let mut result = if total > MAX_WAIT {
-            let patience = Patience { total, interval: MAX_WAIT };
-            node.call_and_wait(tool.name, arguments, patience, is_news_for_person).await?
+            let wait_limits = WaitLimits { total, interval: MAX_WAIT };
+            node.call_and_wait(tool.name, arguments, wait_limits, is_news_for_person).await?
         } else {
             node.call_tool(tool.name, &arguments).await?
         };
@@ -100,7 +100,8 @@ fn resolve_paths(tool: &ToolSpec, arguments: &mut Value) {
     }
 }
 
-/// A long wait ends when the person must approve, or the peer turns out to be offline.
+/// Whether a long wait should end early, because the person must now approve or the peer has turned
+/// out to be offline.
 fn is_news_for_person(result: &Value, has_changed: bool) -> bool {
     has_changed
         && matches!(state_of(result), Some(RequestState::WaitingForYou | RequestState::Queued))

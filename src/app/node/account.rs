@@ -1,4 +1,4 @@
-//! Touches and enrolments that the node has a part in: passkeys, recovery and the passphrase.
+//! The node's part in touches, passkey enrolment, recovery and changing the passphrase.
 
 use drawbridge_api::page::{CeremonyReply, FinishCeremony, SignInToken};
 use drawbridge_checkpoint::Action;
@@ -15,8 +15,8 @@ use super::Node;
 use super::blocking::blocking;
 
 impl Node {
-    /// The work runs in its own tokio task, so that closing the page does not cut short what the
-    /// touch started.
+    /// Verifies a touch and carries out its action. The work runs in its own tokio task, so that
+    /// closing the page does not cut it short.
     pub async fn finish_touch(
         &self,
         token: SignInToken,
@@ -60,7 +60,8 @@ impl Node {
         })
     }
 
-    /// A sign-in is not enough, since its token lies in the browser's files.
+    /// Starts enrolling a passkey with the recovery code. The passphrase is needed again, because a
+    /// sign-in's token can be read from the browser's files.
     pub async fn start_recovery(
         &self,
         passphrase: Passphrase,

@@ -27,11 +27,11 @@ use super::run_guard::RunGuard;
 use super::woken_gate::WokenGate;
 use super::{Node, RunAgent, patch_review, task_tests};
 
-/// How often the page hears what a run has printed.
+/// How often a run's output is passed on to the page.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 const INTERNAL_FAILURE: &str = "Drawbridge itself failed. Please report this.";
 
-/// A conversation's folder, `runs/ID/`. Its path contains no symbolic links.
+/// The folder of a woken agent's conversation, `runs/ID/`. Its path contains no symbolic links.
 #[derive(Clone)]
 pub(super) struct ConversationFolder {
     pub home: Home,
@@ -39,26 +39,26 @@ pub(super) struct ConversationFolder {
 }
 
 impl ConversationFolder {
-    /// A node that was killed could not clean up after its runs.
-    pub fn tidy_all(home: &Home) {
+    /// Cleans up what runs left behind if the node was killed.
+    pub fn clean_up_all(home: &Home) {
         home.remove_run_sockets();
         task_tests::remove_trial(home);
         for entry in std::fs::read_dir(home.runs()).into_iter().flatten().flatten() {
             let conversation = Self { home: home.clone(), folder: entry.path() };
-            runner::clean_up_after_crash(&conversation.state());
-            if let Err(error) = worktree::recover(&conversation.store()) {
+            runner::clean_up_after_crash(&conversation.agent_state());
+            if let Err(error) = worktree::recover(&conversation.task_folder()) {
                 tracing::warn!("{error:#}");
             }
         }
     }
 
-    /// The client's own files.
-    fn state(&self) -> PathBuf {
+    /// The folder for the agent client's own files.
+    fn agent_state(&self) -> PathBuf {
         self.folder.join("agent")
     }
 
-    /// A task's copy and patch.
-    fn store(&self) -> PathBuf {
+    /// The folder for a task's copy and patch.
+    fn task_folder(&self) -> PathBuf {
         self.folder.join("task")
     }
 
@@ -68,7 +68,12 @@ impl ConversationFolder {
     }
 
     pub fn worktree(&self, folder: &str, own_copy: bool) -> Worktree {
-        Worktree { folder: folder.into(), own_copy, store: self.store(), ..Worktree::default() }
+        Worktree {
+            folder: folder.into(),
+            own_copy,
+            store: self.task_folder(),
+            ..Worktree::default()
+        }
     }
 
     pub fn worktree_at(&self, location: &TaskLocation) -> Worktree {
@@ -111,10 +116,10 @@ impl ConversationFolder {
         Ok((checkout, instructions))
     }
 
-    /// Frees what can be made again. Nothing is lost if this fails.
+    /// Deletes the files of a finished task that can be recreated. Nothing is lost if this fails.
     async fn shrink(self, location: TaskLocation) {
         let shrunk = on_disk(move || {
-            runner::remove_command_files(&self.state())?;
+            runner::remove_command_files(&self.agent_state())?;
             worktree::remove(&self.test_state())?;
             self.worktree_at(&location).shrink()
         });
@@ -142,7 +147,7 @@ pub(super) fn scope_in(checkout: Checkout, home: &Home) -> RunScope {
     RunScope { work_folder, copy, data_folder: home.path().to_owned(), ..RunScope::default() }
 }
 
-/// This blocks the thread.
+/// Gives a scope the access that the run's permissions allow. This blocks the thread.
 pub(super) fn with_permissions(scope: RunScope, permissions: &RunPermissions) -> RunScope {
     let shared = permissions.shared_folders.0.iter().map(|folder| &folder.path);
     RunScope {
@@ -162,8 +167,8 @@ impl Node {
         ConversationFolder { folder: home.conversation(id), home }
     }
 
-    /// Even after a panic the exchange must be told that the job has ended, or the request would
-    /// never end.
+    /// Runs a job and reports its result to the exchange. It reports even after a panic, or the
+    /// request would never end.
     pub(super) async fn run_agent_job(
         self,
         id: RunId,
@@ -220,6 +225,8 @@ impl Node {
         self.on_engine(move |engine| engine.finish_agent_job(id, result)).await.ok();
     }
 
+    /// Collects a task's changes, reviews its patch with the code gate, and runs the project's
+    /// tests.
     async fn inspect(
         &self,
         Inspection { task, location, tests }: Inspection,
@@ -254,6 +261,7 @@ impl Node {
         Ok(changes)
     }
 
+    /// Runs the agent once in the sandbox, and returns its last message.
     async fn wake(
         &self,
         id: RunId,
@@ -262,7 +270,7 @@ impl Node {
         transcript: &watch::Sender<Transcript>,
         stop: CancellationToken,
     ) -> Result<String, RunFailure> {
-        let state = conversation.state();
+        let state = conversation.agent_state();
         let (scope, instructions, reachable) = blocking({
             let conversation = conversation.clone();
             let permissions = permissions.clone();
@@ -362,6 +370,7 @@ async fn catch_panic<T>(job: impl Future<Output = T>) -> Option<T> {
     AssertUnwindSafe(job).catch_unwind().await.ok()
 }
 
+/// Runs blocking work on another thread, and turns an error or a panic into a message.
 async fn on_disk<T: Send + 'static>(
     job: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
 ) -> Result<T, String> {

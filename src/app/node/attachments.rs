@@ -15,8 +15,8 @@ use super::Node;
 use super::blocking::{blocking, joined};
 
 impl Node {
-    /// Runs `send` with the details that an agent typed, once the attachments have been read. `earlier`
-    /// is a request that decides the peer, besides the one that is followed up.
+    /// Reads the attachments, and then runs `send` with the details that the agent gave. `earlier`
+    /// is the task that a question is about. Like a followed-up request, it determines the peer.
     pub(super) async fn send_with_details(
         &self,
         kind: Kind,
@@ -120,7 +120,8 @@ impl Node {
         }
     }
 
-    /// The call may have failed, or repeated an earlier one that has attachments of its own.
+    /// Deletes the workspaces of the attachments that no open request uses. The call may have
+    /// failed, or repeated an earlier one that has attachments of its own.
     async fn discard_unused(&self, mut ids: Vec<RequestId>) {
         let unused = self.read(move |state| {
             ids.retain(|&id| !state.is_open(id));

@@ -6,7 +6,7 @@ pub(crate) async fn blocking<T: Send + 'static>(job: impl FnOnce() -> T + Send +
     joined(spawn_blocking(job)).await
 }
 
-/// The task's result. If the task panicked, so does this.
+/// Waits for a tokio task's result. If the task panicked, so does this.
 pub(super) async fn joined<T>(job: JoinHandle<T>) -> T {
     match job.await.map_err(JoinError::try_into_panic) {
         Ok(result) => result,

@@ -32,6 +32,7 @@ impl Node {
         timeout(GREETING_TIME, receiver).await?.map_err(|_| PipeError::TimedOut)
     }
 
+    /// Dials a peer that asked for a call back, and serves the files that it then requests.
     pub(super) async fn call_back(
         self,
         peer: PublicKey,

@@ -9,6 +9,7 @@ use super::transfer_dialer::TransferError;
 
 pub struct DiskWriter<Item, Writer> {
     queue: mpsc::Sender<Item>,
+    /// Items that have been written, returned so that their memory can be reused.
     used: mpsc::Receiver<Item>,
     thread: JoinHandle<Result<Writer, TransferFault>>,
 }
@@ -35,7 +36,7 @@ impl<Item: Default + Send + 'static, Writer: Send + 'static> DiskWriter<Item, Wr
         self.used.try_recv().unwrap_or_default()
     }
 
-    /// Fails if the writer has failed. [`Self::close`] then says why.
+    /// Queues an item. This fails if the writer has failed, and [`Self::close`] then says why.
     pub async fn send(&self, item: Item) -> Result<(), TransferError> {
         self.queue.send(item).await.map_err(|_| TransferError::Stopped)
     }

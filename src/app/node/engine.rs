@@ -22,6 +22,7 @@ pub type EngineTask = Box<dyn FnOnce(&mut Engine) + Send>;
 pub type Dials = UnboundedReceiver<(PipeEffects, Dial)>;
 pub type BackgroundJobs = UnboundedReceiver<BackgroundJob>;
 
+/// The channels through which the rest of the node talks to the engine.
 pub struct Handles {
     pub engine_tasks: mpsc::Sender<EngineTask>,
     pub version: watch::Receiver<u64>,
@@ -36,6 +37,8 @@ pub enum BackgroundJob {
     AgentJob { id: RunId, conversation: RequestId, job: AgentJob, stop: CancellationToken },
 }
 
+/// Owns the exchange, and passes its effects and jobs to the tokio tasks that carry them out. It is
+/// unrelated to the code gate's engines.
 pub struct Engine {
     pub exchange: Exchange,
     pipes: HashMap<PipeId, (UnboundedSender<Effect>, DropGuard)>,
@@ -49,7 +52,8 @@ pub struct Engine {
     version: watch::Sender<u64>,
 }
 
-/// The effects for one pipe. The exchange's window on each link keeps their queue short.
+/// The effects that the exchange wants carried out on one pipe. The queue stays short, because the
+/// exchange limits the messages in flight on each link.
 pub struct PipeEffects {
     pub pipe: PipeId,
     pub effects: UnboundedReceiver<Effect>,
@@ -113,7 +117,8 @@ impl Engine {
         self.exchange.handle_closed(pipe);
     }
 
-    /// Also gives the signal to stop serving.
+    /// Starts a job that serves a transfer's files, if they are cleared for `peer`. The token is
+    /// cancelled when the job must stop.
     pub fn begin_serving(
         &mut self,
         peer: PublicKey,
@@ -143,7 +148,8 @@ impl Engine {
         let (mut now, mut next_tick) = (Timestamp::now(), Instant::now() + TICK);
         let (mut last_event, mut is_idle) = (Instant::now(), false);
         while self.running {
-            // Starting a run changes its request, which gives the peer news.
+            // Agent jobs come first, because starting a run changes its request, and the peer is
+            // told of that in an effect.
             self.exchange
                 .poll_agent_jobs()
                 .into_iter()
@@ -215,7 +221,8 @@ impl Engine {
         }
     }
 
-    /// A send fails only when the pipe's task has ended, and the task then reports that itself.
+    /// Passes an effect to its pipe's task. A failed send is ignored: it means that the task has
+    /// ended, which the task reports itself.
     pub fn dispatch(&mut self, effect: Effect) {
         match effect {
             Effect::Dial(pipe, dial) => {

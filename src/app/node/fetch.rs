@@ -37,7 +37,7 @@ struct Progress {
     written: u64,
     /// How many bytes of this pipe's data were needed for that content. Credit is counted in these
     /// bytes, since they are what a crash would make the sender repeat.
-    taken: u64,
+    pipe_bytes: u64,
 }
 
 /// How many records of 64 KiB may wait to be written to disk.
@@ -49,11 +49,13 @@ const LARGE_BYTES: u64 = 1024 * 1024;
 /// transfer.
 const WINDOWS_PER_TRANSFER: u64 = 84;
 const MIN_WINDOW: u64 = 256 * 1024;
-/// A path with a long round trip has this many bytes in flight, and more while a lost packet is
-/// sent again.
+/// The minimum window for a path with a long round trip. Such a path has this many bytes in flight,
+/// and more while a lost packet is sent again.
 const MIN_LONG_PATH_WINDOW: u64 = 4 * 1024 * 1024;
 const MAX_WINDOW: u64 = 16 * 1024 * 1024;
-/// If the earlier copy has been changed, the second attempt may still find a file that the first began.
+/// How many attempts a transfer gets if it reuses content from an earlier copy, which may have been
+/// changed. Only the first uses the copy, but the second may still find a damaged file that the
+/// first began.
 const ATTEMPTS_WITH_EARLIER_COPY: usize = 3;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
@@ -228,12 +230,12 @@ impl TransferDialer {
             if self.round_trip < LONG_PATH { MIN_WINDOW } else { MIN_LONG_PATH_WINDOW };
         let max_window = (total / WINDOWS_PER_TRANSFER).clamp(min_window, MAX_WINDOW);
         let (began, mut credit) = (Instant::now(), Credit::default());
-        let (mut last_moved, mut next_report) = (began, began);
+        let (mut last_progress, mut next_report) = (began, began);
         loop {
-            let (now, Progress { written, taken }) = (Instant::now(), *progress.borrow());
+            let (now, Progress { written, pipe_bytes }) = (Instant::now(), *progress.borrow());
             if std::mem::replace(&mut credit.written, written) != written {
-                last_moved = now;
-            } else if now - last_moved > TRANSFER_IDLE_TIME {
+                last_progress = now;
+            } else if now - last_progress > TRANSFER_IDLE_TIME {
                 return Err(interrupted(PipeError::TimedOut));
             }
             if now >= next_report {
@@ -241,17 +243,18 @@ impl TransferDialer {
                 self.node.record_progress(self.id, written, Some(transport));
             }
             // The window grows with what has arrived, so that a slow pipe is soon drained.
-            let window = max_window.min(MIN_WINDOW + taken);
+            let window = max_window.min(MIN_WINDOW + pipe_bytes);
             if !can_switch || self.chooser.transport() == transport {
-                credit.until = from + taken + window;
+                credit.until = from + pipe_bytes + window;
                 self.chooser.observe(written - from, now - began, total - written);
-            } else if from + taken >= credit.until {
+            } else if from + pipe_bytes >= credit.until {
                 return Ok(());
             }
             // A failure is ignored here. The reader can tell an interruption from a sender that has
             // sent everything and hung up.
             within(TRANSFER_IDLE_TIME, writer.send_credit(credit)).await.ok();
-            let progressed = progress.wait_for(|progress| progress.taken >= taken + window / 4);
+            let progressed =
+                progress.wait_for(|progress| progress.pipe_bytes >= pipe_bytes + window / 4);
             if let Ok(Err(_disk_failed)) = timeout(REPORT_EVERY, progressed).await {
                 return Err(TransferError::Stopped);
             }
@@ -280,12 +283,13 @@ impl Download {
         earlier: Option<Arc<EarlierCopy>>,
         stop: CancellationToken,
     ) -> Self {
-        let (report, progress) = watch::channel(Progress { written: assembly.written(), taken: 0 });
+        let (report, progress) =
+            watch::channel(Progress { written: assembly.written(), pipe_bytes: 0 });
         let decoder = ContentDecoder::new(assembly, earlier);
         let writer =
             DiskWriter::spawn(QUEUED_RECORDS, decoder, move |decoder, record: &Content| {
                 decoder.write(record.kind, record.bytes(), &mut |written| {
-                    // Only a change of `taken` is worth waking the reader for.
+                    // Only a change of `pipe_bytes` is worth waking the reader for.
                     report.send_if_modified(|progress| {
                         progress.written = written;
                         false
@@ -293,15 +297,16 @@ impl Download {
                     !stop.is_cancelled()
                 })?;
                 if record.kind.is_data() {
-                    report.send_modify(|progress| progress.taken += record.bytes().len() as u64);
+                    report
+                        .send_modify(|progress| progress.pipe_bytes += record.bytes().len() as u64);
                 }
                 Ok(())
             });
         Self { writer, progress }
     }
 
-    /// The writer refuses any excess bytes, so this keeps reading until the sender says that it is
-    /// done.
+    /// Passes the pipe's records to the disk writer until the sender says that it is done. The
+    /// writer refuses any excess bytes.
     async fn read_from(
         &mut self,
         reader: &mut PipeReader,
@@ -311,7 +316,7 @@ impl Download {
             let mut content = self.writer.spare();
             match within(*stall_timeout, reader.receive_content(&mut content)).await {
                 Ok(()) => {}
-                // The timeout grows, or a slow path or disk would never finish anything.
+                // Double the timeout, or a slow path or disk would never finish anything.
                 Err(error @ PipeError::TimedOut) => {
                     *stall_timeout = TRANSFER_IDLE_TIME.min(2 * *stall_timeout);
                     return Err(interrupted(error));
@@ -345,8 +350,8 @@ async fn read_manifest(
     }
 }
 
-/// Only the sender can produce data that decrypts, so an error in such data is the sender's fault
-/// and not the network's.
+/// Treats malformed data as a damaged transfer, and any other error as an interruption. Only the
+/// sender can produce data that decrypts, so the network cannot be the cause of the former.
 fn classify(error: PipeError) -> TransferError {
     match error {
         PipeError::Malformed | PipeError::Oversized(_) => TransferFault::Damaged.into(),

@@ -12,13 +12,13 @@ use super::sign_in::OpenSessions;
 /// This has room for the key and every session, and is less than a pipe can hold with no reader.
 const MAX_HANDOVER_BYTES: usize = 4096;
 
-/// One version reads what another wrote, so fields may only be added.
+/// One version of Drawbridge reads what another wrote, so fields may only be added.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Handover {
     pub key: DataKey,
     pub sessions: OpenSessions,
     pub page_port: u16,
-    /// Set if the new version did not start, and this is the way back to the old one.
+    /// Why the new version did not start. It is set only in the handover back to the old version.
     pub failure: Option<String>,
 }
 
@@ -41,7 +41,8 @@ impl Handover {
     }
 }
 
-/// Another process of this user could open a plain pipe through /proc, but not a socket pair.
+/// A channel to a child's standard input. It is a socket pair, because another process of this user
+/// could open a plain pipe through /proc.
 #[cfg(unix)]
 fn channel() -> io::Result<(Stdio, impl Write)> {
     let (reader, writer) = std::os::unix::net::UnixStream::pair()?;

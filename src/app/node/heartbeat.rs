@@ -14,9 +14,11 @@ pub struct Heartbeat {
     /// Ticks since an answer was first wanted, while none has come.
     ticks_unanswered: Option<u32>,
     next_beat: Instant,
+    /// Whether the next tick must send a beat, as after a ping from the peer.
     owes_beat: bool,
 }
 
+/// What the link's reading side is doing.
 #[derive(PartialEq, Eq)]
 enum Reader {
     Waiting,
@@ -31,7 +33,8 @@ pub struct LinkDead;
 pub const TICK: Duration = Duration::from_secs(1);
 const BEAT_EVERY: Duration = Duration::from_secs(10);
 /// After this much silence, the peer's beat is overdue.
-const SILENCE: Duration = Duration::from_secs(11);
+const MAX_SILENCE: Duration = Duration::from_secs(11);
+/// The link is dead after more than this many ticks without an answer.
 const GRACE_TICKS: u32 = 5;
 
 impl Heartbeat {
@@ -64,7 +67,7 @@ impl Heartbeat {
         (self.reader, self.last_heard) = (Reader::Waiting, now);
     }
 
-    /// Call this when the node needs to know within seconds whether the path works.
+    /// Pings the peer from the next tick on, to learn within seconds whether the path works.
     pub fn expect_answer(&mut self) {
         self.ticks_unanswered.get_or_insert(0);
     }
@@ -73,16 +76,16 @@ impl Heartbeat {
     pub fn quiet_until(&self) -> Option<Instant> {
         let is_quiet =
             self.reader == Reader::Waiting && self.ticks_unanswered.is_none() && !self.owes_beat;
-        is_quiet.then(|| self.next_beat.min(self.last_heard + SILENCE))
+        is_quiet.then(|| self.next_beat.min(self.last_heard + MAX_SILENCE))
     }
 
-    /// Returns the signal to send, if any.
+    /// Advances by one tick, and returns the signal to send, if any.
     pub fn tick(&mut self, now: Instant) -> Result<Option<LinkSignal>, LinkDead> {
         // A ping may be stuck behind what is being read or handled, so a beat is sent just in case.
         self.owes_beat |= self.reader != Reader::Waiting && self.has_heard_since_tick;
         if self.reader != Reader::Handling {
             self.has_heard_since_tick = false;
-            if now >= self.last_heard + SILENCE {
+            if now >= self.last_heard + MAX_SILENCE {
                 // The beat is already one second late, which counts as the first tick.
                 self.ticks_unanswered.get_or_insert(1);
             }
@@ -95,8 +98,8 @@ impl Heartbeat {
             _ => return Ok(None),
         };
         // After answering the peer's beat, wait a second longer so that the peer is first again.
-        let follows = now < self.last_heard + TICK;
-        self.next_beat = now + if follows { SILENCE } else { BEAT_EVERY };
+        let follows_peer = now < self.last_heard + TICK;
+        self.next_beat = now + if follows_peer { MAX_SILENCE } else { BEAT_EVERY };
         self.owes_beat = false;
         Ok(Some(signal))
     }

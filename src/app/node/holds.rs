@@ -16,7 +16,8 @@ pub(super) struct DropEvent<'a>(&'a Node, Option<Event>);
 type Event = Box<dyn FnOnce(&mut Exchange) + Send + Sync>;
 
 impl Node {
-    /// `request` is what the agent was woken for. Dropping the future withdraws the card.
+    /// Raises a card for the action, and waits for the decision. `request` is what the agent was
+    /// woken for, if it was. Dropping the future withdraws the card.
     pub(super) async fn hold(
         &self,
         held: HeldAction,

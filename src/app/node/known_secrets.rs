@@ -33,7 +33,7 @@ impl Node {
 
     /// Repeats the slow, full search for secret files in the background, so that an agent's call
     /// seldom has to wait for it.
-    pub(super) async fn keep_secrets_known(self) {
+    pub(super) async fn keep_refreshing_secrets(self) {
         let mut changes = self.0.version.clone();
         loop {
             changes.mark_unchanged();

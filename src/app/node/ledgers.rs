@@ -14,22 +14,25 @@ use super::blocking::blocking;
 const CONVERSATIONS_PER_PAGE: usize = 30;
 const ENTRIES_PER_PAGE: usize = 200;
 
-enum Listed {
+enum ListedConversation {
     Woken(Conversation),
     /// The ledger's file is read only if the conversation is on the page that was asked for.
     Own(LedgerId),
 }
 
 impl Node {
-    /// Newest first.
+    /// One page of the conversations that have a ledger, newest first.
     pub async fn conversations(&self, offset: usize) -> Result<ConversationsReply, Problem> {
         let woken = self.read(ledger::all_conversations).await?;
         let own_ledger = GuardFolder::of(&self.0.home).ledger();
         let merge = move || {
-            let woken = woken
+            let woken = woken.into_iter().map(|conversation| {
+                (conversation.updated, ListedConversation::Woken(conversation))
+            });
+            let own = own_ledger
+                .ids()
                 .into_iter()
-                .map(|conversation| (conversation.updated, Listed::Woken(conversation)));
-            let own = own_ledger.ids().into_iter().map(|(updated, id)| (updated, Listed::Own(id)));
+                .map(|(updated, id)| (updated, ListedConversation::Own(id)));
             let mut all: Vec<_> = woken.chain(own).collect();
             all.sort_by_key(|(updated, _)| Reverse(*updated));
             let end = offset.saturating_add(CONVERSATIONS_PER_PAGE);
@@ -37,8 +40,8 @@ impl Node {
             let items =
                 all.into_iter().take(end).skip(offset).filter_map(
                     |(updated, listed)| match listed {
-                        Listed::Woken(conversation) => Some(conversation),
-                        Listed::Own(id) => own_ledger.conversation(id, updated),
+                        ListedConversation::Woken(conversation) => Some(conversation),
+                        ListedConversation::Own(id) => own_ledger.conversation(id, updated),
                     },
                 );
             ConversationsReply { items: items.collect(), next_offset }
@@ -46,7 +49,7 @@ impl Node {
         Ok(blocking(merge).await)
     }
 
-    /// Newest first.
+    /// One page of a conversation's ledger, newest entry first.
     pub async fn ledger(&self, id: String, offset: usize) -> Result<LedgerReply, Problem> {
         let limit = ENTRIES_PER_PAGE + 1;
         // A line that cannot be read is `None`, and still counts towards the offset.

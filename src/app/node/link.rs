@@ -35,7 +35,8 @@ const LINGER: Duration = Duration::from_secs(1);
 const CALL_BACKS_AT_ONCE: usize = 8;
 
 impl Node {
-    /// Reads and writes side by side, or two nodes that both write at length would wait forever.
+    /// Runs a link until it closes or dies. It reads and writes concurrently, or two nodes that
+    /// both write at length would wait for each other forever.
     pub(super) async fn serve_link(
         &self,
         id: PipeId,

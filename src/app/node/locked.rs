@@ -22,6 +22,7 @@ pub struct UnlockHandle {
     guesses: mpsc::Sender<(Guess, TokenReply)>,
 }
 
+/// A locked node. It tries what the page submits until something opens the vault.
 pub struct Lock {
     home: Home,
     /// The page's addresses, one of which a passkey must have signed for.
@@ -31,13 +32,15 @@ pub struct Lock {
     guesses: mpsc::Receiver<(Guess, TokenReply)>,
 }
 
-/// The person who has opened the vault, and who waits to be signed in.
+/// The page's request that opened the vault. It is answered once the node has started, or failed
+/// to.
 pub struct Unlocker {
     reply: TokenReply,
     passkey: Option<SignInAnswer>,
     wrong_passphrases: usize,
 }
 
+/// One attempt to open the vault.
 enum Guess {
     Passphrase(Passphrase),
     Passkey(Box<SignInAnswer>, PasskeySecret),
@@ -53,7 +56,8 @@ impl Lock {
         (Self { home, origins, attempts, wrong_passphrases: 0, guesses }, handle)
     }
 
-    /// Takes guesses one at a time, under the same limit as signing in.
+    /// Waits until a guess opens the vault. Guesses are tried one at a time, under the same limit
+    /// as signing in.
     pub async fn opened(mut self) -> Result<(Vault, Unlocker), Problem> {
         while let Some((guess, reply)) = self.guesses.recv().await {
             let (opened, passkey) = match guess {

@@ -79,7 +79,9 @@ struct Shared {
     /// The data folder, with symbolic links in its path resolved.
     real_home: Home,
     serve_run: ServeRun,
+    /// The approval page's own address.
     page: Url,
+    /// The page's address through a forwarded port, from `--page-origin`.
     tunnel: Option<Url>,
     sign_in: sign_in::SignIn,
     updates: updates::Updates,
@@ -99,7 +101,7 @@ impl Node {
         let (identity, page, home) =
             (Arc::new(vault.identity()), setup.page.clone(), setup.home.clone());
         let real_home = home.resolved()?;
-        agent_jobs::ConversationFolder::tidy_all(&real_home);
+        agent_jobs::ConversationFolder::clean_up_all(&real_home);
         if home.guard().exists()
             && let Err(error) = drawbridge_guard::GuardFolder::of(&home).encrypt_plaintext_copies()
         {
@@ -140,13 +142,13 @@ impl Node {
         }));
         tokio::spawn(node.clone().run_pipes(dials, incoming));
         tokio::spawn(node.clone().run_background_jobs(background_jobs));
-        tokio::spawn(node.clone().keep_secrets_known());
+        tokio::spawn(node.clone().keep_refreshing_secrets());
         tokio::spawn(node.clone().report_conditions());
         tokio::spawn(node.clone().keep_checking_for_updates());
         Ok(node)
     }
 
-    /// `None` while the node hides behind a relay.
+    /// The port on which the node accepts links. `None` while it hides behind a relay.
     pub fn link_port(&self) -> Option<u16> {
         self.0.network.port()
     }
@@ -179,7 +181,8 @@ impl Node {
         self.run(|exchange| look(exchange.state())).await
     }
 
-    /// This shows text that has not been cleared, so it is only for the signed-in page.
+    /// Reads the person's view of the state. It includes text that has not been cleared, so it is
+    /// only for the signed-in page.
     pub async fn read_as_person<T: Send + 'static>(
         &self,
         look: impl FnOnce(PersonView) -> Result<T, Problem> + Send + 'static,
@@ -203,7 +206,8 @@ impl Node {
         }
     }
 
-    /// The current version, as soon as it is not `seen` or `wait` is over.
+    /// Waits until the state's version differs from `seen` or `wait` is over, and returns the
+    /// version.
     pub async fn version_after(&self, seen: Option<u64>, wait: Duration) -> u64 {
         let mut version = self.0.version.clone();
         tokio::time::timeout(wait, version.wait_for(|&now| Some(now) != seen)).await.ok();
@@ -255,6 +259,7 @@ impl Node {
         let _ = tokio::join!(tokio::time::timeout(SHUTDOWN_TIME, tasks.wait()), self.stopped());
     }
 
+    /// Passes each change in the network's conditions to the exchange.
     async fn report_conditions(self) {
         let mut conditions = self.0.network.conditions();
         conditions.mark_changed();
@@ -266,10 +271,12 @@ impl Node {
         }
     }
 
+    /// Queues a job for the exchange's thread, and does not wait for it.
     fn send_to_engine(&self, job: impl FnOnce(&mut Engine) + Send + 'static) {
         self.0.engine_tasks.send(Box::new(job)).ok();
     }
 
+    /// Runs a job on the exchange's thread, and returns its result.
     async fn on_engine<T: Send + 'static>(
         &self,
         job: impl FnOnce(&mut Engine) -> T + Send + 'static,

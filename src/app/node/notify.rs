@@ -17,9 +17,10 @@ use super::Node;
 
 /// Items that arrive within this time of the first one share one notification.
 const GROUPING_TIME: Duration = Duration::from_secs(3);
-/// This interval keeps a busy node from checking again for every message.
+/// The shortest time between checks. It keeps a busy node from checking again for every message.
 const MIN_INTERVAL: Duration = Duration::from_millis(200);
-/// The longest time between checks. It is needed because a lease can expire with no other change.
+/// The longest time between checks. It is needed because a session's lease on an inbox item can
+/// expire with no other change.
 const MAX_INTERVAL: Duration = Duration::from_secs(30);
 /// A relay that cannot be reached for less than this is taken for a change of network.
 const RELAY_OUTAGE_TIME: Duration = Duration::from_secs(30);
@@ -29,11 +30,12 @@ const TEST_TIME: Duration = Duration::from_secs(5);
 /// Where Homebrew installs terminal-notifier.
 const TERMINAL_NOTIFIER: [&str; 2] =
     ["/opt/homebrew/bin/terminal-notifier", "/usr/local/bin/terminal-notifier"];
-/// The texts are arguments, so that neither can be read as part of the script.
+/// The AppleScript that shows a notification. The title and the body are passed as arguments, so
+/// that neither can be read as part of the script.
 const NOTIFICATION_SCRIPT: &str =
     "on run texts\ndisplay notification (item 2 of texts) with title (item 1 of texts)\nend run";
 
-/// Each notification that can still be clicked takes a thread.
+/// Limits the notifications that can still be clicked, because each takes a thread.
 static CLICKABLE_SLOTS: Semaphore = Semaphore::const_new(64);
 
 impl Node {
@@ -55,7 +57,7 @@ impl Node {
                 waiting = fetch().await?;
                 let new_items = new_items(&waiting, &notified);
                 if let Some(first) = new_items.first() {
-                    let (title, body) = wording(&new_items);
+                    let (title, body) = title_and_body(&new_items);
                     show(title, body, self.page_at(&format!("inbox/{}", first.id)));
                 }
             }
@@ -132,8 +134,8 @@ impl Node {
     }
 }
 
-/// A click opens `link`. This returns at once, since a desktop can be slow to answer or have no
-/// notifications at all.
+/// Shows a notification, a click on which opens `link`. This returns at once, since a desktop can
+/// be slow to answer or have no notifications at all.
 pub fn show(title: String, body: String, link: Url) {
     show_and_report(title, body, link, |outcome| {
         if let Err(cause) = outcome {
@@ -217,7 +219,7 @@ fn new_items<'a>(waiting: &'a [Attention], notified: &[Attention]) -> Vec<&'a At
     waiting.iter().filter(|item| !is_known(item)).collect()
 }
 
-fn wording(new_items: &[&Attention]) -> (String, String) {
+fn title_and_body(new_items: &[&Attention]) -> (String, String) {
     let title = match new_items.len() {
         1 => "Drawbridge is waiting for you".to_owned(),
         many => format!("Drawbridge has {many} things waiting for you"),

@@ -23,6 +23,8 @@ impl PasskeySignIn {
         Self { home, ceremonies: Arc::default() }
     }
 
+    /// Tells the sign-in screen whether the node is locked, and whether this browser can use a
+    /// passkey.
     pub async fn lock_state(&self, locked: bool, browser: SignInQuery) -> LockReply {
         let keys = self.unlock_keys().await.unwrap_or_default();
         let takes_passkey = keys.iter().any(|key| can_sign_in(key, locked, browser));
@@ -59,8 +61,8 @@ impl PasskeySignIn {
     }
 }
 
-/// A locked node needs the passkey's secret, which can be derived only in the browser where the
-/// passkey's key slot was made.
+/// Whether this browser can sign in with the passkey. A locked node needs the passkey's secret,
+/// which can be derived only in the browser where the passkey's key slot was made.
 fn can_sign_in(key: &UnlockKey, locked: bool, browser: SignInQuery) -> bool {
     !locked || browser.input_id == Some(key.input_id)
 }

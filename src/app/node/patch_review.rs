@@ -47,6 +47,7 @@ pub fn review(
     Ok(changes)
 }
 
+/// The review that was saved beside a patch.
 pub fn read(patch_file: &Path) -> Option<Review> {
     let saved = drawbridge_platform::read_regular(&review_file_of(patch_file), MAX_REVIEW_BYTES);
     serde_json::from_slice(&saved.ok()?).ok()

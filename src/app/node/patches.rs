@@ -13,8 +13,8 @@ use super::blocking::blocking;
 use super::woken_gate::WokenGate;
 use super::{Node, patch_review};
 
-/// These methods take either id. A task's id names the patch in its receipt, and a patch's own id
-/// names the patch on its card.
+/// `read_patch` and `send_patch` take a task's id, which names the patch in its receipt, or a
+/// patch's own id, which names the patch on its card.
 impl Node {
     pub async fn read_patch(&self, id: RequestId) -> Result<PatchReply, Problem> {
         let (file, TaskPatch { patch, .. }, _) = self.patch_file(id).await?;
@@ -25,7 +25,7 @@ impl Node {
         .await
     }
 
-    /// Only raises a card.
+    /// Offers the patch to the asker. This only raises a card.
     pub async fn send_patch(&self, id: RequestId) -> Result<(), Problem> {
         let (file, patch, asker) = self.patch_file(id).await?;
         let task = patch.task;
@@ -43,7 +43,8 @@ impl Node {
             .await
     }
 
-    /// Only replaces the patch's card with one for the larger patch.
+    /// Adds an ignored file to a waiting patch. This only replaces the patch's card with one for
+    /// the larger patch.
     pub async fn include_in_patch(&self, id: RequestId, ignored: String) -> Result<(), Problem> {
         let waiting =
             self.read(move |state| Ok((patch::waiting(state, id)?, WokenGate::of(state))));

@@ -170,7 +170,8 @@ impl Node {
         }
     }
 
-    /// However the pipe ends, the exchange hears of it and the node goes on.
+    /// Runs a pipe's work, and cuts it off if it is slow to close. However it ends, the exchange is
+    /// told and the node goes on.
     async fn supervise(
         &self,
         pipe: PipeId,
@@ -216,7 +217,7 @@ pub async fn receive_hello(connected: &mut ConnectedPipe) -> Result<Hello, PipeE
     timeout(GREETING_TIME, connected.link.pipe.reader.receive(MAX_GREETING_BYTES)).await?
 }
 
-/// The cause is logged in quotes, because QUIC lets a peer give its own reason for closing.
+/// Logs why a pipe ended. The cause is quoted, because QUIC lets a peer give its own reason.
 pub fn log_pipe_end(cause: anyhow::Error) {
     tracing::debug!("A pipe ended: {:?}", cause.to_string());
 }

@@ -38,8 +38,11 @@ pub struct RunGuard {
     judge: Judge,
     /// The folder that the person shared, even if the run works in a copy.
     project: PathBuf,
+    /// The results of the code gate's engines.
     cache: ResultCache,
+    /// The critic's verdicts.
     verdicts: ResultCache,
+    /// The earlier content of the files that unfinished calls are changing.
     pending: ResultCache,
     index: IndexStore,
     transcript: watch::Receiver<Transcript>,
@@ -51,6 +54,7 @@ type JudgingSlot = Arc<OwnedSemaphorePermit>;
 
 #[derive(Default)]
 struct RunRecord {
+    /// Whether the client has called the hook at all.
     has_hook: bool,
     proofs: VecDeque<Proof>,
     /// The calls that were let through, and whose end has not been reported.
@@ -142,12 +146,12 @@ impl RunGuard {
     /// the session. Clients can skip a hook silently, for example if a managed setting or a new
     /// version rejects it.
     pub(super) async fn detect_missing_hook(&self) -> RunFailure {
-        let has_spoken = |transcript: &Transcript| {
+        let has_model_output = |transcript: &Transcript| {
             let mut kinds = transcript.lines().map(|line| line.kind);
             kinds.any(|kind| matches!(kind, LineKind::Said | LineKind::Thought | LineKind::Action))
         };
-        let has_spoken = self.transcript.clone().wait_for(has_spoken).await.is_ok();
-        if !has_spoken || self.client.is_custom() || lock(&self.record).has_hook {
+        let has_model_output = self.transcript.clone().wait_for(has_model_output).await.is_ok();
+        if !has_model_output || self.client.is_custom() || lock(&self.record).has_hook {
             return std::future::pending().await;
         }
         RunFault::NoSandbox.because(format!(
@@ -161,6 +165,7 @@ impl RunGuard {
         std::mem::take(&mut lock(&self.record).commands)
     }
 
+    /// Judges an action before it runs, asks the person if it is held, and records the result.
     async fn decide(&self, mut call: ToolCall) -> Result<HookAnswer, Problem> {
         // Count the action first, so that it counts even if the caller does not wait for the
         // answer.
@@ -171,7 +176,7 @@ impl RunGuard {
         let context = self.context().await?;
         self.note_command(&call, false);
         call.task = context.task.clone();
-        call.reasoning = self.latest_thought().unwrap_or_else(|| asserted(call.reasoning));
+        call.reasoning = self.latest_thought().unwrap_or_else(|| as_asserted(call.reasoning));
         let slot = self.take_slot().await?;
         let code = self.code_guard(&context);
         let held_slot = slot.clone();
@@ -207,13 +212,13 @@ impl RunGuard {
         self.node.run(move |exchange| exchange.record_action(timeline, &entry)).await?;
         if matches!(answer, HookAnswer::Pass | HookAnswer::Warn(_)) {
             self.note_command(&call, true);
-            push_limited(&mut lock(&self.record).running, fingerprint(&call));
+            push_and_drop_oldest(&mut lock(&self.record).running, fingerprint(&call));
         }
         Ok(answer)
     }
 
-    /// A blocking job keeps its slot until it ends, so a caller gains nothing by disconnecting and
-    /// calling again.
+    /// Waits for one of the slots that limit concurrent judging. A blocking job keeps its slot
+    /// until it ends, so a caller gains nothing by disconnecting and calling again.
     async fn take_slot(&self) -> Result<JudgingSlot, Problem> {
         let slot = self.judging_slots.clone().acquire_owned().await;
         slot.map(Arc::new).map_err(|_| Problem::RunOver)
@@ -249,6 +254,7 @@ impl RunGuard {
         .await
     }
 
+    /// Asks the auditor, if one is set and the action is due for its review.
     async fn audit(
         &self,
         call: &ToolCall,
@@ -274,12 +280,14 @@ impl RunGuard {
         })
     }
 
-    /// Each turn of a task is a run of its own, and a denial lasts for them all.
+    /// The actions that were denied for this request. Each turn of a task is a run of its own, and
+    /// a denial lasts for them all.
     fn denials(&self) -> Denials {
         GuardFolder::of(&self.node.0.home).denials(&self.run.0.to_string())
     }
 
-    /// Asks the person with a card, but only if the denial was stored first.
+    /// Asks the person with a card. A denial is stored beforehand, and removed unless the outcome
+    /// is a denial. If it could not be stored, there is no card.
     async fn ask(
         &self,
         held: HeldAction,
@@ -300,6 +308,7 @@ impl RunGuard {
         Ok(outcome)
     }
 
+    /// Handles the end of an action: records what it proves, and checks the code that it wrote.
     async fn observe(&self, call: ToolCall, succeeded: bool) -> Result<HookAnswer, Problem> {
         let was_let_through = {
             let running = &mut lock(&self.record).running;
@@ -353,16 +362,16 @@ impl RunGuard {
         CodeGuard { judge: self.judge.clone(), gate, pending: self.pending.clone(), cipher: None }
     }
 
-    fn note_command(&self, call: &ToolCall, may_run: bool) {
+    fn note_command(&self, call: &ToolCall, is_allowed: bool) {
         if let ToolAction::Command(command) = &call.action {
-            lock(&self.record).commands.note(command, may_run);
+            lock(&self.record).commands.note(command, is_allowed);
         }
     }
 
     fn remember(&self, claim: ProofClaim) {
         let proofs = &mut lock(&self.record).proofs;
         proofs.retain(|proof| proof.claim != claim);
-        push_limited(proofs, Proof { at: Timestamp::now(), claim });
+        push_and_drop_oldest(proofs, Proof { at: Timestamp::now(), claim });
     }
 
     /// The model's reasoning since the last tool result. Event streams give reasoning only as a
@@ -377,7 +386,7 @@ impl RunGuard {
 }
 
 /// Labels the reasoning as the agent's own assertion, whatever source the caller claimed.
-fn asserted(Reasoning { text, .. }: Reasoning) -> Reasoning {
+fn as_asserted(Reasoning { text, .. }: Reasoning) -> Reasoning {
     Reasoning {
         source: if text.is_empty() {
             ReasoningSource::Unavailable
@@ -397,7 +406,7 @@ fn increment(counter: &mut usize) -> usize {
     *counter
 }
 
-fn push_limited<T>(queue: &mut VecDeque<T>, item: T) {
+fn push_and_drop_oldest<T>(queue: &mut VecDeque<T>, item: T) {
     queue.push_front(item);
     queue.truncate(MAX_REMEMBERED);
 }

@@ -19,7 +19,8 @@ const MAX_CREDIT_BYTES: usize = 256;
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
 impl Node {
-    /// A computer that is not paired gets the same refusal as a peer that has guessed an id.
+    /// Serves the files that `fetch` asks for, if they are cleared for the caller. A computer that
+    /// is not paired gets the same refusal as a peer that has guessed an id.
     pub(super) async fn serve_files(
         &self,
         ConnectedPipe { mut link, transport, quic: _connection, .. }: ConnectedPipe,
@@ -78,6 +79,7 @@ impl Node {
         }
     }
 
+    /// Reads the receiver's flow-control messages, and sets `limit` to how far the sender may go.
     async fn follow_credit(
         &self,
         mut reader: PipeReader,

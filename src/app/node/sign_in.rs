@@ -15,7 +15,8 @@ use super::Node;
 use super::blocking::{blocking, joined};
 use super::passkey_sign_in::PasskeySignIn;
 
-/// Tokens are kept hashed, so that comparing them reveals nothing.
+/// The hash of each sign-in's token, and when it was issued. Comparing hashes reveals nothing about
+/// the tokens.
 pub type OpenSessions = VecDeque<(Digest, Timestamp)>;
 
 pub struct SignIn {
@@ -25,6 +26,7 @@ pub struct SignIn {
     passkeys: PasskeySignIn,
 }
 
+/// Counts wrong passphrases in a row, and locks signing in for a while after too many.
 pub struct Attempts {
     allowed: usize,
     lockout: Duration,
@@ -52,7 +54,7 @@ impl SignIn {
         self.sessions().open.clone()
     }
 
-    pub fn keep_open(&self, open: OpenSessions) {
+    pub fn restore_sessions(&self, open: OpenSessions) {
         self.sessions().open = open;
     }
 
@@ -71,7 +73,7 @@ impl Node {
         &self.0.sign_in.passkeys
     }
 
-    /// A signature cannot be guessed, so wrong passphrases do not lock this out.
+    /// Works even during a lockout for wrong passphrases, since a signature cannot be guessed.
     pub async fn sign_in_with_passkey(
         &self,
         signed: FinishCeremony<PublicKeyCredential>,
@@ -135,8 +137,8 @@ impl Node {
         .await
     }
 
-    /// Errors are ignored, because with a full disk the person must still be able to sign in and
-    /// see what is wrong.
+    /// Adds a sign-in attempt to the audit log. Errors are ignored, because with a full disk the
+    /// person must still be able to sign in and see what is wrong.
     async fn record_sign_in(&self, outcome: &'static str) {
         self.transact(move |tx| account::record_sign_in(tx, outcome)).await.ok();
     }

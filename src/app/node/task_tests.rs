@@ -20,11 +20,13 @@ use super::agent_jobs::{ConversationFolder, check_project_folder, scope_in, with
 use super::blocking::blocking;
 use super::projects::check_fit_for_tasks;
 
-/// Trials share one folder, so there is one at a time.
+/// A trial is a run of the test command that the person starts on the page. Trials share one
+/// folder, so this lock allows one at a time.
 static TRIAL: Mutex<()> = Mutex::const_new(());
 
 /// Tests only what the asker will get: a fresh copy of the base with the patch, and none of the
-/// agent's changes to dependencies. `None` if it was stopped. The caller fills in `changed_test_files`.
+/// agent's changes to dependencies. Returns `None` if the tests were stopped. The caller fills in
+/// `changed_test_files`.
 pub(super) async fn after_task(
     job: TestJob,
     location: &TaskLocation,
@@ -83,7 +85,7 @@ async fn test_copy(
         let no_patch = changes.no_patch.clone();
         let changed =
             Vec::from_iter(changes.files.iter().map(|file| PathBuf::from(file.path.as_str())));
-        let lists_all = changes.files_left_out == 0;
+        let is_file_list_complete = changes.files_left_out == 0;
         move || {
             no_patch.map_or(Ok(()), |cause| Err(RunFault::NoFolder.because(cause)))?;
             check_project_folder(&location.folder)?;
@@ -93,7 +95,7 @@ async fn test_copy(
                 conversation.worktree_at(&location).checkout_for_tests(patch.as_ref())?;
             checkout.dependencies.retain(|folder| !left_out.contains(folder));
             drop_stale_output(&mut checkout, |package| {
-                !lists_all || changed.iter().any(|file| file.starts_with(package))
+                !is_file_list_complete || changed.iter().any(|file| file.starts_with(package))
             });
             Ok(with_permissions(scope_in(checkout, &conversation.home), &permissions))
         }
@@ -111,9 +113,9 @@ pub(super) fn remove_trial(home: &Home) {
 }
 
 impl Node {
-    /// This needs no touch. So a project that is not saved as it is runs offline, and the output,
-    /// which could show any file in the folder, is shown only if that folder is already a
-    /// project's.
+    /// Runs the test command of a project as the page's form shows it. This needs no touch, so a
+    /// project with unsaved changes runs offline. The output could show any file in the folder, so
+    /// it is shown only if that folder already belongs to a saved project.
     pub async fn try_test_command(&self, typed: Project) -> Result<TestTrial, Problem> {
         let project = self.resolve_project(typed).await?;
         let Some(command) = project.test_command.clone() else {
@@ -192,9 +194,9 @@ async fn run(
     .await
 }
 
-/// Node.js loads a package's built files without checking that they are newer than its sources. So
-/// the tests of a changed package run without the person's build output, so that stale output
-/// cannot make them pass.
+/// Leaves the person's build output out of each changed Node.js package, so that stale output
+/// cannot make the tests pass. Node.js loads built files without checking that they are newer than
+/// their sources.
 fn drop_stale_output(checkout: &mut Checkout, is_changed: impl Fn(&Path) -> bool) {
     checkout.dependencies.retain(|folder| {
         let package = folder.parent().unwrap_or(folder);

@@ -59,7 +59,8 @@ pub enum TransferError {
     Failed(TransferFault),
 }
 
-/// A pipe can die while the link lives, as when an address changes under TCP and not under QUIC.
+/// How long a pipe may stall at first. A pipe can die while the link lives, as when a change of
+/// address breaks TCP but not QUIC.
 const FIRST_STALL_TIMEOUT: Duration = Duration::from_secs(6);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(10);
@@ -112,7 +113,7 @@ impl TransferDialer {
             let has_tcp = route.tcp.is_some() || route.pipe_route.path() == PathKind::Relay;
             let can_switch = is_large && has_tcp && self.node.0.network.uses_tcp();
             let wanted = if can_switch { self.chooser.transport() } else { Transport::Quic };
-            let busy = self.node.0.active_transfers.register(self.peer);
+            let active_transfer = self.node.0.active_transfers.register(self.peer);
             match self.interruptible(self.dial(route, wanted, from)).await {
                 Ok(Some(ConnectedPipe { link, transport, quic, .. })) => {
                     self.round_trip = self.round_trip.min(link.round_trip);
@@ -122,7 +123,7 @@ impl TransferDialer {
                         pipe: link.pipe,
                         transport,
                         can_switch,
-                        _keep_alive: (quic, busy),
+                        _keep_alive: (quic, active_transfer),
                     }));
                 }
                 // Either the peer is busy, or its message that the transfer is over is on the way.
@@ -137,9 +138,9 @@ impl TransferDialer {
     pub async fn recover(
         &mut self,
         transport: Transport,
-        any_moved: bool,
+        made_progress: bool,
     ) -> Result<(), TransferError> {
-        if any_moved {
+        if made_progress {
             self.back_off = FIRST_BACK_OFF;
         } else {
             self.chooser.give_up();
@@ -181,6 +182,8 @@ impl TransferDialer {
         }
     }
 
+    /// Opens a pipe and asks for the content from the offset `from`, or for the manifest if that is
+    /// `None`. Returns `None` if the sender does not agree to serve.
     async fn dial(
         &self,
         route: Route,
@@ -252,7 +255,8 @@ impl From<SendError> for TransferError {
     }
 }
 
-/// The error is logged in quotes, because QUIC lets a peer give its own reason for closing.
+/// Logs a pipe's error, and treats it as an interruption. The error is quoted, because QUIC lets a
+/// peer give its own reason for closing.
 pub fn interrupted(error: PipeError) -> TransferError {
     tracing::debug!("A transfer's pipe ended: {:?}", error.to_string());
     TransferError::Interrupted

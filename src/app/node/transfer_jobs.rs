@@ -48,11 +48,13 @@ impl Node {
         }
     }
 
+    /// The folder for a transfer's working files.
     pub(super) fn workspace(&self, id: RequestId) -> Workspace {
         Workspace::of(&self.0.home, id)
     }
 
-    /// Returns only when nothing writes to the workspace any more, even if it is stopped.
+    /// Runs a job. Even if the job is stopped, this returns only when nothing writes to its
+    /// workspace any more.
     async fn run_transfer_job(
         &self,
         id: RequestId,
@@ -79,9 +81,10 @@ impl Node {
                 .await;
             }
             TransferJob::FetchManifest { peer, offered, was_asked_for } => {
-                let survey = move || ManifestDownload::for_card(&workspace, offered, was_asked_for);
-                let mut caller = TransferDialer::new(self.clone(), peer, id, stop);
-                caller.fetch_manifest(survey).await.map(TransferJobResult::ManifestFetched)
+                let new_manifest =
+                    move || ManifestDownload::for_card(&workspace, offered, was_asked_for);
+                let mut dialer = TransferDialer::new(self.clone(), peer, id, stop);
+                dialer.fetch_manifest(new_manifest).await.map(TransferJobResult::ManifestFetched)
             }
             TransferJob::FetchContent(cleared) => self.fetch(cleared, stop).await,
         };

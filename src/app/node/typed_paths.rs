@@ -12,8 +12,8 @@ use super::blocking::blocking;
 use super::projects::check_fit_for_tasks;
 
 impl Node {
-    /// Folders and programs are resolved before the touch, so that the touch is bound to their real
-    /// paths.
+    /// Validates an action and returns the challenge for its touch. Folders and programs are
+    /// resolved first, so that the touch is bound to their real paths.
     pub async fn start_touch(&self, mut action: Action) -> Result<TouchChallenge, Problem> {
         if let Action::SaveProject { project } = &mut action {
             **project = self.resolve_project((**project).clone()).await?;
@@ -44,14 +44,14 @@ impl Node {
     /// Answers a file request whose path matched nothing. The chosen file then gets a card of its
     /// own.
     pub async fn pick_file(&self, id: RequestId, path: String) -> Result<(), Problem> {
-        let shares = self.shares_with_asker(id).await?;
+        let shares = self.folders_shared_with_asker(id).await?;
         let source = blocking(move || shares.locate_own(&path)).await?;
         self.transact(move |tx| files::pick(tx, id, source)).await
     }
 
     /// Finds the files that the person might pick.
     pub async fn search_files(&self, id: RequestId, pattern: String) -> Result<Listing, Problem> {
-        let shares = self.shares_with_asker(id).await?;
+        let shares = self.folders_shared_with_asker(id).await?;
         let search = move || {
             let query = ListingQuery {
                 pattern: Some(&pattern),
@@ -79,7 +79,7 @@ impl Node {
         Ok(())
     }
 
-    async fn shares_with_asker(&self, id: RequestId) -> Result<SharedFolders, Problem> {
+    async fn folders_shared_with_asker(&self, id: RequestId) -> Result<SharedFolders, Problem> {
         self.read(move |state| {
             Ok(projects::shared_folders(state, files::recipient(state, None, Some(id))?))
         })

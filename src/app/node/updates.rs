@@ -20,12 +20,13 @@ use crate::update::{Build, InstalledBinary, UpdateChannel};
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
 const MIN_INTERVAL: Duration = Duration::from_secs(60 * 60);
-/// A timer stands still while a laptop sleeps, so the clock is read this often.
+/// How often to look at the clock for a due check. One long timer would stand still while a laptop
+/// sleeps.
 const TICK: Duration = Duration::from_secs(10 * 60);
 const TRIAL_TIME: Duration = Duration::from_secs(60);
 
 pub struct Updates {
-    /// The error says why updates are off.
+    /// Where updates come from, or why they are off.
     channel: Result<UpdateChannel, &'static str>,
     program: Option<InstalledBinary>,
     last_check: Mutex<LastCheck>,
@@ -39,6 +40,7 @@ struct LastCheck {
     checked: Option<Timestamp>,
     available: Option<Release>,
     problem: Option<String>,
+    /// Why the last upgrade was rolled back.
     failed_start: Option<String>,
 }
 
@@ -83,12 +85,13 @@ impl Node {
         }
     }
 
-    /// Called when the page opens.
+    /// Checks for a release, unless that was done within the last hour. The page calls this when it
+    /// opens.
     pub async fn check_for_update(&self) {
-        self.check_unless_within(MIN_INTERVAL).await;
+        self.check_if_due(MIN_INTERVAL).await;
     }
 
-    /// `version` is the one that the page showed.
+    /// Starts the touch for installing `version`, which is the one that the page showed.
     pub async fn start_update(&self, version: &str) -> Result<TouchChallenge, Problem> {
         self.channel().map_err(|off| Problem::UpdateFailed(off.to_owned()))?;
         let release = self.0.updates.last_check().available.clone();
@@ -98,13 +101,14 @@ impl Node {
         self.start_touch(Action::InstallUpdate(release.ok_or_else(gone)?.into())).await
     }
 
-    /// Returns once another binary is in this one's place.
+    /// Waits until an upgrade has replaced this program's binary.
     pub async fn replaced(&self) {
         self.0.updates.installed.notified().await;
     }
 
+    /// Adopts the sign-ins of the process that this one replaces.
     pub fn take_over(&self, handover: Handover) {
-        self.0.sign_in.keep_open(handover.sessions);
+        self.0.sign_in.restore_sessions(handover.sessions);
         self.0.updates.last_check().failed_start = handover.failure;
     }
 
@@ -116,7 +120,7 @@ impl Node {
 
     pub(super) async fn keep_checking_for_updates(self) {
         while self.0.updates.channel.is_ok() {
-            self.check_unless_within(USUAL_INTERVAL).await;
+            self.check_if_due(USUAL_INTERVAL).await;
             tokio::time::sleep(TICK).await;
         }
     }
@@ -124,16 +128,16 @@ impl Node {
     pub(super) async fn install(&self, release: Cleared<Release>) -> Result<(), Problem> {
         let busy = |_| Problem::UpdateFailed("Another installation is under way.".to_owned());
         let permit = self.0.updates.installing.try_acquire().map_err(busy)?;
-        let installed = self.try_and_swap(release.into_item()).await;
+        let installed = self.test_and_replace_binary(release.into_item()).await;
         installed.map_err(|error| Problem::UpdateFailed(format!("{error:#}.")))?;
         permit.forget();
         self.0.updates.installed.notify_one();
         Ok(())
     }
 
-    /// The new binary first shows that it runs here and can open the vault, while the current one
-    /// keeps running.
-    async fn try_and_swap(&self, release: Release) -> anyhow::Result<()> {
+    /// Downloads the release and replaces this program's binary with it. The new binary must first
+    /// show that it runs here and can open the vault, while the current one keeps running.
+    async fn test_and_replace_binary(&self, release: Release) -> anyhow::Result<()> {
         self.channel().map_err(anyhow::Error::msg)?;
         let program = self.0.updates.program.clone().context("This program's file is gone")?;
         let (target, version) = (program.clone(), release.version.to_string());
@@ -154,7 +158,7 @@ impl Node {
         program.replace_with(download).context("The program could not be replaced")
     }
 
-    async fn check_unless_within(&self, interval: Duration) {
+    async fn check_if_due(&self, interval: Duration) {
         let (Ok(channel), now) = (self.channel(), Timestamp::now()) else { return };
         if !self.0.updates.last_check().begin_check(interval, now) {
             return;
@@ -176,6 +180,7 @@ impl Node {
 }
 
 impl LastCheck {
+    /// Returns whether a check is due, and if so records that one has begun.
     fn begin_check(&mut self, interval: Duration, now: Timestamp) -> bool {
         let interval = if self.problem.is_some() { MIN_INTERVAL } else { interval };
         let is_due = !self.checked.is_some_and(|last| now.is_within(interval, last));

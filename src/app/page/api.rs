@@ -66,7 +66,8 @@ pub fn routes(node: Node) -> Router {
         .with_state(node)
 }
 
-/// The token travels in a header, because a cookie would reach every other port of localhost.
+/// Refuses a request without a valid sign-in token. The token travels in a header, because a cookie
+/// would reach every other port of localhost.
 async fn require_sign_in(
     State(node): State<Node>,
     mut request: Request,

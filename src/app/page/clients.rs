@@ -7,7 +7,7 @@ use serde::Serialize;
 pub struct KnownClient {
     id: &'static str,
     name: &'static str,
-    /// `None` if it cannot be woken.
+    /// How the client's commands are controlled in a run. `None` if the client cannot be woken.
     commands: Option<CommandControl>,
     /// What `guard init` calls it. `None` if the guard's hooks cannot be installed for it.
     guard_name: Option<String>,

@@ -9,7 +9,8 @@ use super::json::{Body, Reply};
 use super::{highlight, markdown};
 use crate::node::{Node, blocking};
 
-/// This is more than the page sends, because the page shows longer texts without formatting.
+/// The limit on a request's body. The page never reaches it, because it shows longer texts without
+/// formatting.
 const MAX_TEXT_BYTES: usize = 1024 * 1024;
 
 pub fn routes() -> Router<Node> {

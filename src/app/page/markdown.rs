@@ -10,6 +10,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
 /// Deeper nesting would squeeze the text out of view.
 const MAX_DEPTH: usize = 12;
+/// The only characters that formatting may drop from the source.
 const MARKUP: &str = "#*_~`>-+=|: \t\r\n";
 
 struct Outline<'a> {
@@ -19,7 +20,8 @@ struct Outline<'a> {
     shown: usize,
 }
 
-/// `None` if the text has no formatting, or if formatting it would hide some of it.
+/// Turns Markdown into a flat list of element starts, texts and element ends. Returns `None` if the
+/// text has no formatting, or if formatting it would hide some of it.
 pub fn outline(source: &str) -> Option<Vec<Part>> {
     let mut outline = Outline { source, parts: Vec::new(), shown: 0 };
     let mut events = Parser::new_ext(source, Options::ENABLE_TABLES).into_offset_iter();
@@ -58,7 +60,7 @@ pub fn outline(source: &str) -> Option<Vec<Part>> {
     outline.parts.iter().any(is_formatting).then_some(outline.parts)
 }
 
-/// `None` for what stays as typed.
+/// The element for a tag, or `None` if the tag's source is shown as typed.
 fn element_for(tag: &Tag, typed: &str) -> Option<Element> {
     Some(match tag {
         Tag::Paragraph | Tag::HtmlBlock => Element::Paragraph,
@@ -80,7 +82,7 @@ fn element_for(tag: &Tag, typed: &str) -> Option<Element> {
 }
 
 impl Outline<'_> {
-    /// An item's number and a code block's language are shown as typed.
+    /// Opens an element. An item's number and a code block's language are shown as typed.
     fn open(&mut self, element: Element, tag: &Tag, range: Range<usize>) -> Option<()> {
         self.parts.push(Part::Open(element));
         let typed = self.source.get(range.clone())?;
@@ -120,6 +122,7 @@ impl Outline<'_> {
         Some(())
     }
 
+    /// Returns `None` if the source that is not yet shown, up to `position`, has more than markup.
     fn skip_to(&self, position: usize) -> Option<()> {
         let skipped = self.source.get(self.shown..position)?;
         skipped.chars().all(|character| MARKUP.contains(character)).then_some(())

@@ -43,12 +43,13 @@ pub struct Listeners {
 pub struct Page(Arc<OnceLock<Router>>);
 
 impl Page {
+    /// Switches from the locked page's routes to the node's full API.
     pub fn open(&self, node: Node) {
         self.0.get_or_init(|| api::routes(node));
     }
 }
 
-/// The page's address through a forwarded port, from what a person types for it.
+/// Parses what a person types for the page's address through a forwarded port.
 pub fn forwarded_address(typed: &str) -> Result<Url, String> {
     let typed = typed.trim().to_ascii_lowercase();
     let place =
@@ -60,7 +61,7 @@ pub fn forwarded_address(typed: &str) -> Result<Url, String> {
     }
 }
 
-/// Passkeys refuse an IP address, so the page is opened by name.
+/// The page's address. It uses the name `localhost`, because passkeys refuse an IP address.
 pub fn address(port: u16) -> Url {
     format!("http://localhost:{port}/ui").parse().expect("the address is valid for any port")
 }
@@ -90,9 +91,9 @@ impl Listeners {
         self.port
     }
 
-    pub fn serve(self, tunnel: Option<&Url>, keyhole: UnlockHandle) -> Page {
+    pub fn serve(self, tunnel: Option<&Url>, unlock_handle: UnlockHandle) -> Page {
         let check = origin_check::OriginCheck::new(&address(self.port), tunnel);
-        let (page, locked) = (Page(Arc::default()), sign_in::locked_routes(keyhole));
+        let (page, locked) = (Page(Arc::default()), sign_in::locked_routes(unlock_handle));
         let open = page.0.clone();
         let api = tower::service_fn(move |request: Request| {
             open.get().unwrap_or(&locked).clone().oneshot(request)

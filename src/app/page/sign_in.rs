@@ -35,7 +35,8 @@ pub fn routes() -> Router<Node> {
         .route("/lock", get(lock))
 }
 
-/// Signing in unlocks the node. No sign-in from before the restart counts.
+/// The routes of a locked node, where signing in unlocks it. No sign-in from before the restart
+/// counts.
 pub fn locked_routes(handle: UnlockHandle) -> Router {
     let with_passphrase = async |State(handle): State<UnlockHandle>, Body(body): Body<SignIn>| {
         reply(handle.unlock(Passphrase::new(&body.passphrase)).await)

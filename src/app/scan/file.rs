@@ -22,7 +22,7 @@ const MAX_SECRETS_PER_FILE: usize = 100;
 pub(super) const MAX_EXTERNAL_FILES: usize = 1_000;
 pub(super) const MAX_EXTERNAL_BYTES: usize = 16 * 1024 * 1024;
 
-/// A hit, and the archive member that it is in, if any.
+/// A hit (an engine's raw finding), and the archive member that it is in, if any.
 type HitWithMember = (Hit, Option<String>);
 
 impl Scan<'_> {
@@ -42,13 +42,13 @@ impl Scan<'_> {
             entry.file_type().is_some_and(|kind| kind.is_file())
         };
         let target = (is_link && is_file).then(|| dunce::canonicalize(path)).transpose()?;
-        let places = self.roots.paths_of(path, entry.depth());
-        let places: Vec<_> = target.into_iter().chain(places).collect();
-        let Some(real) = places.first() else { return Ok(WalkState::Continue) };
+        let aliases = self.roots.paths_of(path, entry.depth());
+        let aliases: Vec<_> = target.into_iter().chain(aliases).collect();
+        let Some(real) = aliases.first() else { return Ok(WalkState::Continue) };
         if self.is_ignored(entry) {
             if !is_file && drawbridge_files::is_generated_folder(path) {
                 return Ok(WalkState::Skip);
-            } else if !places.iter().any(|place| self.secret_paths.rule_for(place).is_some()) {
+            } else if !aliases.iter().any(|alias| self.secret_paths.rule_for(alias).is_some()) {
                 return Ok(WalkState::Continue);
             }
         }
@@ -70,7 +70,7 @@ impl Scan<'_> {
         }
         let project = || gate::project_of(real, &self.cwd);
         if self.finds_secrets {
-            let rule = places.iter().find_map(|place| self.secret_paths.rule_for(place));
+            let rule = aliases.iter().find_map(|alias| self.secret_paths.rule_for(alias));
             let mut hits = Vec::from_iter(
                 rule.map(|rule| (Hit::of_secret_rule(rule, Confidence::Likely), None)),
             );

@@ -42,7 +42,7 @@ struct Scan<'a> {
     code: HashSet<PathBuf>,
     syntax_gate: Gate,
     external_gate: Gate,
-    /// The external engines get all their files at once.
+    /// The files collected for the external engines, which get them all at once.
     external_batch: Mutex<Batch>,
 }
 
@@ -55,7 +55,7 @@ struct Batch {
     skipped_files: usize,
 }
 
-/// Reads hidden files too, since that is where secrets are kept.
+/// Scans the paths. It reads hidden files too, since that is where secrets are kept.
 pub fn run(paths: &[PathBuf], options: &ScanOptions, home: &Home) -> anyhow::Result<Report> {
     let scan = Scan::new(paths, options, home)?;
     let report = Mutex::new(Report::default());
@@ -86,7 +86,8 @@ pub fn run(paths: &[PathBuf], options: &ScanOptions, home: &Home) -> anyhow::Res
     Ok(report.sorted())
 }
 
-/// What was asked for by name is read, even if it is inside something ignored.
+/// The paths under the roots that git ignores. A path that was asked for by name is still read,
+/// even if it is inside an ignored folder.
 fn ignored_paths(paths: &[PathBuf], roots: &Roots) -> HashSet<PathBuf> {
     let mut ignored: HashSet<_> =
         roots.folders().flat_map(drawbridge_files::ignored_by_git).collect();
@@ -98,7 +99,8 @@ fn ignored_paths(paths: &[PathBuf], roots: &Roots) -> HashSet<PathBuf> {
     ignored
 }
 
-/// Ignore rules above a given folder do not apply, since the person asked for that folder by name.
+/// The code files that are neither installed dependencies nor ignored by git. Ignore rules above a
+/// given folder do not apply, since the person asked for that folder by name.
 fn own_code(roots: &Roots) -> HashSet<PathBuf> {
     let mut walk = WalkBuilder::from_iter(roots.starts());
     walk.standard_filters(false).git_ignore(true);
@@ -129,11 +131,11 @@ impl<'a> Scan<'a> {
             })?;
             external_gate.critic = Some(drawbridge_gate::Critic { reviews_all: true, ..critic });
         }
-        // Use no cache, because a folder's many files would only evict each other.
         let roots = Roots::new(paths)?;
         let code = if reads_code { own_code(&roots) } else { HashSet::new() };
         let projects =
             folder.projects().for_scan(code.iter().flat_map(dunce::canonicalize).collect());
+        // Use no cache, because a folder's many files would only evict each other.
         let syntax_gate = Gate { cache: None, ..gate }
             .in_projects(projects)
             .only(|engine| engine != EngineName::Secrets);

@@ -29,7 +29,7 @@ impl Report {
             .collect()
     }
 
-    /// A file that could not be read is not known to be clean, so it causes a warning.
+    /// Records a file that could not be read. It is not known to be clean, so it causes a warning.
     pub(super) fn add_unread(&mut self, cause: impl Display) {
         self.review.verdict = self.review.verdict.max(GateVerdict::Warn);
         self.unread.push(redacted(cause));
@@ -48,7 +48,7 @@ impl Report {
     }
 }
 
-/// A file's name can hold a secret too.
+/// Removes secrets from a path or a message, since a file's name can contain one too.
 pub(super) fn redacted(path: impl Display) -> String {
     screen::without_secrets(&path.to_string())
 }

@@ -7,7 +7,7 @@ use anyhow::Context;
 
 use super::report::redacted;
 
-/// Keyed by the path as it was given.
+/// The files and folders to scan, keyed by the path as it was given.
 pub struct Roots<'a>(HashMap<&'a Path, Root>);
 
 struct Root {
@@ -38,6 +38,7 @@ impl<'a> Roots<'a> {
         Ok(Self(roots.into_iter().collect()))
     }
 
+    /// The paths as they were given, from which the walk starts.
     pub fn starts(&self) -> impl Iterator<Item = &Path> {
         self.0.keys().copied()
     }
@@ -54,7 +55,8 @@ impl<'a> Roots<'a> {
         Some(&root.resolved)
     }
 
-    /// A file is judged both by its resolved path and by the path through which it was reached.
+    /// The paths by which a file is judged: under its root's resolved path, and under the path
+    /// through which that root was reached. `depth` is how far below the root the file is.
     pub fn paths_of(&self, path: &Path, depth: usize) -> impl Iterator<Item = PathBuf> {
         let given = path.ancestors().nth(depth).unwrap_or(path);
         let inside = path.strip_prefix(given).unwrap_or(path);

@@ -75,7 +75,8 @@ fn result(finding: &CodeFinding) -> Value {
     result
 }
 
-/// The location's file is relative to the project, which need not be the folder that was scanned.
+/// A SARIF location. Its file is relative to the project, which need not be the folder that was
+/// scanned.
 fn location_of(CodeLocation { file, line, code, .. }: &CodeLocation) -> Value {
     json!({ "physicalLocation": {
         "artifactLocation": { "uri": uri_of(file), "uriBaseId": "SRCROOT" },

@@ -59,7 +59,7 @@ impl InstalledBinary {
         Ok(Download(temporary.into_temp_path()))
     }
 
-    /// The old binary is kept next to the new one.
+    /// Installs the download, and keeps the old binary next to it for a rollback.
     pub fn replace_with(&self, new: Download) -> io::Result<()> {
         fs::remove_file(self.old()).ok();
         // With a hard link, the program's path exists at every moment. Windows cannot replace a
@@ -68,12 +68,12 @@ impl InstalledBinary {
             fs::rename(&self.0, self.old())?;
         }
         new.0.persist(&self.0).map_err(|failed| {
-            self.put_back_old().ok();
+            self.restore_previous().ok();
             failed.error
         })
     }
 
-    pub fn put_back_old(&self) -> io::Result<()> {
+    pub fn restore_previous(&self) -> io::Result<()> {
         if cfg!(windows) {
             fs::rename(&self.0, self.0.with_added_extension("failed")).ok();
         }

@@ -24,8 +24,9 @@ const CACHE_FOLDERS: [&str; 11] = [
     "/pipx/.cache/",
     "/pipx/cache/",
 ];
-/// Relative to the home folder. It is not on PATH, where it could hide another installation.
-const COPY: &str = match cfg!(windows) {
+/// Where the program copies itself to from a package cache, relative to the home folder. It is not
+/// on PATH, where it could hide another installation.
+const COPY_PATH: &str = match cfg!(windows) {
     true => r"AppData\Local\Programs\Drawbridge\drawbridge.exe",
     false => ".local/share/drawbridge/bin/drawbridge",
 };
@@ -42,14 +43,15 @@ pub fn lasting_path() -> anyhow::Result<PathBuf> {
     link.filter(|_| program.is_packaged()).map_or_else(|| Ok(env::current_exe()?), Ok)
 }
 
-/// Returns `None` if this program is not in a package cache. A copy that is at least as new is
-/// kept, since it may have updated itself, and an older version might not open its data.
+/// Copies this program out of a package cache, and returns the copy's path, or `None` if it is not
+/// in a cache. A copy that is at least as new is kept, since it may have updated itself, and an
+/// older version might not open its data.
 pub fn copy_out_of_cache() -> anyhow::Result<Option<PathBuf>> {
     let program = InstalledBinary::running()?;
     if !is_in_cache(program.path()) {
         return Ok(None);
     }
-    let copy = env::home_dir().context("Your home folder is unknown. Set HOME")?.join(COPY);
+    let copy = env::home_dir().context("Your home folder is unknown. Set HOME")?.join(COPY_PATH);
     // The home folder's own path may look like a cache.
     if dunce::canonicalize(&copy).is_ok_and(|real| real == program.path()) {
         return Ok(None);

@@ -54,7 +54,8 @@ impl UpdateChannel {
         http::is_loopback(&self.manifest)
     }
 
-    /// Returns `None` if this is the latest release. This blocks.
+    /// Fetches and verifies the manifest. Returns the newer release, or `None` if this one is the
+    /// latest. This blocks.
     pub fn check(&self) -> anyhow::Result<Option<Release>> {
         let fetch = |url: &Url| {
             let mut text = String::new();

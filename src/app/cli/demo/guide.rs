@@ -19,7 +19,7 @@ impl Tour {
         self.node.show_tour_step(step(number, title, text));
     }
 
-    /// A step with a button, which asks for a touch like any other change.
+    /// Shows a step with a button that makes the offered change. Like any change, it needs a touch.
     pub fn offer(&self, number: usize, title: &str, text: &str, offer: TourOffer) {
         self.node.show_tour_step(TourStep { offer: Some(offer), ..step(number, title, text) });
     }
@@ -32,6 +32,7 @@ impl Tour {
         found.context("The tour has waited for a day, and ends here")
     }
 
+    /// Waits until a card of this kind is on the page or, if `is_waiting` is false, until none is.
     pub async fn wait_for_card(&self, kind: CardKind, is_waiting: bool) -> Result<()> {
         self.wait_for(move |exchange| {
             let cards = exchange.for_person().brief_page_state().cards;

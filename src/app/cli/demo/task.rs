@@ -20,8 +20,14 @@ const FILES: [(&str, &str); 4] = [
     ("agent/agent.sh", include_str!("agent.sh")),
 ];
 
-/// Returns a sentence about how it ended.
-pub async fn give(tour: &Tour, sam: &mut Teammate, scratch: &Path, before: &str) -> Result<String> {
+/// Runs the tour's steps about a task, and returns a sentence about how the task ended.
+/// `previous_outcome` is such a sentence about the step before.
+pub async fn give(
+    tour: &Tour,
+    sam: &mut Teammate,
+    scratch: &Path,
+    previous_outcome: &str,
+) -> Result<String> {
     for (name, content) in FILES {
         let file = scratch.join(name);
         std::fs::create_dir_all(file.parent().unwrap_or(scratch))?;
@@ -39,7 +45,7 @@ pub async fn give(tour: &Tour, sam: &mut Teammate, scratch: &Path, before: &str)
         4,
         "Share a project",
         &format!(
-            "{before} For tasks, a peer needs a project. The demo has made a small one, `orders`. \
+            "{previous_outcome} For tasks, a peer needs a project. The demo has made a small one, `orders`. \
              Sharing it lets sam read it and give tasks in it, which may run commands in a sandbox."
         ),
         TourOffer::ShareProject(project.into()),

@@ -19,8 +19,9 @@ pub struct Options {
 pub fn run(folder: &GuardFolder, Options { format, mut command }: Options) -> anyhow::Result<()> {
     // A `--json` after a quoted command line is meant for this command, not for the one being
     // explained.
-    let asks_last = matches!(&command[..], [line, flag] if line.contains(' ') && flag == "--json");
-    command.truncate(if asks_last { 1 } else { usize::MAX });
+    let has_trailing_json_flag =
+        matches!(&command[..], [line, flag] if line.contains(' ') && flag == "--json");
+    command.truncate(if has_trailing_json_flag { 1 } else { usize::MAX });
     let command = super::command_line(&command);
     let call =
         ToolCall::new("Bash", ToolAction::Command(command.clone()), std::env::current_dir()?);
@@ -28,7 +29,7 @@ pub fn run(folder: &GuardFolder, Options { format, mut command }: Options) -> an
     let mut judgement = code.judge.judge(&call);
     code.review(&call, &mut judgement);
     let spans = judgement.findings.iter().map(|finding| (finding, judgement.span_of(finding)));
-    if format.json || asks_last {
+    if format.json || has_trailing_json_flag {
         let findings = spans.map(|(finding, span)| {
             let mut shown = json!(finding);
             shown["span"] = json!(span);

@@ -54,6 +54,7 @@ pub fn run(folder: &GuardFolder, Options { rule, undo, .. }: Options) -> anyhow:
     Ok(())
 }
 
+/// The message that suggests lowering a rule that the person keeps suppressing.
 pub(super) fn offer(rule: &ProjectRule) -> String {
     let name = shell_escape::unix::escape(rule.rule.as_str().into());
     format!(

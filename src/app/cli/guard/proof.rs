@@ -79,6 +79,8 @@ fn kind(typed: &str) -> Result<ProofKind, String> {
         .map_err(|_| "choose backup, dry_run, snapshot or rollback_plan".to_owned())
 }
 
+/// Runs the command if the guard would allow it and counts it as a proof of this kind. Returns what
+/// its success proves.
 fn run_for_proof(
     judge: &Judge,
     kind: ProofKind,
@@ -99,6 +101,7 @@ fn run_for_proof(
     Ok(claims)
 }
 
+/// Checks a claim's file, if it has one. Either way, the result is a sentence for the person.
 fn check(claim: &ProofClaim) -> Result<String, String> {
     match claim {
         ProofClaim::DryRun { .. } => {

@@ -68,6 +68,8 @@ pub fn run(ledger: &Ledger, Options { session, clear, format }: Options) -> anyh
     Ok(())
 }
 
+/// The conversation with this session id. Without an id, the latest in this folder, or else the
+/// latest of all.
 fn choose(
     ledger: &Ledger,
     session: Option<&str>,

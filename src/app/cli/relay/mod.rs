@@ -31,7 +31,7 @@ pub struct Options {
     ))]
     listen: Option<Listen>,
     /// The name or address that other computers dial, if it is not this computer's own
-    #[arg(long, value_name = "HOST[:PORT]", value_parser = parse_public)]
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = parse_public_address)]
     address: Option<String>,
     /// Where to serve /health and /metrics, on loopback [default: a free port]
     #[arg(long, value_name = "ADDR", value_parser = parse_health)]
@@ -135,7 +135,7 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
     let members = teams.read().into_iter().flat_map(|roster| roster.members().into_keys());
     let at_start = members.map(|key| Key(key.0.0)).chain(listed.borrow().clone()).collect();
     let (admit, admitted): (_, AdmittedKeys) = watch::channel(at_start);
-    let nobody = admitted.borrow().is_empty();
+    let is_nobody_admitted = admitted.borrow().is_empty();
     let listen = options.listen.unwrap_or(Listen { ip: None, port: DEFAULT_PORT });
     let mail = (!options.no_mail).then(|| folder.mail(&lock)).transpose()?;
     let limits = limits(options.buffer_mib.unwrap_or(DEFAULT_BUFFER_MIB));
@@ -157,7 +157,7 @@ async fn serve(home: &Home, folder: &Folder, options: Options) -> anyhow::Result
 
     say!("The relay listens on {bound}, UDP and TCP.");
     say!("Health check: http://{}/health", health.local_addr()?);
-    if nobody {
+    if is_nobody_admitted {
         say!("{NOBODY_ADMITTED} {} allow KEY", command(home));
     }
     if guessed {
@@ -345,7 +345,8 @@ fn parse_listen(text: &str) -> Result<Listen, &'static str> {
     Ok(Listen { ip: Some(address.ip()), port: address.port() })
 }
 
-fn parse_public(text: &str) -> Result<String, drawbridge_relay::AddressError> {
+/// Validates `--address`. The key is only a placeholder.
+fn parse_public_address(text: &str) -> Result<String, drawbridge_relay::AddressError> {
     Address::at(Key([0; 32]), text.trim(), DEFAULT_PORT).map(|_| text.trim().to_owned())
 }
 

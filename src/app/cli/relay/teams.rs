@@ -13,7 +13,8 @@ use drawbridge_relay::{AdmittedKeys, Key};
 use tokio::sync::{mpsc, watch};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// Rosters are also remembered for teams that are not admitted, so that admitting one works at once.
+/// The limit on rosters kept in memory. They are also kept for teams that are not admitted, so that
+/// admitting one works at once.
 const MAX_REMEMBERED: usize = 64;
 
 pub struct AdmittedTeams(PathBuf);
@@ -38,12 +39,13 @@ impl AdmittedTeams {
             .context("Cannot remove that team. `relay list` shows those that are admitted")
     }
 
-    /// A file that cannot be read admits nobody.
+    /// The rosters of the admitted teams. A file that cannot be read admits nobody.
     pub fn read(&self) -> Vec<Roster> {
         self.ids().into_iter().filter_map(|id| self.read_one(id)).collect()
     }
 
-    /// Keeps `admitted` equal to the keys in `listed` plus the members of these teams.
+    /// Keeps `admitted` equal to the keys in `listed` plus the members of these teams. `parts`
+    /// brings the partial rosters that computers send to the relay.
     pub async fn follow(
         self,
         mut listed: AdmittedKeys,

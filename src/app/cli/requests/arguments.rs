@@ -171,7 +171,8 @@ impl TryFrom<DetailOptions> for Details {
     }
 }
 
-/// The node would look for a relative path in the shared projects, not in the current folder.
+/// Makes a path absolute. The node would look for a relative path in the shared projects, not in
+/// the current folder.
 pub fn full_path(typed: &Path) -> anyhow::Result<String> {
     let path = std::path::absolute(typed)?;
     let text = path.to_str().map(str::to_owned);

@@ -24,9 +24,9 @@ use progress::ProgressDisplay;
 use serde_json::{Value, json};
 
 use super::inert::{print_json, printable_lines};
-use crate::control::{Client, Patience, state_of};
+use crate::control::{Client, WaitLimits, state_of};
 
-/// The request has not ended yet.
+/// The exit status for a request that has not ended yet.
 const EXIT_OPEN: u8 = 3;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -103,8 +103,8 @@ impl Caller {
     /// Makes a call about one request, waits for that request, and prints its state.
     async fn request<C: Call>(&self, call: C, interval: Duration) -> anyhow::Result<ExitCode> {
         let mut display = ProgressDisplay::default();
-        let patience = Patience { total: self.options.wait, interval };
-        let waiting = self.node.call_and_wait(C::NAME, json!(call), patience, |result, _| {
+        let wait_limits = WaitLimits { total: self.options.wait, interval };
+        let waiting = self.node.call_and_wait(C::NAME, json!(call), wait_limits, |result, _| {
             if !self.options.wait.is_zero() {
                 display.show(result);
             }
@@ -140,8 +140,9 @@ impl Caller {
     }
 
     async fn inbox(&self) -> anyhow::Result<ExitCode> {
-        let patience = Patience { total: self.options.wait, interval: MAX_WAIT };
-        let waiting = self.node.call_and_wait(CheckInbox::NAME, json!({}), patience, |_, _| false);
+        let wait_limits = WaitLimits { total: self.options.wait, interval: MAX_WAIT };
+        let waiting =
+            self.node.call_and_wait(CheckInbox::NAME, json!({}), wait_limits, |_, _| false);
         let inbox = pages::whole_inbox(&self.node, waiting.await?).await?;
         self.print(&inbox, output::print_inbox);
         Ok(ExitCode::SUCCESS)
@@ -151,7 +152,7 @@ impl Caller {
         self.node.call_tool(GetReply::NAME, &json!({ "id": id })).await
     }
 
-    /// A paused node says that a request is done, but withholds its result.
+    /// Whether a finished request lacks its result because the node is paused.
     async fn is_withheld(&self, result: &Value) -> Result<bool, ProblemReport> {
         let lacks_reply = result["direction"] == "outgoing"
             && result["kind"] != "offer"

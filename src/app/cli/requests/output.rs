@@ -41,7 +41,7 @@ pub fn print_request(request: &Value) {
     }
 }
 
-/// A peer's text has a mark on each line, so that it cannot pass for another entry.
+/// Each line of a peer's text is marked with `>`, so that it cannot pass for another entry.
 pub fn print_inbox(inbox: &Value) {
     let requests = ["items", "outcomes"].into_iter().flat_map(|name| list(&inbox[name]));
     for request in requests {

@@ -14,7 +14,7 @@ use crate::control::Client;
 const PAGED_FIELDS: [&str; 8] =
     ["answer", "summary", "reply", "question", "task", "files", "decisions", "renamed"];
 
-/// Appends the other pages of one request, which `tool` gives.
+/// Fetches the remaining pages of one request from `tool`, and appends them.
 pub async fn complete(node: &Client, tool: &str, request: &mut Value) -> Result<(), ProblemReport> {
     while let Some(offset) = take_next_offset(request) {
         let arguments = json!({ "id": request["id"], "offset": offset });

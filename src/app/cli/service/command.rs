@@ -5,13 +5,13 @@ use std::fmt;
 use anyhow::ensure;
 use drawbridge_clients::wake::Variables;
 
-/// Windows ignores a longer command.
+/// Windows ignores a longer command in the registry's `Run` key.
 const MAX_RUN_CHARS: usize = 260;
 
 pub struct ServiceCommand {
     words: Vec<String>,
-    /// A service gets a minimal environment, in which a woken agent would find neither its tools nor
-    /// its provider.
+    /// The environment variables to set. A service otherwise gets a minimal environment, in which a
+    /// woken agent would find neither its tools nor its provider.
     variables: Variables,
 }
 

@@ -14,14 +14,15 @@ use drawbridge_clients::wake::{Host, variables_for_service};
 use drawbridge_model::Digest;
 use drawbridge_platform::Home;
 
-use super::client_config::{folder_in_variable, this_program, write_config};
+use super::client_config::{folder_in_variable, program_and_home_options, write_config};
 use super::process::start_detached;
 use super::start::ListenOptions;
 use super::vault::ensure_set_up;
 use super::{DEFAULT_PORT, say};
 use crate::page;
 
-/// A program that a terminal starts has the terminal's permission, but a launch agent needs its own.
+/// Advice on macOS's Local Network permission. A program that a terminal starts has the terminal's
+/// permission, but a launch agent needs its own.
 pub const LOCAL_NETWORK: &str = "From macOS 15, the service reaches computers on your own network only \
     if you allow drawbridge under System Settings → Privacy & Security → Local Network.";
 const RUN_KEY: &str = r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run";
@@ -96,7 +97,7 @@ fn install(home: &Home, listen: ListenOptions) -> anyhow::Result<()> {
     ensure_set_up(home)?;
     let last_port = home.profile().map_or(DEFAULT_PORT, |profile| profile.page_port);
     let port = listen.port.unwrap_or(last_port);
-    let (program, options) = this_program(home)?;
+    let (program, options) = program_and_home_options(home)?;
     let mut words: Vec<_> = [program].into_iter().chain(options).collect();
     words.extend(["start", "--locked", "--no-open", "--no-register", "--port"].map(String::from));
     words.push(port.to_string());
@@ -111,8 +112,8 @@ fn install(home: &Home, listen: ListenOptions) -> anyhow::Result<()> {
     let (mut variables, secret) = variables_for_service(&host);
     variables.insert("PATH".to_owned(), env::var("PATH").unwrap_or_default());
     let command = ServiceCommand::new(words, variables)?;
-    let is_free = home.lock()?.is_some();
-    Service::of(home)?.install(&command, is_free).with_context(|| {
+    let is_stopped = home.lock()?.is_some();
+    Service::of(home)?.install(&command, is_stopped).with_context(|| {
         format!(
             "The service was not installed. You can have your desktop run this at login: {command}"
         )
@@ -121,7 +122,7 @@ fn install(home: &Home, listen: ListenOptions) -> anyhow::Result<()> {
         (None, 0) => "the address that `drawbridge ui` prints".to_owned(),
         (origin, _) => origin.unwrap_or(page::address(port)).to_string(),
     };
-    match is_free {
+    match is_stopped {
         true => say!("Drawbridge is starting, and will at every login. Unlock it at {page}"),
         false => say!(
             "Drawbridge is running already. From your next login on it starts by itself, locked, \
@@ -200,7 +201,7 @@ impl Service {
     }
 }
 
-/// launchd does not wait for the node to stop.
+/// Waits up to five seconds for the node to stop, which launchd does not wait for.
 fn await_stop(home: &Home) {
     for _ in (0..50).take_while(|_| matches!(home.lock(), Ok(None))) {
         std::thread::sleep(std::time::Duration::from_millis(100));

@@ -168,6 +168,7 @@ fn files_in(
         .filter(move |file| !wanted.matched(file, false).is_ignore()))
 }
 
+/// Joins as many lines as fit in a result. `if_more` is the advice to add if some are left out.
 fn within_limits(lines: impl Iterator<Item = String>, if_empty: &str, if_more: &str) -> String {
     let mut result = String::new();
     for (count, line) in lines.enumerate() {

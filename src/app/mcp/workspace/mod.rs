@@ -41,10 +41,11 @@ struct Server {
     tools: Vec<Tool>,
     /// Makes calls run one at a time. Clients send a model's calls at the same time, but the model
     /// means them to run in order.
-    turn: Mutex<()>,
+    call_lock: Mutex<()>,
 }
 
-/// Clients cut a longer result short, and save the rest where the model cannot read it.
+/// The size limits of a tool's result. Clients cut a longer one short, and save the rest where the
+/// model cannot read it.
 const MAX_RESULT_BYTES: usize = 30_000;
 const MAX_RESULT_LINES: usize = 1500;
 
@@ -74,7 +75,7 @@ pub async fn serve(Options { writes, commands, connect }: Options) -> anyhow::Re
                    that it starts with & keeps running.";
         tools.push(Tool::new(RUN_COMMAND, run, plain_schema::<commands::Run>()));
     }
-    Server { tools, turn: Mutex::default() }
+    Server { tools, call_lock: Mutex::default() }
         .serve(rmcp::transport::stdio())
         .await?
         .waiting()
@@ -138,7 +139,7 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool =
             self.tools.iter().find(|tool| tool.name == request.name).ok_or_else(no_such_tool)?;
-        let _turn = self.turn.lock().await;
+        let _one_at_a_time = self.call_lock.lock().await;
         Ok(match call(tool, request).await {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),
             Err(error) => {

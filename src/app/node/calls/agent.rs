@@ -40,11 +40,12 @@ use crate::node::blocking::blocking;
 /// How long `doctor` waits for the DHT and the router.
 const NETWORK_CHECK_TIME: Duration = Duration::from_secs(20);
 
-/// A patch arrives a moment after its task's result, and a script applies it at once.
+/// How long `apply` waits for a patch. It arrives a moment after its task's result, and a script
+/// may ask for it at once.
 const PATCH_WAIT: Duration = Duration::from_secs(10);
 
 /// Frequent calls that send nothing to a peer, and so need not wait for the projects' secrets to be read.
-const SEND_NOTHING: [&str; 7] = [
+const CALLS_THAT_SEND_NOTHING: [&str; 7] = [
     Whoami::NAME,
     CheckInbox::NAME,
     GetReply::NAME,
@@ -54,7 +55,8 @@ const SEND_NOTHING: [&str; 7] = [
     AwaitNudge::NAME,
 ];
 
-/// Passes the call to the handler that stands beside its type. An unknown call's error lists them all.
+/// Passes a call to the handler that is listed for its type. The error for an unknown call lists
+/// the known ones.
 macro_rules! route {
     ($call:ident, { $($type:ty => $handler:expr,)* }) => {
         match $call.name.as_str() {
@@ -77,7 +79,7 @@ pub struct Agent {
     pub(super) nudges: bool,
 }
 
-/// Keeps an MCP connection's leases until it is dropped.
+/// An MCP connection's session. Dropping it ends the session and its leases on inbox items.
 pub struct Session {
     node: Node,
     id: SessionId,
@@ -97,7 +99,7 @@ impl Agent {
     pub async fn dispatch(mut self, call: IncomingCall) -> Result<EncodedResult, Problem> {
         self.session = call.session;
         let node = &self.node;
-        if !SEND_NOTHING.contains(&call.name.as_str()) {
+        if !CALLS_THAT_SEND_NOTHING.contains(&call.name.as_str()) {
             node.refresh_known_secrets().await;
         }
         route!(call, {

@@ -1,4 +1,5 @@
-//! The calls that agents make, from a socket's name and arguments to a typed result.
+//! Handles the calls that arrive on the local sockets: parses their arguments, runs them and
+//! encodes their results.
 
 mod agent;
 mod nudges;

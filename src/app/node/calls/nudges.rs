@@ -11,7 +11,8 @@ use tokio::time::{Instant, sleep};
 
 use super::Agent;
 
-/// Whether a nudge is due also depends on the time, so waiting for a change would not do.
+/// How often to check for a nudge. One can become due with time alone, so waiting for a change of
+/// state is not enough.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Agent {

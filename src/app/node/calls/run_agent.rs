@@ -117,6 +117,7 @@ impl RunAgent {
             .into())
     }
 
+    /// Refuses any id but that of the request that the agent was woken for.
     fn own_request(&self, id: RequestId) -> Result<RequestId, Problem> {
         (id == self.request).then_some(id).ok_or(Problem::OutsideRun)
     }
@@ -135,7 +136,7 @@ impl RunAgent {
 }
 
 impl Node {
-    /// `run` is `None` for the person's own agent.
+    /// Adds a progress note to a task. `run` is `None` for the person's own agent.
     pub(super) async fn add_task_note(
         &self,
         run: Option<RunId>,

@@ -1,4 +1,5 @@
-//! What the person's own agent can do about teams and invites. A change to a team is only a card.
+//! What the person's own agent can do about teams and invites. A change to a team only raises a
+//! card.
 
 use drawbridge_api::commands::{CreateTeam, RemoveMember, WithdrawInvite};
 use drawbridge_api::results::{Confirmation, InviteList, InviteResult, ProposedChange};

@@ -27,7 +27,8 @@ impl Node {
         self.wait_for_acknowledgement(id).await
     }
 
-    /// That work has begun is not news here, since the caller wants the result.
+    /// Waits for a new note, a question or a change of state. A change to `Working` does not end
+    /// the wait, since the caller wants the result.
     pub(super) async fn wait_for_reply(
         &self,
         id: RequestId,
@@ -62,7 +63,8 @@ impl Node {
         self.wait_for_news(id, ACKNOWLEDGEMENT_TIME, |_| true).await
     }
 
-    /// A state that the request is about to leave by itself never counts as news.
+    /// Waits until `is_news` is true of the request, or `wait` is over. A state that the request is
+    /// about to leave by itself never counts.
     async fn wait_for_news(
         &self,
         id: RequestId,

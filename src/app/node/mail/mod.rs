@@ -1,4 +1,6 @@
-//! Carries out the exchange's rounds of mail.
+//! Carries out the exchange's rounds of mail. In a round, this node collects what one peer has left
+//! at a relay, and deposits what is queued for that peer. A letter carries a message or
+//! acknowledgements, and a parcel carries a transfer's files.
 
 mod parcels;
 
@@ -15,7 +17,7 @@ use super::Node;
 /// How many letters the exchange takes in before it turns to other events.
 const LETTERS_PER_EVENT: usize = 8;
 
-/// One round with one peer.
+/// One round of mail with one peer.
 struct Round {
     node: Node,
     peer: PublicKey,
@@ -23,7 +25,7 @@ struct Round {
 }
 
 /// A mailbox, and what it held when it was opened.
-struct Listed {
+struct OpenMailbox {
     relay: RelayAddress,
     mailbox: Mailbox,
     contents: MailboxContents,
@@ -37,7 +39,7 @@ enum RoundError {
 }
 
 impl Node {
-    /// Connects to the relay in use, and says how that went.
+    /// Connects to the relay in use, and returns a sentence about the result.
     pub async fn test_relay(&self) -> String {
         let works = "The relay answers and admits this computer";
         match self.0.network.test_relay().await {
@@ -112,12 +114,12 @@ impl Round {
         &self,
         relay: &RelayAddress,
         direction: MailDirection,
-    ) -> Result<Listed, MailError> {
+    ) -> Result<OpenMailbox, MailError> {
         let mut mailbox = self.node.0.network.open_mailbox(self.peer, relay, direction).await?;
-        Ok(Listed { relay: relay.clone(), contents: mailbox.list().await?, mailbox })
+        Ok(OpenMailbox { relay: relay.clone(), contents: mailbox.list().await?, mailbox })
     }
 
-    async fn open_outgoing(&self, relays: &[RelayAddress]) -> Result<Listed, MailError> {
+    async fn open_outgoing(&self, relays: &[RelayAddress]) -> Result<OpenMailbox, MailError> {
         for relay in relays {
             match self.open(relay, MailDirection::Outgoing).await {
                 Err(MailError::NoMailbox) => {}
@@ -127,7 +129,7 @@ impl Round {
         Err(MailError::NoMailbox)
     }
 
-    async fn collect(&mut self, relay: &RelayAddress) -> Result<Listed, RoundError> {
+    async fn collect(&mut self, relay: &RelayAddress) -> Result<OpenMailbox, RoundError> {
         let mut incoming = self.open(relay, MailDirection::Incoming).await?;
         let listed = incoming.contents.ids.clone();
         let (mut wanted, has_more) =
@@ -184,17 +186,19 @@ impl Round {
         Ok(deposited?)
     }
 
+    /// Removes the incoming letters that have been received and acknowledged.
     async fn remove_spent(
         &self,
-        Listed { mut mailbox, contents, .. }: Listed,
+        OpenMailbox { mut mailbox, contents, .. }: OpenMailbox,
     ) -> Result<(), RoundError> {
         let spent = self.on_mail(move |mail| Ok(mail.spent_letters(&contents.ids))).await?;
         Ok(mailbox.remove(&spent).await?)
     }
 
+    /// Removes this node's mail from a relay that it no longer deposits at.
     async fn empty(&self, relay: RelayAddress) -> Result<(), RoundError> {
         match self.open(&relay, MailDirection::Outgoing).await {
-            Ok(Listed { mut mailbox, contents, .. }) => mailbox.remove(&contents.ids).await?,
+            Ok(OpenMailbox { mut mailbox, contents, .. }) => mailbox.remove(&contents.ids).await?,
             Err(MailError::NoMailbox) => {}
             Err(error) => return Err(error.into()),
         }
@@ -218,7 +222,8 @@ impl Round {
     }
 }
 
-/// A large letter for which there is no room must not keep out a cancellation.
+/// Deposits the letters one by one, and returns the ids of those stored. A large letter for which
+/// there is no room must not keep out a small one, such as a cancellation.
 async fn deposit_those_that_fit(
     mailbox: &mut Mailbox,
     letters: &[SealedLetter],

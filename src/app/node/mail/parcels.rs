@@ -8,7 +8,7 @@ use drawbridge_model::{ManifestSummary, Problem, PublicKey, RequestId};
 use drawbridge_net::{MailDirection, Parcel, ParcelError};
 use tokio::time::sleep;
 
-use super::{Listed, Round, RoundError};
+use super::{OpenMailbox, Round, RoundError};
 use crate::node::Node;
 
 /// About what one entry of a manifest takes as JSON.
@@ -21,7 +21,7 @@ impl Round {
     /// that was queued or withdrawn meanwhile, before another parcel takes its turn.
     pub(super) async fn deposit_parcels(
         &mut self,
-        Listed { mut mailbox, contents, .. }: Listed,
+        OpenMailbox { mut mailbox, contents, .. }: OpenMailbox,
         parcels: Vec<(RequestId, ManifestSummary)>,
     ) -> Result<(), RoundError> {
         let fits = |files: &ManifestSummary| {
@@ -51,7 +51,7 @@ impl Round {
     }
 }
 
-/// Reports the end of the job even if the round is cut short.
+/// Reports the end of a transfer job when it is dropped, so even if the round is cut short.
 struct Serving<'a> {
     node: &'a Node,
     job: TransferJobId,

@@ -1,4 +1,5 @@
-//! Calls between two of the person's computers about the cards of one of them.
+//! Calls between an approver and another of the person's computers, whose cards it shows and
+//! decides.
 
 mod notify;
 
@@ -20,7 +21,8 @@ const MAX_MESSAGE_CHARS: usize = 1000;
 
 /// These methods run on the approver, and are only for the signed-in page.
 impl Node {
-    /// Returns JSON. Its shape is up to the other computer, so the page must not trust it.
+    /// Makes a call and returns the reply as JSON. Its shape is up to the other computer, so the
+    /// page must not trust it.
     pub async fn read_other_computer(
         &self,
         key: PublicKey,
@@ -30,7 +32,8 @@ impl Node {
         blocking(move || parse::<IgnoredAny>(&name, &json).map(|_| json)).await
     }
 
-    /// Only a sentence reaches the page, and it says where it comes from.
+    /// Makes a call that decides a card. Only the reply's message reaches the page, prefixed with
+    /// the other computer's name.
     pub async fn decide_on_other_computer(
         &self,
         key: PublicKey,

@@ -12,7 +12,8 @@ use super::Node;
 use super::blocking::blocking;
 
 impl Node {
-    /// The folder is resolved before the touch, so that the touch is bound to the real one.
+    /// Validates and normalises a project from the page's form. Its folder is resolved before the
+    /// touch, so that the touch is bound to the real path.
     pub(super) async fn resolve_project(&self, typed: Project) -> Result<Project, Problem> {
         let id = typed.id;
         let saved = self
@@ -52,6 +53,7 @@ fn resolve(typed: Project, saved: Option<Project>, data_folder: &Path) -> Result
     })
 }
 
+/// Refuses a folder that contains the person's home folder or the data folder.
 pub(super) fn check_fit_for_tasks(folder: &str, data_folder: &Path) -> Result<(), Problem> {
     let user_home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
     let cause = if user_home.is_some_and(|home| home.starts_with(folder)) {
@@ -66,7 +68,8 @@ pub(super) fn check_fit_for_tasks(folder: &str, data_folder: &Path) -> Result<()
     )))
 }
 
-/// People paste addresses, and separate them with commas or spaces as well as lines.
+/// Turns typed lines into a sorted list of hosts. People paste URLs, and separate them with commas
+/// or spaces as well as lines.
 fn tidied_hosts(typed: &[String]) -> Vec<String> {
     let words = typed.iter().flat_map(|line| line.split([',', ' ', '\t', '\r', '\n']));
     let hosts =

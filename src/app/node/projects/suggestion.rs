@@ -58,7 +58,8 @@ impl Folder<'_> {
         self.path.join(name).exists()
     }
 
-    /// A monorepo keeps its lock file at the top.
+    /// Also looks in the folders above, up to the repository's top, where a monorepo has its lock
+    /// file.
     fn has_here_or_above(&self, name: &str) -> bool {
         let folders = self.path.ancestors().take_while(|folder| folder.starts_with(self.top));
         folders.map(|folder| folder.join(name)).any(|file| file.exists())
@@ -93,7 +94,7 @@ fn cargo(folder: &Folder) -> Option<Manifest> {
     Some(Manifest::of_package(&manifest["package"], Some(command.to_owned())))
 }
 
-/// A module's path often ends in its major version, so the folder has the better name.
+/// Suggests no name. A module's path often ends in its major version, so the folder's is better.
 fn go(folder: &Folder) -> Option<Manifest> {
     folder.has("go.mod").then(|| Manifest::with_command("go test ./..."))
 }
@@ -164,7 +165,7 @@ fn make(folder: &Folder) -> Option<Manifest> {
     Some(Manifest::with_command(&format!("make {target}")))
 }
 
-/// Skips headings, badges and rows of links.
+/// The first paragraph of prose, skipping headings, badges and rows of links.
 fn first_paragraph(readme: &str) -> Option<String> {
     let mut text = String::new();
     let mut own_words = 0;

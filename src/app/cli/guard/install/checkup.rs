@@ -16,7 +16,8 @@ const NAME: &str = "guard";
 /// How many of the latest conversations are searched for a call of the hooks.
 const MAX_SEARCHED: usize = 200;
 
-/// The guard is optional, so having no hooks is not a failure.
+/// Checks each settings file that has the hooks. The guard is optional, so having no hooks is not a
+/// failure.
 pub fn checks(home: &Home) -> Vec<Check> {
     let folder = GuardFolder::of(home);
     let here = resolve(Path::new("."));
@@ -49,7 +50,7 @@ pub fn checks(home: &Home) -> Vec<Check> {
     checks
 }
 
-/// `None` if the hooks are not in the file.
+/// Checks the hooks in one settings file. Returns `None` if the file does not have them.
 fn check(
     folder: &GuardFolder,
     hooks: &Hooks,

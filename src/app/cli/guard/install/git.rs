@@ -21,7 +21,7 @@ pub struct RepositoryFile {
 const COMMENT: &str = "# Added by drawbridge guard init";
 
 impl RepositoryFile {
-    /// `None` if it is in no repository. A link counts as the file that it leads to.
+    /// Returns `None` if the file is in no repository. A symbolic link counts as its target.
     pub fn find(file: &Path) -> anyhow::Result<Option<Self>> {
         let file = resolve(file);
         let Some(folder) = file.ancestors().find(|folder| folder.join(".git").exists()) else {
@@ -31,18 +31,19 @@ impl RepositoryFile {
         if String::from_utf8_lossy(&output.stderr).contains("not a git repository") {
             return Ok(None);
         }
-        let top = resolve(Path::new(&printed(output)?));
+        let top = resolve(Path::new(&stdout_of(output)?));
         Ok(file.strip_prefix(&top).ok().map(|name| Self { name: name.into(), top: top.clone() }))
     }
 
     pub fn is_tracked(&self) -> anyhow::Result<bool> {
         let arguments = ["--literal-pathspecs", "ls-files", "--", &slashed(&self.name)];
-        Ok(!printed(git(&self.top, &arguments)?)?.is_empty())
+        Ok(!stdout_of(git(&self.top, &arguments)?)?.is_empty())
     }
 
     /// The same file in the main worktree, if this one is a linked worktree.
     pub fn in_main_worktree(&self) -> anyhow::Result<Option<PathBuf>> {
-        let [own, common] = ["--git-dir", "--git-common-dir"].map(|option| self.path_of(&[option]));
+        let [own, common] =
+            ["--git-dir", "--git-common-dir"].map(|option| self.rev_parse_path(&[option]));
         let common = common?;
         if own? == common {
             return Ok(None);
@@ -70,14 +71,15 @@ impl RepositoryFile {
     }
 
     /// Undoes [`Self::exclude`]. All worktrees share the exclude file, so the line stays if
-    /// `must_stay_out` is true for this file in any of them.
-    pub fn include_unless(&self, must_stay_out: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
+    /// `must_stay_excluded` is true for this file in any of them.
+    pub fn include_unless(&self, must_stay_excluded: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
         let (list, mut content) = self.exclusions()?;
         let lines = self.lines();
         let Some(start) = memchr::memmem::find(&content, lines.as_bytes()) else { return Ok(()) };
-        let worktrees = printed(git(&self.top, &["worktree", "list", "--porcelain"])?)?;
-        let mut tops = worktrees.lines().filter_map(|line| line.strip_prefix("worktree "));
-        if !tops.any(|top| must_stay_out(&Path::new(top).join(&self.name))) {
+        let worktrees = stdout_of(git(&self.top, &["worktree", "list", "--porcelain"])?)?;
+        let mut worktree_roots =
+            worktrees.lines().filter_map(|line| line.strip_prefix("worktree "));
+        if !worktree_roots.any(|top| must_stay_excluded(&Path::new(top).join(&self.name))) {
             content.drain(start..start + lines.len());
             fs::write(list, content)?;
         }
@@ -91,18 +93,20 @@ impl RepositoryFile {
 
     /// The repository's own list of ignored files, which is never committed, and its content.
     fn exclusions(&self) -> anyhow::Result<(PathBuf, Vec<u8>)> {
-        let list = self.path_of(&["--git-path", "info/exclude"])?;
+        let list = self.rev_parse_path(&["--git-path", "info/exclude"])?;
         match fs::read(&list) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok((list, Vec::new())),
             content => Ok((list, content?)),
         }
     }
 
-    fn path_of(&self, options: &[&str]) -> anyhow::Result<PathBuf> {
-        let named = printed(git(&self.top, &[&["rev-parse"], options].concat())?)?;
+    /// The path that `git rev-parse` prints for these options.
+    fn rev_parse_path(&self, options: &[&str]) -> anyhow::Result<PathBuf> {
+        let named = stdout_of(git(&self.top, &[&["rev-parse"], options].concat())?)?;
         Ok(resolve(&self.top.join(named)))
     }
 
+    /// The lines that list this file in the exclude file.
     fn lines(&self) -> String {
         let mut pattern = String::new();
         for letter in slashed(&self.name).chars() {
@@ -119,7 +123,7 @@ fn git(folder: &Path, arguments: &[&str]) -> anyhow::Result<Output> {
     git.output().context("git could not be started")
 }
 
-fn printed(Output { status, stdout, stderr }: Output) -> anyhow::Result<String> {
+fn stdout_of(Output { status, stdout, stderr }: Output) -> anyhow::Result<String> {
     ensure!(status.success(), "git failed: {}", String::from_utf8_lossy(&stderr).trim());
     Ok(String::from_utf8(stdout)?.trim_end_matches('\n').to_owned())
 }

@@ -22,7 +22,7 @@ use serde_json::Value;
 pub use settings::HookSettings;
 
 use crate::cli::client_config::{
-    client_parser, moved_folder, read_config, this_program, write_config,
+    client_parser, custom_settings_folder, program_and_home_options, read_config, write_config,
 };
 use crate::cli::say;
 
@@ -171,7 +171,8 @@ pub fn remove_everywhere(home: &Home) -> Vec<anyhow::Result<String>> {
     steps
 }
 
-/// Returns the exclude file to which the path was added, unless git ignored it already.
+/// Makes git ignore the file, and fails if git tracks it. Returns the exclude file to which the
+/// path was added, unless git ignored it already.
 fn keep_out_of_git(path: &Path) -> anyhow::Result<Option<PathBuf>> {
     let Some(file) = RepositoryFile::find(path)? else { return Ok(None) };
     ensure!(!file.is_tracked()?, "git tracks it");
@@ -190,7 +191,7 @@ fn remember_project(home: &Home, project: &Path) -> anyhow::Result<()> {
     Ok(replace_file(&home.guard().join(PROJECTS_FILE), &serde_json::to_vec(&projects)?)?)
 }
 
-/// Null if the JSON or TOML file is missing or not valid.
+/// Parses a JSON or TOML settings file. Returns null if it is missing or not valid.
 fn read_settings(path: &Path) -> Value {
     let text = read_config(path).unwrap_or_default();
     match path.extension().is_some_and(|extension| extension == "toml") {
@@ -206,7 +207,7 @@ fn left_unchanged(path: &Path) -> String {
 impl Hooks {
     fn new(home: &Home, client: &'static AgentClient) -> anyhow::Result<Self> {
         let installer = client.hook_installer.with_context(|| format!("{client} has no hooks"))?;
-        let (program, options) = this_program(home)?;
+        let (program, options) = program_and_home_options(home)?;
         Ok(Self {
             command: HookCommand { client, program, options, subcommand: "hook" },
             installer,
@@ -224,7 +225,7 @@ impl Hooks {
 
     fn user_folder(&self, user_home: &Path) -> anyhow::Result<PathBuf> {
         let client = self.command.client;
-        Ok(client.files.user_folder(user_home, moved_folder(client)?.as_deref()))
+        Ok(client.files.user_folder(user_home, custom_settings_folder(client)?.as_deref()))
     }
 
     fn project_folder(&self, project: &Path) -> PathBuf {
@@ -240,8 +241,8 @@ impl Hooks {
         }
     }
 
-    /// The file in which the hooks belong, and then the team's file, into which they may have been
-    /// copied.
+    /// The file in which the hooks belong, and then the project's shared settings file (the "team's
+    /// file"), into which they may have been copied.
     fn possible_files(&self, folders: &SettingsFolders, options: Options) -> Vec<PathBuf> {
         let own = self.file(folders, options);
         let name = self.installer.file_name();
@@ -265,7 +266,7 @@ impl Hooks {
             .is_ok_and(|settings| settings.remove(&self.command))
     }
 
-    /// Returns whether the file had to change.
+    /// Adds the hooks to a settings file, and returns whether the file had to change.
     fn add(&self, path: &Path) -> anyhow::Result<bool> {
         let settings = HookSettings::read(path, self.installer)?;
         settings.add(&self.command)?;
@@ -277,8 +278,8 @@ impl Hooks {
         Ok(changed)
     }
 
-    /// Returns whether the hooks were there. A file that is left empty is deleted, unless git
-    /// tracks it.
+    /// Removes the hooks from a settings file, and returns whether they were there. A file that is
+    /// left empty is deleted, unless git tracks it.
     fn remove(&self, path: &Path, is_tracked: bool) -> anyhow::Result<bool> {
         let settings = HookSettings::read(path, self.installer)?;
         if !settings.remove(&self.command) {
@@ -318,6 +319,7 @@ impl Options {
         format!("drawbridge guard {verb} {}{scope}", self.agent.option_name())
     }
 
+    /// The error for a settings file that cannot be kept out of git.
     fn refusal(self, path: &Path, hooks: &Hooks, cause: &anyhow::Error) -> anyhow::Error {
         let other = Self { global: !self.global, ..self }.command("init");
         let where_to_run = if self.global { " in each project" } else { "" };

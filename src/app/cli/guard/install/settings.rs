@@ -16,7 +16,7 @@ use crate::cli::client_config::read_config;
 
 pub enum HookSettings {
     Json(JsonSettings),
-    /// The whole file is Drawbridge's.
+    /// A JavaScript plugin. Drawbridge writes the whole file.
     Plugin {
         text: RefCell<String>,
         installer: &'static dyn HookInstaller,
