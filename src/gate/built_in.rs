@@ -12,6 +12,7 @@ use super::{Engine, EngineFailure, EngineName, Hit, Hits, SourceFile};
 
 struct Secrets;
 
+/// An engine that reports one of the lists in a file's [`TreeHits`], which the function selects.
 struct TreeEngine(EngineName, fn(&TreeHits) -> &Vec<Hit>);
 
 pub fn all(projects: &Arc<Projects>) -> Vec<Arc<dyn Engine>> {

@@ -10,6 +10,7 @@ use drawbridge_screen as screen;
 
 use super::{CodeFinding, EngineName, FindingId, GateVerdict, Hit, Note, SourceFile, why_not_code};
 
+/// One file of a change, before and after it.
 pub struct Draft {
     pub after: SourceFile,
     /// If this is `None`, the file is new and so is every hit in it.
@@ -20,6 +21,7 @@ pub struct Draft {
     changed: OnceLock<Vec<Range<usize>>>,
 }
 
+/// Whether a hit was there before the change.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Novelty {
     Old,
@@ -28,9 +30,10 @@ pub(super) enum Novelty {
     New,
 }
 
+/// If more old hits than this have disappeared, none is matched to a reworded one.
 const MAX_REWORDED: usize = 100;
 const MAX_COMPARED_BYTES: usize = 1_000;
-/// After this long the diff is coarser, and treats more lines as changed.
+/// The time limit of a diff. Past it, the diff is coarser and treats more lines as changed.
 pub(super) const DIFF_TIMEOUT: Duration = Duration::from_millis(100);
 
 impl Draft {
@@ -48,6 +51,7 @@ impl Draft {
         screen::without_secrets(&self.shown_as)
     }
 
+    /// Lets the two versions share a syntax tree, so that the second is parsed incrementally.
     pub(super) fn share_tree(&mut self) {
         self.after.shared_tree = Some(Default::default());
         if let Some(before) = self.before.as_mut().filter(|before| before.language.is_some()) {
@@ -55,12 +59,14 @@ impl Draft {
         }
     }
 
+    /// A note for a source file that cannot be checked as code, because it is binary or too large.
     pub(super) fn note(&self) -> Option<Note> {
         let SourceFile { text, path, .. } = &self.after;
         let note = why_not_code(text, text.len()).filter(|_| super::Language::of(path).is_some());
         note.map(|note| Note::new(&self.shown_as, &note))
     }
 
+    /// Whether the old version's hits (the baseline) are needed to tell which of `hits` are new.
     pub(super) fn needs_baseline(&self, hits: &[Hit]) -> bool {
         self.before.is_some() && !hits.is_empty()
     }
@@ -116,19 +122,19 @@ impl Draft {
         for (hit, novelty) in
             hits.iter().zip(&mut novelties).filter(|(_, novelty)| **novelty == Novelty::New)
         {
-            let was = gone.iter().position(|old| {
+            let old_index = gone.iter().position(|old| {
                 (&old.message, old.verdict(engine)) == (&hit.message, hit.verdict(engine))
                     && are_alike(before.line(old.line), self.after.line(hit.line))
             });
-            if was.map(|at| gone.remove(at)).is_some() {
+            if old_index.map(|at| gone.remove(at)).is_some() {
                 *novelty = Novelty::Reworded;
             }
         }
         novelties
     }
 
-    /// Of the flows of one kind through a line, keeps the newest. It gets its id from that line, so
-    /// that one suppression covers them all.
+    /// Keeps one hit for each rule among the flows through a line, preferring one that the change
+    /// introduced. It gets its id from that line, so that one suppression covers them all.
     pub(super) fn one_flow_per_line(
         &self,
         hits: Vec<Hit>,

@@ -10,12 +10,13 @@ use super::{Draft, EngineName, Hit, SourceFile};
 /// The hits in each source, in the order of the sources.
 pub type Hits = Result<Vec<Vec<Hit>>, EngineFailure>;
 
-/// An engine gets all the files of a change at once, each with its project, so it may read across
-/// files or ask a model. The gate, not the engine, decides what is new, what is suppressed and what
-/// blocks.
+/// One of the gate's checks. An engine gets all the files of a change at once, each with its
+/// project, so it may read across files or ask a model. The gate, not the engine, decides what is
+/// new, what is suppressed and what blocks.
 pub trait Engine: Send + Sync {
     fn name(&self) -> EngineName;
 
+    /// Whether the engine applies to this file.
     fn takes(&self, source: &SourceFile) -> bool;
 
     /// Everything besides the sources that the result depends on, for use as a cache key. With
@@ -24,8 +25,8 @@ pub trait Engine: Send + Sync {
 
     fn examine(&self, sources: &[&SourceFile], deadline: Instant) -> Hits;
 
-    /// For an engine that must see both versions of a change at once. With `None`, the gate calls
-    /// [`Self::examine`] for each version.
+    /// Examines both versions of a change at once, for an engine that needs to. With `None`, the
+    /// gate calls [`Self::examine`] for each version.
     fn compare(&self, _: &[&Draft], _: Instant) -> Option<Result<Comparison, EngineFailure>> {
         None
     }

@@ -59,7 +59,7 @@ pub struct CodeLocation {
     pub code: String,
 }
 
-/// An engine's part of a finding.
+/// A problem as an engine reports it, before the gate gives it an id and a verdict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hit {
     pub line: usize,
@@ -129,11 +129,13 @@ pub struct FindingIds {
     seen: HashMap<FindingId, u64>,
 }
 
-/// The lowest confidence at which a hit blocks, and at which it warns.
+/// The lowest confidence at which a hit blocks.
 const BLOCK_CONFIDENCE: f64 = 0.85;
 /// Above this confidence, a hit of the taint engine blocks, because its flow is evidence enough.
 const FLOW_CONFIDENCE: f64 = 0.7;
+/// The lowest confidence at which a hit warns.
 const WARN_CONFIDENCE: f64 = 0.6;
+/// The CWE number of a secret in code.
 const HARD_CODED_CREDENTIAL: u16 = 798;
 const SECRET_REMEDIATION: &str = "Take the value out, and read it at run time from an environment \
     variable or a secret store. In an example or a test, use a plain placeholder such as YOUR_API_KEY. \
@@ -142,7 +144,8 @@ const UNCHECKED_RULE: &str = "secret.unchecked";
 const UNCHECKED_REMEDIATION: &str = "Look through it yourself before you share it, or scan its \
     contents as plain files.";
 const MAX_SHOWN_BYTES: usize = 600;
-/// A secret that begins before the cut is recognised if it ends within this many bytes after it.
+/// How far past the shown part of a text the search for secrets goes, so that a secret that is cut
+/// in two is still recognised.
 const LOOK_AHEAD_BYTES: usize = 4 * 1024;
 
 impl Hit {
@@ -197,7 +200,7 @@ impl Hit {
         }
     }
 
-    /// What could not be read is not known to be clean, so it is a warning.
+    /// A warning about content that could not be scanned, and so is not known to be clean.
     fn of_unchecked(cause: Unchecked) -> Self {
         Self {
             line: 1,
@@ -214,7 +217,8 @@ impl Hit {
         }
     }
 
-    /// Ignores white space and the kind of quotes, which a formatter may change.
+    /// Hashes code for [`Self::anchor`]. It ignores white space and the kind of quotes, which a
+    /// formatter may change.
     pub fn anchor_of(code: &str) -> u64 {
         let kept =
             code.bytes().filter(|byte| !byte.is_ascii_whitespace() && !b"'\"".contains(byte));
@@ -232,7 +236,8 @@ impl Hit {
 }
 
 impl CodeFinding {
-    /// The flow and the callers, one line for each. A flow on one line adds nothing to the evidence.
+    /// The flow and the callers, one line for each. A flow on one line adds nothing to the
+    /// evidence.
     pub fn related_lines(&self) -> impl Iterator<Item = String> {
         let flow =
             self.flow.iter().filter(|_| self.flow.len() > 1 || self.flow[0].code != self.evidence);
@@ -299,11 +304,11 @@ impl FindingIds {
 }
 
 /// Shortens `text` to one line and removes secrets. This includes any password that is recognised
-/// in `beside` and appears in `text` without its context.
-pub fn shown(text: &str, beside: &str) -> String {
-    let [text, beside] = [text, beside]
+/// in `context` and appears in `text` without the words that identify it.
+pub fn shown(text: &str, context: &str) -> String {
+    let [text, context] = [text, context]
         .map(|text| &text[..text.floor_char_boundary(MAX_SHOWN_BYTES + LOOK_AHEAD_BYTES)]);
-    let flags = screen::flags(&[Screen::HoldsSecret], &[text, beside]);
+    let flags = screen::flags(&[Screen::HoldsSecret], &[text, context]);
     let safe = screen::without(&screen::spans_of(&flags), 0, text);
     let words = safe.split(|c: char| c.is_whitespace() || c.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");

@@ -39,11 +39,13 @@ pub use source::{MAX_CODE_BYTES, SourceFile, as_text, name_in, project_of, why_n
 pub use tree::Language;
 use tree::SyntaxTree;
 
+/// The engines, the critic and the settings with which a change is reviewed.
 #[derive(Clone)]
 pub struct Gate {
     pub engines: Vec<Arc<dyn Engine>>,
     pub cache: Option<ResultCache>,
     pub suppressed: Arc<[FindingId]>,
+    /// How long the engines may take over one review.
     pub budget: Duration,
     pub lowered: LoweredRules,
     /// The critic has a time limit of its own, which begins when the engines have finished.
@@ -54,10 +56,10 @@ pub struct Gate {
 pub const BUDGET: Duration = Duration::from_secs(5);
 /// The part of the budget that is reserved for an engine to end its processes and report.
 const SHUTDOWN_MARGIN: Duration = Duration::from_millis(200);
-/// The analysis across files is recursive, and its limits on nesting keep it within a stack of this
-/// size.
+/// The stack size of an engine's thread. The analysis across files is recursive, and its limits on
+/// nesting keep it within this size.
 const STACK_BYTES: usize = 32 * 1024 * 1024;
-/// In one review, the callers of this many findings are looked at.
+/// The most findings in one review whose callers are looked up.
 const MAX_WITH_CALLERS: usize = 10;
 const PARTLY_INDEXED: &str = "The project is too large to have been indexed yet, so code that calls \
     the changed code may have been missed.";
@@ -96,7 +98,8 @@ impl Gate {
         self
     }
 
-    /// Returns within the budget, whatever an engine does.
+    /// Runs the engines in parallel, and then the critic. It waits for the engines no longer than
+    /// the budget, whatever they do.
     pub fn review(&self, mut drafts: Vec<Draft>) -> Review {
         // A syntax tree is about thirty times the size of its text, so trees are kept only when
         // there is a single file.
@@ -189,6 +192,7 @@ impl Gate {
         }
     }
 
+    /// Runs one engine, and returns its findings that the change introduced or reworded.
     fn run(
         &self,
         engine: &dyn Engine,
@@ -206,11 +210,11 @@ impl Gate {
             let novelties = draft.novelties(engine.name(), &hits, baseline.as_deref(), deadline);
             let mut ids = FindingIds::new(engine.name(), &draft.after.name());
             for (hit, novelty) in draft.one_flow_per_line(hits, novelties) {
-                let is_mild = novelty == Novelty::Reworded
+                let only_warns = novelty == Novelty::Reworded
                     || novelty == Novelty::New
                         && review.findings.len() < MAX_WITH_CALLERS
                         && self.is_disproved(all_drafts, &draft.after, &hit, deadline);
-                let hit = if is_mild { hit.capped_at_warning() } else { hit };
+                let hit = if only_warns { hit.capped_at_warning() } else { hit };
                 let hit = self.lowered.apply(engine.name(), draft, hit);
                 let id = ids.next(&hit);
                 let verdict = hit.verdict(engine.name());
@@ -244,6 +248,7 @@ impl Gate {
         Ok(Comparison { after, before: before.flatten().unwrap_or_default() })
     }
 
+    /// Returns the engine's cached hits, or runs it.
     fn examine(&self, engine: &dyn Engine, sources: &[&SourceFile], deadline: Instant) -> Hits {
         let Some((cache, context)) =
             self.cache.as_ref().and_then(|cache| Some((cache, engine.context(sources)?)))

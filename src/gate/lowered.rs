@@ -8,6 +8,8 @@ use drawbridge_screen as screen;
 
 use super::{CodeFinding, Draft, EngineName, GateVerdict, Hit, Severity};
 
+/// The rules whose findings count one level less in a project: a block warns, and a warning is only
+/// listed.
 #[derive(Clone, Default)]
 pub struct LoweredRules {
     pub rules: Arc<[ProjectRule]>,
@@ -31,7 +33,8 @@ impl LoweredRules {
         }
     }
 
-    /// Names the project, so that a suppression of the finding can be counted for it.
+    /// Records the project in a finding whose rule can be lowered, so that a suppression of the
+    /// finding can be counted for that project.
     pub(crate) fn with_project(&self, draft: &Draft, finding: CodeFinding) -> CodeFinding {
         let can_be_lowered =
             finding.engine.can_be_lowered() && finding.verdict > GateVerdict::Allow;

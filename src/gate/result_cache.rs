@@ -94,10 +94,12 @@ impl CacheKey {
             .and(format!("{:?}", program.map(|metadata| (metadata.len(), metadata.modified()))))
     }
 
+    /// Adds a part to the hash.
     pub fn and(self, part: impl AsRef<[u8]>) -> Self {
         Self(blake3::keyed_hash(&self.0, part.as_ref()).into())
     }
 
+    /// The first `N` bytes of the hash.
     pub fn start<const N: usize>(&self) -> [u8; N] {
         *self.0.first_chunk().expect("no id is longer than a hash")
     }

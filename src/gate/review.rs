@@ -33,13 +33,13 @@ pub struct Note {
     pub note: String,
 }
 
-/// The limit applies to each verdict separately, so that many weak findings cannot crowd out a
-/// strong one.
+/// The most findings that are listed. The limit applies to each verdict separately, so that many
+/// weak findings cannot crowd out a strong one.
 const MAX_FINDINGS: usize = 10_000;
 const MAX_NOTES: usize = 200;
 
 impl Review {
-    /// The finding is made only if there is room for it.
+    /// Counts a finding towards the verdict. `finding` is called only if there is room to list it.
     pub fn add(&mut self, verdict: GateVerdict, finding: impl FnOnce() -> CodeFinding) {
         self.verdict = self.verdict.max(verdict);
         let listed = &mut self.listed[verdict as usize];
@@ -51,7 +51,8 @@ impl Review {
         self.notes.extend(Some(note).filter(|_| self.notes.len() < MAX_NOTES));
     }
 
-    /// An engine that failed on any part has failed.
+    /// Records an engine's report. Of two reports for one engine the worse is kept, so an engine
+    /// that failed on any part has failed.
     pub fn add_engine(&mut self, report: EngineReport) {
         match self.engines.iter_mut().find(|known| known.engine == report.engine) {
             Some(known) if known.state >= report.state => {}
@@ -96,8 +97,8 @@ impl Review {
         self.engines.iter().filter(|report| report.state != EngineState::Ran)
     }
 
-    /// A built-in engine crashed or ran out of time, so the change must not pass on this review. Only
-    /// an external engine may be skipped.
+    /// Whether a built-in engine crashed or ran out of time. If so, the change must not pass on
+    /// this review, since only an external engine may be skipped.
     pub fn is_unfinished(&self) -> bool {
         self.engines.iter().any(|report| report.engine.is_built_in() && report.has_failed())
     }

@@ -25,8 +25,8 @@ pub struct SourceFile {
     pub is_exact: bool,
     /// Whether the files around it must not be read.
     pub is_isolated: bool,
-    /// This is shared with another version of the file. The first version to be parsed leaves its
-    /// text and tree here.
+    /// A place for the syntax tree that is shared with another version of the file. The first
+    /// version to be parsed leaves its text and tree here.
     pub(super) shared_tree: Option<Arc<SharedTree>>,
     parsed: OnceLock<Option<TreeHits>>,
     line_starts: OnceLock<Vec<usize>>,
@@ -46,7 +46,8 @@ pub const MAX_CODE_BYTES: usize = 2 * 1024 * 1024;
 /// Git looks for a NUL in this many bytes to decide whether a file is binary.
 const SNIFFED_BYTES: usize = 8_000;
 const EVIDENCE_CHARS: usize = 160;
-/// A longer line is minified code, and locating each of its many columns would take quadratic time.
+/// The longest line that is quoted as evidence. A longer one is minified code, and locating each of
+/// its many columns would take quadratic time.
 const MAX_QUOTED_LINE_BYTES: usize = 4_000;
 const MANIFESTS: [&str; 5] =
     ["package.json", "tsconfig.json", "pyproject.toml", "Cargo.toml", "go.mod"];
@@ -57,7 +58,8 @@ pub fn as_text(content: &[u8]) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() }
 }
 
-/// `start` is the text, or enough of it, and `bytes` the size of the whole.
+/// Why a file cannot be checked as code, or `None` if it can. `start` is the text, or enough of its
+/// beginning, and `bytes` is the size of the whole.
 pub fn why_not_code(start: &str, bytes: usize) -> Option<String> {
     if start.bytes().take(SNIFFED_BYTES).any(|byte| byte == 0) {
         return Some("It is binary, so only the secret scan applies.".to_owned());
@@ -157,7 +159,8 @@ impl SourceFile {
         self.parsed.get_or_init(parse).as_ref().ok_or_else(EngineFailure::slow)
     }
 
-    /// Computes lines and columns in one pass, since a minified file has many findings on one line.
+    /// Turns findings into hits. Lines and columns are computed in one pass, since a minified file
+    /// has many findings on one line.
     fn to_hits(&self, mut findings: Vec<TreeFinding>) -> Vec<Hit> {
         findings.sort_by_key(|finding| finding.range.start);
         let mut place = screen::TextPosition::default();

@@ -13,8 +13,7 @@ use windows_permissions::wrappers::{
 };
 use windows_permissions::{LocalBox, SecurityDescriptor};
 
-/// Only this user and the system get access. The same applies to any parent folders that have to be
-/// created.
+/// Creates a folder, and any missing parents, that only this user and the system can access.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     if let Some(parent) = path.parent().filter(|parent| !parent.exists()) {
         create_private_folder(parent)?;

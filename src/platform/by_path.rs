@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-/// A named pipe is refused without waiting for its writer.
+/// Opens a regular file for reading. A named pipe is refused without waiting for its writer.
 pub fn open_regular(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]

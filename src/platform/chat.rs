@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 #[derive(Clone)]
 pub struct ModelQuestion {
-    /// Names the schema.
+    /// The schema's name in the request.
     name: &'static str,
     pub instructions: &'static str,
     /// The JSON Schema of the reply.
@@ -42,8 +42,9 @@ impl ModelQuestion {
         Self { name, instructions, schema, input }
     }
 
-    /// This blocks the thread. A temporary failure is retried, within the same time limit. An error
-    /// never quotes the endpoint's answer, which may repeat the key.
+    /// Sends the question, and blocks the thread until the reply comes. A temporary failure is
+    /// retried, within the same time limit. An error never quotes the endpoint's answer, which may
+    /// repeat the key.
     pub fn ask(&self, endpoint: &Endpoint, timeout: Duration) -> Result<String, String> {
         let deadline = Instant::now() + timeout;
         let time_left = || deadline.saturating_duration_since(Instant::now());
@@ -64,8 +65,8 @@ impl ModelQuestion {
                     continue;
                 }
                 Err(Failure::Rejected(cause) | Failure::Permanent(cause)) => return Err(cause),
-                Err(Failure::Temporary(cause, asked)) => {
-                    (cause, pauses.next().map(|usual| asked.unwrap_or(usual)))
+                Err(Failure::Temporary(cause, retry_after)) => {
+                    (cause, pauses.next().map(|usual| retry_after.unwrap_or(usual)))
                 }
             };
             std::thread::sleep(pause.filter(|pause| *pause < time_left()).ok_or(cause)?);
@@ -102,8 +103,8 @@ impl ModelQuestion {
             200..300 => {}
             400 | 422 => return Err(Failure::Rejected(cause)),
             408 | 429 | 500.. => {
-                let asked = response.headers().get("retry-after");
-                let seconds = asked.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+                let retry_after = response.headers().get("retry-after");
+                let seconds = retry_after.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
                 return Err(Failure::Temporary(cause, seconds.map(Duration::from_secs)));
             }
             _ => return Err(Failure::Permanent(cause)),
@@ -115,15 +116,15 @@ impl ModelQuestion {
     }
 }
 
-/// Accepts one JSON object and nothing else.
+/// Parses a reply that is one JSON object and nothing else.
 pub fn parse_reply<T: DeserializeOwned>(reply: &str) -> Result<T, String> {
     // Require an object, because serde would also accept an array for a struct.
     let object = Some(without_fence(reply)).filter(|reply| reply.starts_with('{'));
     object.and_then(|object| serde_json::from_str(object).ok()).ok_or_else(|| MALFORMED.to_owned())
 }
 
-/// Models often put JSON in a Markdown code block. Any other text around it stays, and makes the
-/// reply malformed.
+/// Removes the Markdown code block that models often put JSON in. Any other text around it stays,
+/// and makes the reply malformed.
 fn without_fence(reply: &str) -> &str {
     let inside = reply.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     inside.map_or(reply, |inside| inside.trim_start_matches(char::is_alphabetic)).trim()

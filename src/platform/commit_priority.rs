@@ -10,7 +10,7 @@ pub const MAX_WAIT: Duration = Duration::from_millis(40);
 /// How long priority lasts after a commit, since one message causes several in quick succession.
 const AFTER_COMMIT: Duration = Duration::from_millis(10);
 
-/// This is global because the whole process shares the disk.
+/// When the current priority ends. This is global because the whole process shares the disk.
 static PRIORITY_UNTIL: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Runs a commit while transfers hold back their writes.

@@ -14,7 +14,8 @@ use super::{create_private_folder, replace_file};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home(PathBuf);
 
-/// Held by the one process that may use the vault. The system releases it even after a crash.
+/// The lock on the data folder, which the one process that may use the vault holds. The system
+/// releases it even after a crash.
 pub struct HomeLock {
     _file: File,
 }
@@ -33,7 +34,8 @@ pub struct Profile {
 const MAX_SETTINGS_BYTES: u64 = 64 * 1024;
 
 impl Home {
-    /// Expands `~` and removes quotes, because agents' configuration files and some shells do not.
+    /// The data folder at `path`. This expands `~` and removes quotes, because agents'
+    /// configuration files and some shells do not.
     pub fn at(path: &Path) -> anyhow::Result<Self> {
         let path = crate::typed_path::read(path)?;
         Ok(Self(std::path::absolute(path)?.components().collect()))
@@ -63,7 +65,8 @@ impl Home {
         self.private().join("transfers")
     }
 
-    /// What each peer has sent before, so that only the differences are fetched next time.
+    /// The folder with records of what each peer has sent before, so that only the differences are
+    /// fetched next time.
     pub fn earlier_transfers(&self) -> PathBuf {
         self.private().join("earlier")
     }
@@ -80,7 +83,8 @@ impl Home {
         self.0.join("received")
     }
 
-    /// Each conversation of a woken agent has a folder here, and each run a socket.
+    /// The folder that has a subfolder for each conversation of a woken agent, and a socket for
+    /// each run.
     pub fn runs(&self) -> PathBuf {
         self.0.join("runs")
     }
@@ -121,7 +125,8 @@ impl Home {
         self.0.join("audit.jsonl")
     }
 
-    /// Creates the folders if need be, and makes them private. `None` means that another process holds the lock.
+    /// Takes the lock, first creating the folders if need be and making them private. `None` means
+    /// that another process holds the lock.
     pub fn lock(&self) -> anyhow::Result<Option<HomeLock>> {
         let lock = || {
             create_private_folder(&self.0)?;
@@ -171,7 +176,8 @@ impl Home {
         self.0.join("private")
     }
 
-    /// Deletes only what Drawbridge puts there, since the folder may contain other things.
+    /// Deletes what Drawbridge puts in the data folder, and then the folder if nothing else is in
+    /// it.
     pub fn delete(&self) -> io::Result<()> {
         for entry in fs::read_dir(&self.0)? {
             let entry = entry?;

@@ -9,6 +9,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 use url::Url;
 
+/// The settings for a client. With `is_local`, it uses no proxy.
 pub fn client(is_local: bool, timeout: Duration) -> ConfigBuilder<AgentScope> {
     #[expect(deprecated, reason = "the provider with post-quantum suites needs a larger C library")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -29,7 +30,7 @@ pub fn is_loopback(url: &Url) -> bool {
     matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
-/// Other systems have no variable that adds a root.
+/// These run only on Linux, because other systems have no variable that adds a root certificate.
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests {

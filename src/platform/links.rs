@@ -6,11 +6,11 @@ use std::path::{Component, Path, PathBuf};
 
 /// Whether this system's usual file systems ignore the case of names.
 pub const IGNORES_CASE: bool = cfg!(any(windows, target_os = "macos"));
-/// The same limit as Linux has.
+/// The most links that are followed in one path, as on Linux.
 const MAX_LINKS: usize = 40;
-/// Deeper parts of a path are not looked up on disk.
+/// The most parts of a path that are looked up on disk. Any further ones are taken as written.
 const MAX_LOOKUPS: usize = 128;
-const STREAMS: &str = "null zero full random urandom stdin stdout stderr tty fd pts tcp udp";
+const STREAM_DEVICES: &str = "null zero full random urandom stdin stdout stderr tty fd pts tcp udp";
 
 type ReplaceTarget<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
 
@@ -30,7 +30,7 @@ pub fn followed_from(folder: &Path, path: &Path, replace: ReplaceTarget) -> Path
     walk(folder.into(), path, MAX_LOOKUPS, replace)
 }
 
-/// Removes `.` and `..` without a look at the disk.
+/// Removes `.` and `..` without reading the disk.
 pub fn tidied(path: &Path) -> PathBuf {
     walk(PathBuf::new(), path, 0, &|_| None)
 }
@@ -103,7 +103,7 @@ pub fn is_stream(path: &Path) -> bool {
     let path = slashed(path);
     path.strip_prefix("/dev/")
         .and_then(|name| name.split('/').next())
-        .is_some_and(|name| STREAMS.split(' ').any(|stream| stream == name))
+        .is_some_and(|name| STREAM_DEVICES.split(' ').any(|stream| stream == name))
 }
 
 #[cfg(test)]

@@ -10,8 +10,8 @@ pub fn read(typed: impl AsRef<Path>) -> anyhow::Result<PathBuf> {
     Ok(path)
 }
 
-/// A file name can really contain quotes or spaces, so the most literal reading that exists on disk
-/// wins.
+/// Interprets a typed path, with `home` for `~`. A file name can really contain quotes or spaces,
+/// so the most literal reading that exists on disk wins.
 pub fn with_home(typed: impl AsRef<Path>, home: &Path) -> PathBuf {
     let expand =
         |path: &Path| path.strip_prefix("~").map_or(path.to_owned(), |rest| home.join(rest));

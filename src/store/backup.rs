@@ -17,7 +17,7 @@ use super::{DataKey, Passphrase, Vault, VaultError, WrappedKey};
 const MAGIC: &str = "drawbridge-backup ";
 const FORMAT: &str = "1\n";
 const MAX_HEADER_BYTES: u64 = 1024;
-/// A backup is encrypted in one piece, in memory.
+/// The size limit, which exists because a backup is encrypted in one piece, in memory.
 const MAX_BACKUP_BYTES: u64 = 2_000_000_000;
 
 /// A backup whose header has been read.
@@ -123,8 +123,8 @@ impl StagingHome {
         Ok(Self { home, _folder: folder })
     }
 
-    /// The vault must be closed, and `home` must have none. The vault is moved last, so that an
-    /// interrupted restore can be repeated.
+    /// Moves the restored files into `home`. The vault must be closed, and `home` must have none.
+    /// The vault is moved last, so that an interrupted restore can be repeated.
     pub fn move_to(self, home: &Home) -> anyhow::Result<()> {
         fs::rename(self.home.settings_file(), home.settings_file())?;
         super::audit::set_aside(&home.audit_log(), drawbridge_model::Timestamp::now())?;

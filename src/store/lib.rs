@@ -27,7 +27,8 @@ use unlock::KeySlot;
 pub use unlock::{PasskeySecret, PrfInputId, UnlockKey};
 use zeroize::Zeroizing;
 
-/// The table whose one record holds everything that grants power.
+/// The table whose one record holds everything that decides what is allowed, such as passkeys,
+/// peers and rules.
 pub const AUTHORITY: &str = "authority";
 /// The id of the record in a table that has only one.
 pub const ONLY: &str = "only";
@@ -179,16 +180,16 @@ impl Vault {
         &self,
         tables: &[&str],
         from: Cursor,
-        slice: ReadLimit,
+        limit: ReadLimit,
         should_parse: impl Fn(&[u8]) -> bool,
     ) -> Result<(Vec<Option<T>>, Cursor), VaultError> {
         let mut records = Vec::new();
         let mut bytes = 0;
-        let next = self.store.newest(tables, (from, slice.records), |table, id, sealed| {
+        let next = self.store.newest(tables, (from, limit.records), |table, id, sealed| {
             let json = self.sealer.open_json(table, id, sealed)?;
             records.push(should_parse(&json).then(|| seal::parse(&json).map(loaded)).transpose()?);
             bytes += json.len();
-            Ok(bytes < slice.bytes)
+            Ok(bytes < limit.bytes)
         })?;
         Ok((records, next))
     }
@@ -209,8 +210,8 @@ impl Vault {
         Ok(())
     }
 
-    /// The log is written first, so a log that is shorter than the vault expects must have been
-    /// truncated.
+    /// Writes the batch's events to the log, and then its records to the vault. Given that order, a
+    /// log that is shorter than the vault expects must have been truncated.
     fn write(&mut self, mut batch: Batch, now: Timestamp) -> Result<(), VaultError> {
         let mut secrets = self.secrets.clone();
         if matches!(batch.rekey, Some(Rekey::Identity)) {
@@ -273,7 +274,7 @@ impl Vault {
         if batch.unlock_keys.is_none() && !is_new_key {
             return Ok(false);
         }
-        // Any program can write to the slots, so they never say who gets a key.
+        // Any program can write to the slots, so only the batch decides which passkeys get the key.
         let wanted = batch.unlock_keys.clone().unwrap_or_default();
         let stored: Vec<_> = self.store.key_slots()?.into_iter().map(|slot| slot.owner).collect();
         let has_removed_slot = stored.iter().any(|owner| !wanted.contains(owner));

@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 /// crate can create one, and it lends it only to [`Load::load`].
 pub struct FromVault(());
 
-/// A type that can be read from the vault. Whatever implements `Deserialize` does so as it is. A
-/// type that holds a clearance does not implement that, and names a separate record type here.
+/// A type that can be read from the vault. Every type that implements `Deserialize` is its own
+/// record. A type that holds a clearance does not implement `Deserialize`, so it names a separate
+/// record type here.
 pub trait Load: Sized {
     type Record: DeserializeOwned;
 

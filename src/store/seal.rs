@@ -1,3 +1,5 @@
+//! The vault's keys, and the encryption of its records.
+
 use aes_gcm::aead::{Aead, KeyInit, Payload};
 use aes_gcm::{Aes256Gcm, Nonce};
 use drawbridge_model::limits::{MAX_PASSPHRASE_BYTES, MIN_PASSPHRASE_CHARS};
@@ -9,7 +11,7 @@ use zeroize::Zeroizing;
 
 use super::VaultError;
 
-/// A passphrase is normalised, so that it matches however a keyboard composed its accents.
+/// A passphrase, normalised so that it matches however a keyboard composed its accents.
 #[derive(PartialEq, Eq)]
 pub struct Passphrase(Zeroizing<String>);
 
@@ -37,7 +39,8 @@ pub(super) struct Sealer(Aes256Gcm);
 
 const NONCE_BYTES: usize = 12;
 const TAG_BYTES: usize = 16;
-/// Unit tests make hundreds of vaults. Tests of the binary pay the real cost.
+/// The cost of scrypt. It is low in unit tests, which make hundreds of vaults. Tests of the binary
+/// pay the real cost.
 const SCRYPT_LOG_N: u8 = if cfg!(test) { 4 } else { 17 };
 
 impl Passphrase {
@@ -61,7 +64,7 @@ impl Passphrase {
 }
 
 impl WrappedKey {
-    /// Takes a few hundred milliseconds and 128 MiB, by design.
+    /// Decrypts the data key. This takes a few hundred milliseconds and 128 MiB, by design.
     pub fn unlock(&self, passphrase: &Passphrase) -> Result<DataKey, VaultError> {
         let key = passphrase.derive_key(&self.salt).open_bytes("key", "data", &self.sealed.0);
         key.and_then(|key| DataKey::from_bytes(&key)).ok_or(VaultError::WrongPassphrase)
@@ -69,7 +72,7 @@ impl WrappedKey {
 }
 
 impl NewKey {
-    /// This is as slow as unlocking.
+    /// Generates a data key and seals it under the passphrase. This is as slow as unlocking.
     pub fn under(passphrase: &Passphrase) -> Self {
         let key = DataKey(Zeroizing::new(Bytes::random()));
         Self { wrapped: key.wrap(passphrase), key }
@@ -148,8 +151,8 @@ impl Sealer {
     }
 }
 
-/// A record that decrypts is authentic, so if it does not parse, another version must have written
-/// it.
+/// Parses a decrypted record. A record that decrypts is authentic, so if it does not parse, another
+/// version must have written it.
 pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, VaultError> {
     serde_json::from_slice(json).map_err(|_| VaultError::NewerFormat)
 }

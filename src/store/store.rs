@@ -9,8 +9,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
 use super::unlock::KeySlot;
 use super::{UnlockKey, VaultError, WrappedKey};
 
-/// A vault of an older format gets this number with its first change. Its records are migrated by the
-/// code that loads them.
+/// The vault's format number. A vault of an older format gets this number with its first change,
+/// and its records are migrated by the code that loads them.
 const FORMAT: i64 = 2;
 
 const SCHEMA: &str = "
@@ -98,7 +98,8 @@ impl Store {
         Ok(Self(connection))
     }
 
-    /// Until this check has passed, closing the database leaves its files unchanged.
+    /// Runs SQLite's integrity check. Until it has passed, closing the database leaves its files
+    /// unchanged.
     pub fn check_pages(&self) -> Result<(), VaultError> {
         let verdict: String =
             self.0.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;

@@ -19,6 +19,7 @@ pub trait Row: Clone + Serialize {
 
 /// State whose changes since the last commit can be written out or undone.
 pub trait Durable {
+    /// Adds the changes to the batch that is about to be committed.
     fn stage(&self, batch: &mut Batch);
     /// Keeps the changes if they were committed, and undoes them if not.
     fn finish_commit(&mut self, committed: bool);
@@ -40,9 +41,11 @@ pub struct Batch {
     pub(super) unlock_keys: Option<Vec<UnlockKey>>,
 }
 
+/// A key that a commit replaces.
 #[derive(Clone)]
 pub enum Rekey {
-    /// Every record is re-encrypted, so that the old passphrase opens only old copies.
+    /// Replaces the data key. Every record is re-encrypted, so that the old passphrase opens only
+    /// old copies.
     DataKey(NewKey),
     Identity,
 }
@@ -131,10 +134,12 @@ impl Batch {
         bytes
     }
 
+    /// Deletes all but the table's newest `count` records.
     pub fn keep_newest(&mut self, table: &'static str, count: usize) {
         self.changes.push(Change::KeepNewest { table, count });
     }
 
+    /// Deletes the table's oldest records, until the rest fit in `bytes`.
     pub fn keep_bytes(&mut self, table: &'static str, bytes: usize) {
         self.changes.push(Change::KeepBytes { table, bytes });
     }

@@ -18,7 +18,7 @@ use super::{DataKey, Vault, VaultError};
 
 const PATTERN: &str = "Noise_N_25519_ChaChaPoly_SHA256";
 const PURPOSE: &[u8] = b"drawbridge unlock";
-/// An ephemeral key, the data key and a tag.
+/// The size of a sealed slot: an ephemeral key, the data key and a tag.
 const SEALED_BYTES: usize = 32 + 32 + 16;
 
 /// A random name for one browser's PRF input. It reveals nothing about that input.
@@ -72,7 +72,7 @@ impl Vault {
 }
 
 impl KeySlot {
-    /// `None` if the public key is not a valid one.
+    /// Seals the data key to a passkey. Returns `None` if its public key is not a valid one.
     pub fn seal(key: &DataKey, owner: UnlockKey) -> Option<Self> {
         let recipient = owner.public_key.to_x25519()?;
         let mut handshake =

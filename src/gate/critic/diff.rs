@@ -26,9 +26,10 @@ pub(super) type Hunk = Vec<Line>;
 pub(super) struct Secrets(Option<AhoCorasick>);
 
 const CONTEXT_LINES: usize = 8;
+/// A secret of at least this length is also removed wherever else it appears.
 const MIN_REPEATED_BYTES: usize = 6;
 
-/// `before` and `after` are whole files.
+/// The hunks of the diff between two whole files.
 pub(super) fn hunks(before: &str, after: &str) -> Vec<Hunk> {
     let [old, new] = [before, after].map(|text| Vec::from_iter(text.lines()));
     let deadline = Some(Instant::now() + DIFF_TIMEOUT);

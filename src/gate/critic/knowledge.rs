@@ -17,6 +17,7 @@ pub struct KnowledgeEntry {
     cues: Vec<String>,
 }
 
+/// What a piece of text, such as an API's name, suggests about the line that contains it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Cue {
     /// Data from outside the program.
@@ -53,12 +54,12 @@ static CUES: LazyLock<(Vec<Cue>, AhoCorasick)> = LazyLock::new(|| {
     (cues, search.expect("the cues are few and short"))
 });
 
-/// The most common faults come first.
+/// The knowledge base's entries, with the most common faults first.
 pub(super) fn entries() -> &'static [KnowledgeEntry] {
     &BASE.entries
 }
 
-/// A cue that begins with a letter counts only at the start of a word.
+/// The cues in a line of code. A cue that begins with a letter counts only at the start of a word.
 pub(super) fn cues_in(line: &str) -> impl Iterator<Item = Cue> {
     let (cues, search) = &*CUES;
     let is_letter = |at: usize| line.as_bytes()[at].is_ascii_alphanumeric();

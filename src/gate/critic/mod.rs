@@ -1,4 +1,5 @@
-//! The critic: a model that reviews the changes that the router picks. `docs/critic.md` describes it.
+//! The critic: a model that reviews the changes that the router picks. `docs/critic.md` describes
+//! it.
 //!
 //! The critic runs after the engines, because it is shown what they found. It can only add to their
 //! review.
@@ -61,16 +62,19 @@ pub struct CriticReport {
     pub unconfirmed: usize,
 }
 
+/// The result of reviewing one part of a change.
 enum Outcome<'a> {
     Clean,
     Fault(Reply, Evidence<'a>),
+    /// The model reported a fault, but its evidence is not in the code.
     Discarded,
+    /// The second model did not agree with the first.
     Unconfirmed,
 }
 
 const MAX_PARTS_OF_EDIT: usize = 4;
 const MAX_PARTS_OF_PATCH: usize = 40;
-const ASKED_AT_ONCE: usize = 4;
+const MAX_PARALLEL_QUESTIONS: usize = 4;
 /// No agent waits for the review of a patch, so it may take this many times as long.
 const PATCH_TIME_FACTOR: u32 = 6;
 /// A failure this close to the deadline is taken for a timeout.
@@ -94,6 +98,7 @@ impl Gate {
         review.critic = Some(report);
     }
 
+    /// Asks the model about `drafts`, and returns what is to be added to the engines' `review`.
     fn criticise(
         &self,
         critic: &Critic,
@@ -193,7 +198,7 @@ impl Gate {
 }
 
 impl Critic {
-    /// Returns the files that the model is to review.
+    /// Returns the router's decision, and the files that the model is to review.
     fn route<'a>(&self, drafts: &'a [Draft], review: &Review) -> (CriticReport, Vec<&'a Draft>) {
         // The agent must rewrite a blocked edit anyway. A secret is an exception, since the person
         // may approve one in a test.
@@ -209,8 +214,9 @@ impl Critic {
             let hunks = diff::hunks(draft.old_text(), &draft.after.text);
             let assessment =
                 Assessment::of(hunks.iter().map(Vec::as_slice), &findings_in(draft, review));
-            let is_due = assessment.route == Route::Review && !router::is_test(&draft.after.name());
-            if self.reviews_all || is_due && !is_blocked {
+            let needs_review =
+                assessment.route == Route::Review && !router::is_test(&draft.after.name());
+            if self.reviews_all || needs_review && !is_blocked {
                 chosen.push(draft);
             }
             if assessment.route == Route::Review && assessment.top_score() > likeliest.0 {
@@ -226,7 +232,7 @@ impl Critic {
         (CriticReport { route, cwe, ..CriticReport::default() }, chosen)
     }
 
-    /// The outcomes are in the order of the parts.
+    /// Reviews the parts in parallel. The outcomes are in the order of the parts.
     fn judge_all<'a>(
         &self,
         parts: &'a [Part<'a>],
@@ -246,7 +252,8 @@ impl Critic {
             Vec::from_iter(parts.iter().map(|_| Err(EngineFailure::crashed("It panicked."))));
         std::thread::scope(|scope| {
             let start = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
-            let threads = Vec::from_iter((0..ASKED_AT_ONCE.min(parts.len())).filter_map(start));
+            let threads =
+                Vec::from_iter((0..MAX_PARALLEL_QUESTIONS.min(parts.len())).filter_map(start));
             for (index, outcome) in
                 threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default())
             {
@@ -256,7 +263,8 @@ impl Critic {
         outcomes
     }
 
-    /// The second model gets the same question, and is not told what the first one said.
+    /// Asks the model about one part, and the second model, if there is one, to confirm a fault.
+    /// The second gets the same question, and is not told what the first one said.
     fn judge<'a>(
         &self,
         part: &'a Part<'a>,
@@ -288,7 +296,8 @@ impl Critic {
         Ok(Outcome::Fault(reply, evidence))
     }
 
-    /// A failure is not cached, so the next edit tries again.
+    /// Returns the cached reply, or asks the model. A failure is not cached, so the next edit tries
+    /// again.
     fn reply_of(
         &self,
         model: &Auditor,

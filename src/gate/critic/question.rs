@@ -28,7 +28,8 @@ pub(super) struct Part<'a> {
     pub assessment: Assessment,
 }
 
-/// This leaves room for the rest of a question in a context of 8,000 tokens.
+/// The size limit of the diffs in one question. It leaves room for the rest of the question in a
+/// context of 8,000 tokens.
 pub(super) const MAX_DIFF_BYTES: usize = 12 * 1024;
 const MAX_FINDINGS: usize = 5;
 const MAX_CALLERS: usize = 10;
@@ -95,7 +96,8 @@ impl<'a> Part<'a> {
         Self { excerpts, assessment }
     }
 
-    /// `callers_at` gives the callers of the function that holds a line of a file.
+    /// Builds the question about this part. `callers_at` gives the callers of the function that
+    /// holds a line of a file.
     pub fn question(
         &self,
         secrets: &Secrets,
@@ -145,8 +147,9 @@ impl<'a> Excerpt<'a> {
     }
 }
 
-/// The verdict comes after the reason and the evidence, because a model writes in that order. The
-/// limits on length keep a small model from repeating itself until its time is up.
+/// The JSON Schema of the reply. The verdict comes after the reason and the evidence, because a
+/// model writes in that order. The limits on length keep a small model from repeating itself until
+/// its time is up.
 fn schema() -> Value {
     let text = json!({ "type": "string", "maxLength": MAX_TEXT_CHARS });
     json!({

@@ -38,7 +38,8 @@ pub(super) struct Evidence<'a> {
 const MIN_EVIDENCE_BYTES: usize = 6;
 
 impl Reply {
-    /// Models that are not held to the schema often write `"CWE-89"`, or null for what is empty.
+    /// Parses a reply leniently, because models that are not held to the schema often write
+    /// `"CWE-89"`, or null for an empty field.
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut fields: serde_json::Map<_, _> = chat::parse_reply(text)?;
         let number = |cwe: &str| cwe.trim().trim_start_matches("CWE-").parse::<u16>().ok();
@@ -81,7 +82,8 @@ impl Reply {
         found.min_by_key(|evidence| evidence.line.tag != ChangeTag::Insert)
     }
 
-    /// Only an added line can block. Any other may be an old fault, or the one that is being fixed.
+    /// Turns the reply into a hit. Only a fault in an added line can block, since one in any other
+    /// line may be old, or the one that is being fixed.
     pub fn into_hit(self, Evidence { line, .. }: Evidence) -> Hit {
         let blocks = self.verdict == ReplyVerdict::Block && line.tag == ChangeTag::Insert;
         let cwe = Some(self.cwe).filter(|cwe| *cwe > 0);

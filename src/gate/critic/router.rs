@@ -37,20 +37,21 @@ const FINDING_SCORE: usize = 100;
 const CHANGED_SCORE: usize = 10;
 const NEARBY_SCORE: usize = 1;
 const ENTRIES_SHOWN: usize = 3;
-/// A longer line is generated or minified.
+/// A longer line is taken to be generated or minified, and is not searched for cues.
 const MAX_LINE_BYTES: usize = 1_000;
 const SOURCE_EXTENSIONS: &str = "astro bash c cc cjs cpp cs cts dart ex exs go h hpp java js jsx kt \
     lua mjs mts php pl ps1 py pyw rb rs scala sh sql svelte swift tf ts tsx vue zsh";
 const TEST_WORDS: &str = "test tests spec specs testdata fixtures conftest e2e";
 const NOT_CODE_STARTS: &str = "//,/*,* ,# ,import ,from ,use ";
 
-/// Only source code is ever sent. Settings and data files are where unrecognised secrets are kept.
+/// Whether the file is source code. Only source code is sent to the model, because settings and
+/// data files may hold secrets that were not recognised.
 pub(super) fn is_source(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     SOURCE_EXTENSIONS.split(' ').any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// `name` is the file's name in its project.
+/// Whether the file holds tests or test data, judging by its name within its project.
 pub(super) fn is_test(name: &str) -> bool {
     let mut words = name.split(['/', '.', '_', '-']);
     words.any(|word| TEST_WORDS.split(' ').any(|known| word.eq_ignore_ascii_case(known)))
@@ -132,6 +133,7 @@ fn is_risky(changed: &BTreeSet<Cue>, nearby: &BTreeSet<Cue>) -> bool {
         || changed.contains(&Cue::Input) && operations(nearby).next().is_some()
 }
 
+/// The index of the knowledge base's entry for each cue that is an operation.
 fn operations(cues: &BTreeSet<Cue>) -> impl Iterator<Item = usize> {
     cues.iter().filter_map(|cue| match cue {
         Cue::Operation { entry, .. } => Some(*entry),

@@ -25,7 +25,7 @@ pub struct Builder<'a> {
 /// Code that is nested deeper is left out, which bounds the recursion of every analysis.
 const MAX_DEPTH: usize = 120;
 const MAX_TEXT_BYTES: usize = 400;
-/// In a longer chain of `elif` or `case`, the rest are not nested.
+/// The most `elif` or `case` branches that are nested. Any further ones become separate `if`s.
 const MAX_ALTERNATIVES: usize = 100;
 const OTHER_CONTENT_TYPES: [&str; 6] =
     ["text/plain", "text/csv", "text/event-stream", "application/", "image/png", "image/jpeg"];
@@ -53,15 +53,19 @@ impl<'a> Builder<'a> {
         node.child_by_field_name(field).map_or("", |child| self.source(child))
     }
 
+    /// Interns a name.
     pub fn name(&mut self, name: &'a str) -> Name {
         self.names.entry(name).or_insert_with(|| name.into()).clone()
     }
 
+    /// Interns a name, and records that the current unit uses it.
     pub fn mention(&mut self, name: &'a str) -> Name {
         self.module.units[self.unit].mentions.push(hash_of(name));
         self.name(name)
     }
 
+    /// The expression for a string literal. A content type in it is recorded for the current
+    /// function.
     pub fn text(&mut self, text: &str) -> Expr {
         if text.starts_with("text/html") {
             self.note_content_type(ContentType::Html);
@@ -90,6 +94,7 @@ impl<'a> Builder<'a> {
         self.module.wildcards.push(module);
     }
 
+    /// The innermost function that is being translated.
     pub fn function(&mut self) -> Option<&mut Function> {
         self.open.last().map(|&index| &mut self.module.functions[index])
     }
@@ -153,7 +158,7 @@ impl<'a> Builder<'a> {
         self.module.classes.len() - 1
     }
 
-    /// `lower` returns the method's index.
+    /// Adds a method to a class. `lower` translates the method and returns its index.
     pub fn add_method(&mut self, class: usize, node: Node, lower: impl FnOnce(&mut Self) -> usize) {
         if !self.is_at_top() {
             let method = lower(self);
@@ -182,7 +187,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// `parts` are the sources of its decorators, its type and its default value.
+    /// Builds a parameter or a field. `parts` are the source text of its decorators, its type and
+    /// its default value.
     pub fn declaration(&mut self, name: &'a str, parts: [&'a str; 3]) -> Declaration {
         let words =
             parts[1].split(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter));
@@ -213,6 +219,7 @@ impl<'a> Builder<'a> {
         unit
     }
 
+    /// Records the top-level names that an assignment to `target` defines.
     fn bind(&mut self, target: &Expr) {
         match target {
             _ if !self.is_at_top() => {}
@@ -276,7 +283,8 @@ pub fn if_chain(
     alternatives.into_iter().rfold(last, |otherwise, next| vec![statement(next, otherwise)])
 }
 
-/// Reads `a.indexOf(b) !== -1`, `a.length > 0` and their variants as tests of the left side's truth.
+/// Reads `a.indexOf(b) !== -1`, `a.length > 0` and their variants as tests of the left side's
+/// truth.
 pub fn comparison(left: Expr, operator: &str, right: Expr, right_source: &str) -> Expr {
     let is_found = match (operator, right_source) {
         ("!=" | "!==" | ">", "-1") | (">=", "0") => Some(true),

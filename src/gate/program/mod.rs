@@ -15,10 +15,12 @@ use crate::Language;
 
 pub type Name = Arc<str>;
 
-/// A script's export `a` is kept in a variable named `export a`.
+/// The prefix of an export's variable in JavaScript and TypeScript (together called scripts): the
+/// export `a` is kept in a variable named `export a`.
 pub const EXPORT: &str = "export ";
 pub const DEFAULT_EXPORT: &str = "export default";
 
+/// One file's code.
 #[derive(Default)]
 pub struct Module {
     pub is_python: bool,
@@ -148,7 +150,9 @@ pub enum Expr {
     /// A string, or the pattern of a regular expression.
     Text(Name),
     Name(Name),
+    /// A module, and the name that is taken from it, if any.
     Import(Name, Option<Name>),
+    /// `owner.name`, with the line of the name, or 0 if that is not known.
     Member(Box<Expr>, Name, usize),
     Index(Box<[Expr; 2]>),
     /// Any one of the items, as a loop sees them.
@@ -201,7 +205,7 @@ pub enum Key {
 }
 
 impl Module {
-    /// `None` for a language that is checked only file by file.
+    /// Translates a syntax tree. Returns `None` for a language that is checked only file by file.
     pub fn of(language: Language, root: tree_sitter::Node, text: &str) -> Option<Self> {
         match language {
             Language::Python => Some(python::lower(root, text)),
@@ -212,7 +216,7 @@ impl Module {
         }
     }
 
-    /// The innermost function with a name.
+    /// The innermost named function around a line.
     pub fn function_at(&self, line: usize) -> Option<&Function> {
         let around = self.functions.iter().filter(|function| function.lines.contains(&line));
         around.filter(|function| !function.name.is_empty()).max_by_key(|found| found.lines.start)
@@ -245,7 +249,8 @@ impl Module {
 }
 
 impl Unit {
-    /// If it is an import statement, each name that it binds, with the import.
+    /// Each name that the unit binds, with its import. `None` unless the unit is an import
+    /// statement.
     pub fn imported_names(&self) -> Option<impl Iterator<Item = (&Name, &Expr)>> {
         fn as_import(declaration: &Expr) -> Option<(&Name, &Expr)> {
             let Expr::Declare(pair) = declaration else { return None };
@@ -359,8 +364,8 @@ impl Entry {
     }
 }
 
-/// FNV-1a. The index stores these, so they must be the same in every process. A collision only
-/// makes the gate read one more file.
+/// A name's FNV-1a hash. The index stores these, so they must be the same in every process. A
+/// collision only makes the gate read one more file.
 pub fn hash_of(name: &str) -> u32 {
     name.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }

@@ -258,10 +258,12 @@ fn declaration<'a>(
     Declaration { default, ..builder.declaration(name, parts) }
 }
 
+/// Translates the node's child in the field `name`.
 fn field(builder: &mut Builder, node: Node, name: &str) -> Expr {
     node.child_by_field_name(name).map(|child| expression(builder, child)).unwrap_or_default()
 }
 
+/// Translates the node's first child.
 fn first(builder: &mut Builder, node: Node) -> Expr {
     children(node).first().map(|child| expression(builder, *child)).unwrap_or_default()
 }

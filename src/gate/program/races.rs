@@ -8,10 +8,12 @@ use crate::{Hit, Severity, SourceFile};
 /// A field of `self` or `this`, with its class, or a top-level variable.
 type Place<'a> = (Option<usize>, &'a str);
 
+/// A condition that tests a [`Place`].
 #[derive(Clone, Copy)]
 struct Check {
     line: usize,
     is_locked: bool,
+    /// Whether an `await` has run since the check.
     is_awaited: bool,
 }
 
@@ -35,9 +37,9 @@ const MUTATORS: [&str; 11] = [
 /// The functions of lock libraries that run a callback.
 const LOCK_CALLS: [&str; 4] = ["acquire", "runExclusive", "withLock", "lock"];
 const MAX_CHECKS: usize = 32;
-const AWAITED: &str = "Shared state is checked here and changed after an `await`, by when another \
+const AWAIT_MESSAGE: &str = "Shared state is checked here and changed after an `await`, by when another \
     task may have passed the same check.";
-const UNLOCKED: &str =
+const NO_LOCK_MESSAGE: &str =
     "Shared state is checked here and then changed, without the lock that guards it elsewhere.";
 const REMEDIATION: &str = "Hold one lock from the check to the change, or make the change straight \
     after the check, before any `await`.";
@@ -66,8 +68,8 @@ pub fn races(module: &Module, source: &SourceFile) -> Vec<Hit> {
             _ if function.is_constructor() || walk.called_under_lock.contains(&*function.name) => {
                 return None;
             }
-            true => AWAITED,
-            false => walk.changed_under_lock.contains(place).then_some(UNLOCKED)?,
+            true => AWAIT_MESSAGE,
+            false => walk.changed_under_lock.contains(place).then_some(NO_LOCK_MESSAGE)?,
         };
         lines.insert(check.line).then(|| Hit {
             line: check.line,
@@ -94,7 +96,7 @@ impl<'a> Walk<'a> {
         self.checks = outer;
     }
 
-    /// Returns whether the block always leaves early.
+    /// Walks a block. Returns whether it always leaves early.
     fn block(&mut self, statements: &'a [Statement]) -> bool {
         statements.iter().any(|Statement { line, kind }| {
             match kind {
@@ -159,7 +161,9 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Python can read a name before assigning to it only if it is declared `global`.
+    /// Whether this is a top-level Python variable that has been checked. Assigning to it then
+    /// changes the global, since Python can read a name before assigning to it only if it is
+    /// declared `global`.
     fn is_checked_global(&self, name: &'a str) -> bool {
         self.module.is_python && self.checks.contains_key(&(None, name))
     }

@@ -19,13 +19,14 @@ use super::{Project, ProjectFile, lock};
 use crate::program::hash_of;
 use crate::{CacheKey, Language};
 
+/// Where a project's index is kept.
 #[derive(Clone, Default)]
 pub enum IndexStore {
     /// The index lasts as long as the gate.
     #[default]
     None,
-    /// One file for each project. `start_build` gets a project's path, and must have
-    /// [`Projects::build_index`](super::Projects::build_index) run in the background.
+    /// One file for each project. `start_build` gets a project's path, and must start
+    /// [`Projects::build_index`](super::Projects::build_index) in the background.
     Folder { folder: PathBuf, start_build: Arc<dyn Fn(&Path) + Send + Sync> },
     /// Like `Folder`, but an existing index is only read, and none is written.
     ReadOnly { folder: PathBuf },
@@ -34,6 +35,7 @@ pub enum IndexStore {
     Memory(Arc<Mutex<Vec<u8>>>),
 }
 
+/// What a file does with a name.
 #[derive(Clone, Copy)]
 pub enum Role {
     Defines = 1,
@@ -44,6 +46,7 @@ pub enum Role {
 
 pub struct Index {
     entries: Vec<Entry>,
+    /// Whether time ran out before every file was listed and read.
     pub is_partial: bool,
     lookups: AtomicUsize,
     /// Each key with the number of its entry, sorted. Only a scan makes enough look-ups to need it.
@@ -59,7 +62,7 @@ struct Entry {
     keys: Vec<u32>,
 }
 
-/// This must change whenever the records or their meaning do.
+/// The first bytes of a stored index. They must change whenever the records or their meaning do.
 const FORMAT: &[u8] = b"drawbridge index 1\n";
 /// The most changed code that is parsed while a write waits.
 const MAX_PARSED_AT_ONCE_BYTES: u64 = 48 * 1024;
@@ -104,8 +107,8 @@ impl Index {
         let word = hash_of(name);
         let key_in = |entry: &Entry| if entry.is_parsed { key(role, word) } else { word };
         if self.lookups.fetch_add(1, Ordering::Relaxed) < LOOKUPS_BEFORE_INVERTING {
-            let has_it = |entry: &&Entry| entry.keys.binary_search(&key_in(entry)).is_ok();
-            return self.entries.iter().filter(has_it).map(|entry| &*entry.file.name).collect();
+            let has_key = |entry: &&Entry| entry.keys.binary_search(&key_in(entry)).is_ok();
+            return self.entries.iter().filter(has_key).map(|entry| &*entry.file.name).collect();
         }
         let inverted = self.inverted.get_or_init(|| {
             let numbered = self.entries.iter().zip(0..);
@@ -147,7 +150,10 @@ fn current_entries(project: &Project, deadline: Instant) -> (Vec<Entry>, bool, b
     }
     let ((files, is_complete), stored) = std::thread::scope(|scope| {
         let stored = scope.spawn(|| load(project));
-        (list(&project.root, deadline, Language::is_followed), stored.join().unwrap_or_default())
+        (
+            list(&project.root, deadline, Language::is_analysed_across_files),
+            stored.join().unwrap_or_default(),
+        )
     });
     let (mut entries, mut stale) = (Vec::with_capacity(files.len()), Vec::new());
     let stored_count = stored.len();
@@ -245,7 +251,7 @@ fn file_of(folder: &Path, project: &Project) -> PathBuf {
     folder.join(format!("{:016x}", u64::from_le_bytes(name)))
 }
 
-/// A damaged index counts as an empty one.
+/// Reads the stored index. A damaged index counts as an empty one.
 fn load(project: &Project) -> Vec<Entry> {
     let entries = match &project.store {
         IndexStore::None => None,

@@ -10,6 +10,7 @@ use drawbridge_model::is_dependency_folder;
 use super::index::in_parallel;
 use crate::Language;
 
+/// A code file that the walk found. Its name is relative to the project.
 pub struct Listed {
     pub name: String,
     pub size: u64,
@@ -22,6 +23,8 @@ pub struct Walk<'a> {
     root: &'a Path,
     deadline: Instant,
     is_wanted: fn(Language) -> bool,
+    /// Whether the root is, or contains, the home folder or the temporary folder. Its subfolders
+    /// are then not read.
     is_shared: bool,
     /// The folders that have not been read. Each but the root ends in a slash.
     pending: Vec<String>,

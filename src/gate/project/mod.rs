@@ -32,7 +32,8 @@ pub struct Projects {
 
 pub struct Project {
     root: PathBuf,
-    /// Every read goes through this, so that no link leads out of the project.
+    /// The project's open folder. Every read goes through it, so that no link leads out of the
+    /// project.
     folder: Option<Dir>,
     store: IndexStore,
     scanned: HashSet<String>,
@@ -54,7 +55,7 @@ pub struct ProjectFile {
     source: SourceFile,
 }
 
-/// When the parsed files have this much text in all, they are forgotten.
+/// The cache of parsed files is emptied when their text exceeds this size.
 const MAX_PARSED_BYTES: usize = 16 * 1024 * 1024;
 
 impl Projects {
@@ -62,7 +63,8 @@ impl Projects {
         Self { store, ..Self::default() }
     }
 
-    /// `files` are resolved paths. A scan reads a stored index, but does not change it.
+    /// Prepares for a scan of `files`, which are resolved paths. A scan reads a stored index, but
+    /// does not change it.
     pub fn for_scan(self, files: HashSet<PathBuf>) -> Self {
         let store = match self.store {
             IndexStore::Folder { folder, .. } => IndexStore::ReadOnly { folder },
@@ -83,6 +85,7 @@ impl Projects {
         open.values().any(|project| project.index.get().is_some_and(|index| index.is_partial))
     }
 
+    /// The project that a file is in. An isolated file gets an empty one.
     pub(crate) fn around(&self, source: &SourceFile) -> Arc<Project> {
         match source.is_isolated {
             true => Arc::new(Project::new(&source.project, None, &Self::default())),
@@ -117,7 +120,8 @@ impl Project {
         self.index.get_or_init(|| Index::refreshed(self))
     }
 
-    /// Hidden files and folders are never read, since credentials are kept in them.
+    /// The folder through which to read `name`, or `None` if any part of `name` is hidden. Hidden
+    /// files and folders are never read, since credentials are kept in them.
     fn visible_folder(&self, name: &str) -> Option<&Dir> {
         self.folder.as_ref().filter(|_| !name.split('/').any(|part| part.starts_with('.')))
     }

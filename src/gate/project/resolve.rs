@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::{ProjectFile, View};
 use crate::Language;
 
-/// From the nearest `tsconfig.json`, `jsconfig.json` and `package.json`: each pattern, with the
-/// pattern of a path in the project.
+/// Import aliases from the nearest `tsconfig.json`, `jsconfig.json` and `package.json`. Each pairs
+/// the pattern of an import with the pattern of a path in the project.
 pub type Aliases = Vec<(String, String)>;
 
 #[derive(Default, Deserialize)]
@@ -28,6 +28,7 @@ struct CompilerOptions {
 }
 
 const EXTENSIONS: [&str; 8] = ["ts", "tsx", "js", "jsx", "mjs", "cjs", "mts", "cts"];
+/// How many `extends` in a row are followed from a configuration file.
 const MAX_EXTENDED: usize = 4;
 
 impl View {
@@ -58,7 +59,7 @@ impl View {
         self.python_file(path).is_some() || self.project.has_folder(path) || has_changed_file()
     }
 
-    /// A package without `__init__.py` has no file.
+    /// The file of a Python module or package. A package without `__init__.py` has none.
     pub fn python_file(&self, path: &str) -> Option<String> {
         let names = [joined(path, "__init__.py")?, format!("{path}.py")];
         names.into_iter().find(|name| self.has_file(name))

@@ -24,9 +24,9 @@ pub struct View {
     loaded: RefCell<HashMap<String, Option<Arc<ProjectFile>>>>,
 }
 
-/// A name that more files than this use is too common to show which of them refer to the same
-/// thing.
-const MAX_NAMESAKES: usize = 8;
+/// If more files than this define or use a name, the name alone does not show that they mean the
+/// same thing.
+const MAX_FILES_PER_NAME: usize = 8;
 /// The search for the users of a common name ends after `MAX_UNRELATED` files that do not import
 /// it, or `MAX_USERS` files that do.
 const MAX_UNRELATED: usize = 24;
@@ -63,7 +63,7 @@ impl View {
     }
 
     /// Whether the same scan reviews this file separately.
-    pub fn is_scanned_apart(&self, name: &str) -> bool {
+    pub fn is_scanned_separately(&self, name: &str) -> bool {
         self.project.scanned.contains(name) && !self.changed.contains_key(name)
     }
 
@@ -72,7 +72,8 @@ impl View {
         let Project { scanned, root, is_all_scanned, .. } = &*self.project;
         !scanned.is_empty()
             && *is_all_scanned.get_or_init(|| {
-                let mut files = Walk::new(root, self.deadline, Language::is_followed).flatten();
+                let mut files =
+                    Walk::new(root, self.deadline, Language::is_analysed_across_files).flatten();
                 files.all(|file| scanned.contains(&file.name))
             })
     }
@@ -80,7 +81,7 @@ impl View {
     /// The files that may define a function of this name, if there are only a few.
     pub fn definers(&self, name: &str) -> Vec<String> {
         let files = self.with_changed(self.project.index().files(Role::Defines, name));
-        if files.len() > MAX_NAMESAKES + self.changed.len() { Vec::new() } else { files }
+        if files.len() > MAX_FILES_PER_NAME + self.changed.len() { Vec::new() } else { files }
     }
 
     /// The files that may use `name` from `file`, nearest first. `class` is the class of a method.
@@ -104,11 +105,11 @@ impl View {
             true => Vec::from_iter(related()),
             false => index.files(Role::Uses, name),
         };
-        let shared_start =
+        let common_prefix_len =
             |user: &str| user.bytes().zip(file.bytes()).take_while(|(a, b)| a == b).count();
-        files.sort_by_cached_key(|user| Reverse(shared_start(user)));
+        files.sort_by_cached_key(|user| Reverse(common_prefix_len(user)));
         let is_distinctive = || name.len() > 8 && index.files(Role::Defines, name).len() <= 1;
-        if files.len() > MAX_NAMESAKES && !is_distinctive() {
+        if files.len() > MAX_FILES_PER_NAME && !is_distinctive() {
             let (related, mut unrelated, mut kept) = (related(), 0, 0);
             let is_related = |user: Arc<ProjectFile>| {
                 let mentions = |class| user.module.units.iter().any(|unit| unit.mentions(class));

@@ -46,8 +46,8 @@ pub fn is_called_safely(view: &View, file: &Arc<ProjectFile>, line: usize) -> bo
     !visits.is_empty() && visits.iter().all(|visit| visit.is_safe)
 }
 
-/// Warns about each function that the change to `name` removes or alters, and other files still use.
-/// `with_old` is the project after the change, but with that one file as it was.
+/// Warns about each function that the change to `name` removes or alters, and other files still
+/// use. `with_old` is the project after the change, but with that one file as it was.
 pub fn broken_uses(with_old: &View, after: &View, name: &str) -> Result<Vec<Hit>, EngineFailure> {
     let (Some(old), Some(new)) = (with_old.file(name), after.file(name)) else {
         return Ok(Vec::new());
@@ -96,7 +96,8 @@ fn uses_of(
     Ok((interpreter::run(view, &entries, &names)?.uses, entries))
 }
 
-/// A constructor is called by the name of its class.
+/// The name by which a function is called, and its full name. A constructor is called by the name
+/// of its class.
 fn called_as<'a>(module: &'a Module, function: &'a Function) -> (&'a Name, String) {
     match function
         .class
@@ -161,18 +162,21 @@ fn signature(function: &Function) -> impl Iterator<Item = (&str, ParameterKind, 
         .map(|found| (&*found.declaration.name, found.kind, found.is_optional))
 }
 
+/// Whether a call that suited the `old` function no longer suits the `new` one.
 fn breaks(old: &Function, new: &Function, call: &CallShape, is_python: bool) -> bool {
     let position = |name| signature(new).position(|(other, ..)| other == name);
     let mut passed = signature(old).take(call.positional).enumerate();
     let is_reordered = passed
         .any(|(at, (name, ..))| !name.is_empty() && position(name).is_some_and(|now| now != at));
     // In JavaScript and TypeScript, `await` accepts a plain value too.
-    let is_awaited_otherwise = new.is_async != old.is_async && (new.is_async || is_python);
-    is_reordered || is_awaited_otherwise || misfits(new, call) > misfits(old, call)
+    let needs_different_await = new.is_async != old.is_async && (new.is_async || is_python);
+    is_reordered
+        || needs_different_await
+        || mismatched_arguments(new, call) > mismatched_arguments(old, call)
 }
 
 /// How many arguments are missing or have no parameter.
-fn misfits(function: &Function, call: &CallShape) -> usize {
+fn mismatched_arguments(function: &Function, call: &CallShape) -> usize {
     let parameters = function.own_parameters();
     let has = |kind| parameters.iter().any(|parameter| parameter.kind == kind);
     let positions =

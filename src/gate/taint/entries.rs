@@ -8,6 +8,7 @@ use super::interpreter::{may_handle_requests, units_with_input};
 use crate::program::{EXPORT, Expr, Name, StatementKind, Unit};
 use crate::project::{ProjectFile, View};
 
+/// The units at which the interpreter starts.
 #[derive(Default)]
 pub struct Entries {
     /// Each entry is a file and the number of a unit in it. A file's units are in source order.
@@ -28,12 +29,13 @@ pub enum Reach {
 }
 
 const MAX_LEVELS: usize = 8;
-/// How much other code is parsed in search of users. The nearest come first.
+/// The most files that are parsed in search of users. The nearest come first.
 const MAX_SEARCHED_FILES: usize = 60;
 const MAX_UNITS: usize = 400;
 
 impl Entries {
-    /// `start` has each unit with the names through which it is reached.
+    /// Finds the units that use those in `start`, as far as `reach` says. `start` has each unit
+    /// with the names through which it is reached.
     pub fn leading_to(
         view: &View,
         start: Vec<(Arc<ProjectFile>, usize, Vec<Name>)>,
@@ -55,7 +57,8 @@ impl Entries {
                 continue;
             }
             entries.names.insert(name.clone());
-            // A scan reviews the other files anyway, but only a route shows how a handler is called.
+            // A scan reviews the other files anyway, but only a route shows how a handler is
+            // called.
             let wants_scanned = reach != Reach::Handlers || level < 3 && has_handler(&file, unit);
             let is_local = is_only_import(&file, unit) && !is_exported(&file, &name);
             let users = match is_local || !wants_scanned && view.is_all_scanned() {
@@ -63,7 +66,7 @@ impl Entries {
                 false => view.users(&file.name, &name, class_of(&file, unit)),
             };
             for user in users {
-                let is_wanted = wants_scanned || !view.is_scanned_apart(&user);
+                let is_wanted = wants_scanned || !view.is_scanned_separately(&user);
                 let has_room = searched.len() < MAX_SEARCHED_FILES || searched.contains(&user);
                 let Some(user) = (is_wanted && has_room).then(|| view.file(&user)).flatten() else {
                     continue;
@@ -101,18 +104,20 @@ impl Entries {
         entries.sorted()
     }
 
-    /// A handler depends on the middleware in its file, though it names none. `changed` is how many
-    /// of the first units were changed.
+    /// Adds the middleware in each entry's file, since a handler depends on it without naming it.
+    /// If middleware was changed, its whole file is added. The first `changed` units are the
+    /// changed ones.
     fn add_middleware(&mut self, changed: usize) {
         let is_middleware = |unit: &Unit| unit.mentions("use") || unit.mentions("before_request");
         let mut files = BTreeMap::new();
         for (at, (file, unit)) in self.units.iter().enumerate() {
-            let (_, takes_all) = files.entry(file.name.clone()).or_insert((file.clone(), false));
-            *takes_all |= at < changed && is_middleware(&file.module.units[*unit]);
+            let (_, needs_whole_file) =
+                files.entry(file.name.clone()).or_insert((file.clone(), false));
+            *needs_whole_file |= at < changed && is_middleware(&file.module.units[*unit]);
         }
-        for (file, takes_all) in files.into_values() {
+        for (file, needs_whole_file) in files.into_values() {
             let units = file.module.units.iter().enumerate();
-            let wanted = units.filter(|(_, unit)| takes_all || is_middleware(unit));
+            let wanted = units.filter(|(_, unit)| needs_whole_file || is_middleware(unit));
             self.units.extend(wanted.map(|(at, _)| (file.clone(), at)));
         }
     }

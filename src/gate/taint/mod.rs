@@ -34,7 +34,7 @@ impl Engine for Taint {
     }
 
     fn takes(&self, source: &SourceFile) -> bool {
-        source.language.is_some_and(Language::is_followed)
+        source.language.is_some_and(Language::is_analysed_across_files)
     }
 
     /// Nothing is cached, because the result depends on other files.
@@ -58,8 +58,8 @@ impl Engine for Taint {
     }
 }
 
-/// Asks a question about a line of a draft, in the project as it is after the change. If that crashes
-/// or is late, the answer is the default.
+/// Asks a question about a line of a draft, in the project as it is after the change. If that
+/// crashes or is late, the answer is the default.
 pub fn ask<T: Default + Send>(
     question: fn(&View, &Arc<ProjectFile>, usize) -> T,
     (projects, drafts): (&Projects, &[Draft]),
@@ -74,14 +74,15 @@ pub fn ask<T: Default + Send>(
         Some(question(&view, &view.file(&source.name())?, line))
     };
     let answer = std::thread::scope(|scope| {
-        source.language.filter(|language| language.is_followed())?;
+        source.language.filter(|language| language.is_analysed_across_files())?;
         let thread = std::thread::Builder::new().stack_size(crate::STACK_BYTES);
         thread.spawn_scoped(scope, answer).ok()?.join().ok()?
     });
     answer.unwrap_or_default()
 }
 
-/// `contents` has each changed file with the version to show.
+/// A view of the project that `any_file` is in. `contents` has each changed file with the version
+/// to show.
 fn view_of<'a>(
     projects: &Projects,
     any_file: &SourceFile,
@@ -90,7 +91,7 @@ fn view_of<'a>(
 ) -> Result<View, EngineFailure> {
     let mut view = View::new(projects.around(any_file), deadline);
     for (file, content) in
-        contents.filter(|(file, _)| file.language.is_some_and(Language::is_followed))
+        contents.filter(|(file, _)| file.language.is_some_and(Language::is_analysed_across_files))
     {
         view.put(file.name(), content.filter(|content| content.language.is_some()))?;
     }
@@ -150,7 +151,7 @@ impl Taint {
         );
         let mut hits_before = vec![Vec::new(); files.len()];
         if hits_after.iter().zip(files).any(|(hits, (old, _))| old.is_some() && !hits.is_empty()) {
-            let entries = same_entries(entries, &names, &after, &before);
+            let entries = entries_before_change(entries, &names, &after, &before);
             hits_before = hits(
                 &before,
                 &names,
@@ -175,8 +176,14 @@ fn hashes(file: &ProjectFile) -> HashSet<u64> {
     file.module.units.iter().map(|unit| unit.text_hash).collect()
 }
 
-/// The entries as they were: the same units where they are unchanged, and those that were replaced.
-fn same_entries(mut entries: Entries, names: &[String], after: &View, before: &View) -> Entries {
+/// Maps the entries to the project before the change: the same units where they are unchanged, and
+/// the units that the change replaced.
+fn entries_before_change(
+    mut entries: Entries,
+    names: &[String],
+    after: &View,
+    before: &View,
+) -> Entries {
     let run = HashSet::<_>::from_iter(
         entries.units.iter().map(|(file, unit)| file.module.units[*unit].text_hash),
     );
@@ -193,8 +200,9 @@ fn same_entries(mut entries: Entries, names: &[String], after: &View, before: &V
     entries.sorted().with_input()
 }
 
-/// Gives each flow to the last of the named files that it passes through, or else to the
-/// `fallback`, which is a file's number, the file and a line.
+/// Turns flows into hits, with one list for each of `names`. A flow goes to the last of those files
+/// that it passes through, or else to `fallback`, which is an index in `names`, that file and a
+/// line.
 fn hits(
     view: &View,
     names: &[String],
@@ -216,14 +224,14 @@ fn hits(
         let is_found_there =
             !is_passed_in || around.any(|function| may_handle_requests(source_file, function));
         let route =
-            (!view.is_scanned_apart(&source_file.name) || !is_found_there).then_some(&entry);
+            (!view.is_scanned_separately(&source_file.name) || !is_found_there).then_some(&entry);
         let mut places = steps.iter().rev().chain(route);
         let place = places.find_map(|(file, line)| {
             Some((names.iter().position(|name| *name == file.name)?, file, *line))
         });
         let place = place.or(fallback.map(|(at, file, line)| (*at, file, *line)));
         let Some((at, file, line)) =
-            place.filter(|_| !passes_entry || !view.is_scanned_apart(&entry.0.name))
+            place.filter(|_| !passes_entry || !view.is_scanned_separately(&entry.0.name))
         else {
             continue;
         };

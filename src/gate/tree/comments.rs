@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::Language;
 
-/// Shorter runs are left alone. The text has not been tokenised yet, so apparent comments may be
-/// the lines of a string, and that string may end among them.
+/// The fewest comments in a run that is blanked. The text has not been tokenised yet, so apparent
+/// comments may be the lines of a string, and that string may end among them.
 const LONG_RUN: usize = 100;
 
 /// Replaces all but the first and last comment of each long run with spaces. Byte offsets do not

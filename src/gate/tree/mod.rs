@@ -62,7 +62,7 @@ impl Language {
     }
 
     /// Whether the gate follows this language's code across functions and files.
-    pub(crate) fn is_followed(self) -> bool {
+    pub(crate) fn is_analysed_across_files(self) -> bool {
         !matches!(self, Self::Rust | Self::Go)
     }
 
@@ -80,10 +80,10 @@ impl Language {
 }
 
 impl SyntaxTree {
-    /// `None` if the deadline passed.
+    /// Parses the text. Returns `None` if the deadline passed.
     pub fn new(language: Language, text: &str, deadline: Instant) -> Option<Self> {
         pregrow_heap(text.len());
-        Self::reusing(None, language, &comments::blank_long_runs(language, text), deadline)
+        Self::parse_reusing(None, language, &comments::blank_long_runs(language, text), deadline)
     }
 
     /// The tree of another version of the `old` text. Only what differs is parsed again.
@@ -93,13 +93,13 @@ impl SyntaxTree {
         let reused = (!self.tree.root_node().has_error()).then(|| {
             let [old, new] = [old, text].map(|text| comments::blank_long_runs(self.language, text));
             self.tree.edit(&difference(&old, &new));
-            Self::reusing(Some(&self.tree), self.language, &new, deadline)
+            Self::parse_reusing(Some(&self.tree), self.language, &new, deadline)
         });
-        let sound = reused.flatten().filter(|parsed| !parsed.tree.root_node().has_error());
-        sound.or_else(|| Self::new(self.language, text, deadline))
+        let without_errors = reused.flatten().filter(|parsed| !parsed.tree.root_node().has_error());
+        without_errors.or_else(|| Self::new(self.language, text, deadline))
     }
 
-    fn reusing(
+    fn parse_reusing(
         old: Option<&Tree>,
         language: Language,
         text: &[u8],

@@ -85,6 +85,7 @@ enum LogState {
     Unfinished {
         from: u64,
     },
+    /// The log has more than one commit that the vault lacks, so the vault may be an older copy.
     AheadOfVault,
     Altered {
         line: u64,
@@ -199,6 +200,7 @@ impl AuditLog {
         copy.flush()
     }
 
+    /// Checks the log at start-up, and removes the lines of a commit that a crash interrupted.
     pub fn recover(&self, end: &ChainEnd) -> Result<AuditReport, VaultError> {
         let mut check = self.check(end)?;
         match check.read()? {
@@ -235,7 +237,8 @@ impl AuditLog {
 }
 
 impl AuditCheck {
-    /// `after_crash` allows the lines of one unfinished commit, which a running node never has.
+    /// Verifies the log. `after_crash` allows the lines of one unfinished commit, which a running
+    /// node never has.
     pub fn run(mut self, after_crash: bool) -> Result<AuditReport, VaultError> {
         Ok(match self.read()? {
             LogState::Unfinished { .. } if after_crash => LogState::Intact,
@@ -281,7 +284,7 @@ impl AuditCheck {
     }
 }
 
-/// A line without its MAC's digits and what follows them, and those digits.
+/// Splits a line into the part before its MAC's digits, and those digits.
 fn split_mac(line: &[u8]) -> Option<(&[u8], &[u8; MAC_DIGITS])> {
     line.strip_suffix(LINE_END.as_bytes())?.split_last_chunk()
 }

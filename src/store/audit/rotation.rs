@@ -1,6 +1,6 @@
-//! Keeps the audit log from growing for ever. A full file is renamed to `audit-N.jsonl`, where N is the
-//! number of its last line, and the chain goes on in a new one. The files are checked as one log, so
-//! a crash around the rename changes nothing.
+//! Keeps the audit log from growing for ever. A full file is renamed to `audit-N.jsonl`, where N is
+//! the number of its last line, and the chain goes on in a new one. The files are checked as one
+//! log, so a crash around the rename changes nothing.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -20,7 +20,9 @@ pub struct ChainStart {
 
 #[derive(Clone, Copy)]
 pub struct Rotation {
+    /// The size at which the current file is rotated.
     pub full_bytes: u64,
+    /// How many of the newest lines are never dropped.
     pub kept_lines: u64,
 }
 
@@ -39,7 +41,7 @@ impl Rotation {
         File::create(log)?;
         #[cfg(unix)]
         File::open(log.with_file_name(""))?.sync_all()?;
-        // A file is deleted one rotation after it is dropped, when the vault is sure to know that.
+        // A dropped file is deleted at the next rotation, when the vault has recorded the drop.
         let dropped_before = end.dropped_lines();
         for (last_line, path) in files(log, 0)? {
             if last_line <= dropped_before {
@@ -52,7 +54,8 @@ impl Rotation {
     }
 }
 
-/// The rotated files that end after that line, oldest first, each with the number of its last line.
+/// The rotated files that end after `after_line`, oldest first, each with the number of its last
+/// line.
 pub fn files(log: &Path, after_line: u64) -> io::Result<Vec<(u64, PathBuf)>> {
     let numbered = fs::read_dir(log.with_file_name(""))?.flatten().filter_map(|entry| {
         let name = entry.file_name();

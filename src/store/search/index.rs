@@ -14,7 +14,8 @@ pub struct Index<K> {
     postings: BTreeMap<Box<str>, Vec<Posting>>,
     /// For each stem, the indexed words that have it and differ from it.
     inflections: HashMap<Box<str>, Vec<Box<str>>>,
-    /// A removed decision leaves `None`, and its postings stay until the index is rebuilt.
+    /// One slot for each decision that was added. A removed decision leaves `None`, and its
+    /// postings stay until the index is rebuilt.
     slots: Vec<Option<Slot<K>>>,
     slot_of: HashMap<K, usize>,
     bytes: usize,
@@ -121,7 +122,8 @@ impl<K: Copy + Eq + Hash> Index<K> {
         found.into_iter().map(|(_, key)| key).collect()
     }
 
-    /// A single ASCII letter is too short to match as a prefix.
+    /// The postings of a word, of its other forms and of the words that start with it, each with
+    /// the weight of that kind of match. A single ASCII letter is too short to match as a prefix.
     fn matches<'a>(&'a self, word: &'a str) -> impl Iterator<Item = (f32, &'a Posting)> {
         let own_stem = stem(word);
         let is_prefix_of = move |indexed: &str| word.len() > 1 && indexed.starts_with(word);

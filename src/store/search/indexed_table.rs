@@ -10,7 +10,7 @@ use super::index::Index;
 use crate::{Batch, Durable, Row, Table, Vault, VaultError};
 
 pub trait IndexedRow: Row<Key: Hash> + crate::Load {
-    /// `None` for this computer.
+    /// The peer whose decision this is, or `None` for this computer.
     fn owner(&self) -> Option<PublicKey>;
     fn recorded(&self) -> &RecordedDecision;
 }
@@ -21,7 +21,7 @@ pub struct IndexedTable<R: IndexedRow> {
     changed: Vec<(Option<PublicKey>, R::Key)>,
 }
 
-/// The usage as of the last commit.
+/// How many decisions one computer has, and their size, as of the last commit.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub count: usize,

@@ -1,4 +1,4 @@
-//! Stored decisions and their ranked search. Who may see one is for the checkpoint to say.
+//! Stored decisions and their ranked search. The checkpoint decides who may see each one.
 
 mod index;
 mod indexed_table;

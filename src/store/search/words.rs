@@ -59,7 +59,8 @@ pub fn words(folded: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The [`words`] to look for. A character that only ends a pair would match far too much.
+/// The distinct [`words`] to look for. A single character that is only the end of the previous pair
+/// is left out, because it would match far too much.
 pub fn query_words(folded: &str) -> Vec<&str> {
     let mut query_words = Vec::<&str>::new();
     let mut previous = "";

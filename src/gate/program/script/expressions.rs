@@ -7,11 +7,13 @@ use super::{class, function, is_function};
 use crate::program::builder::{Builder, children, comparison, line_of, summands};
 use crate::program::{Call, ContentType, EXPORT, Entry, Expr, Key};
 
+/// Translates the node's child in the field `name`.
 pub fn field(builder: &mut Builder, node: Node, name: &str) -> Expr {
     node.child_by_field_name(name).map(|child| expression(builder, child)).unwrap_or_default()
 }
 
-/// A function in the field gets `name`. At the top level it may be wrapped, as in `wrap(() => {})`.
+/// Like [`field`], but gives `name` to a function in the field. At the top level the function may
+/// be wrapped, as in `wrap(() => {})`.
 pub fn named_field(builder: &mut Builder, node: Node, field_name: &str, name: &str) -> Expr {
     let is_named =
         builder.is_at_top() || node.child_by_field_name(field_name).is_some_and(is_function);
@@ -21,6 +23,7 @@ pub fn named_field(builder: &mut Builder, node: Node, field_name: &str, name: &s
     value
 }
 
+/// Translates the node's first child.
 pub fn first(builder: &mut Builder, node: Node) -> Expr {
     children(node).first().map(|child| expression(builder, *child)).unwrap_or_default()
 }
@@ -188,8 +191,8 @@ fn entry(builder: &mut Builder, node: Node) -> Entry {
     }
 }
 
-/// A component is called with its properties. React escapes all else but `dangerouslySetInnerHTML`,
-/// which becomes a call of that name.
+/// Translates a JSX tag. A component becomes a call with its properties. `dangerouslySetInnerHTML`,
+/// the only property that React does not escape, becomes a call of that name.
 fn element(builder: &mut Builder, node: Node) -> Expr {
     let mut properties = Vec::new();
     for attribute in node.children_by_field_name("attribute", &mut node.walk()) {

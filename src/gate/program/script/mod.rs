@@ -16,7 +16,7 @@ pub fn lower(root: Node, text: &str) -> Module {
     for node in children(root) {
         builder.add_unit(node, |builder, out| statement(builder, node, out));
     }
-    if uses_server(&builder, root) {
+    if has_use_server_directive(&builder, root) {
         let Module { functions, bindings, .. } = &mut builder.module;
         for function in functions.iter_mut().filter(|function| !function.is_nested) {
             let export = [super::EXPORT, &function.name].concat();
@@ -26,7 +26,7 @@ pub fn lower(root: Node, text: &str) -> Module {
     builder.module
 }
 
-fn uses_server(builder: &Builder, block: Node) -> bool {
+fn has_use_server_directive(builder: &Builder, block: Node) -> bool {
     let directive = children(block).first().map_or("", |first| builder.source(*first));
     directive.trim_matches(['"', '\'', ';']) == "use server"
 }
@@ -111,7 +111,8 @@ fn statement(builder: &mut Builder, node: Node, out: &mut Vec<Statement>) {
     out.push(at_line(kind));
 }
 
-/// A case without statements counts as part of the next one.
+/// Translates a `switch` to a chain of `if`s. A case without statements counts as part of the next
+/// one.
 fn switch(builder: &mut Builder, node: Node) -> Vec<Statement> {
     let (mut alternatives, mut otherwise) = (Vec::new(), Vec::new());
     for case in node.child_by_field_name("body").into_iter().flat_map(children) {
@@ -144,7 +145,7 @@ fn function(builder: &mut Builder, node: Node, class: Option<usize>) -> usize {
         class,
         is_async: has_token(node, "async"),
         is_getter: has_token(node, "get"),
-        is_server_action: body.is_some_and(|body| uses_server(builder, body)),
+        is_server_action: body.is_some_and(|body| has_use_server_directive(builder, body)),
         ..Function::default()
     };
     builder.add_function(node, function, |builder| {

@@ -16,11 +16,13 @@ pub struct Catalogue {
 }
 
 struct Rule {
-    /// What may come before the last name. In each, one `*` stands for any text.
+    /// The comma-separated patterns of what may come before the last name. In each, one `*` stands
+    /// for any text.
     owners: &'static str,
     effect: Effect,
 }
 
+/// What a library's function or attribute does with input. `python.txt` describes each variant.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
     Source(Kinds),
@@ -41,11 +43,12 @@ pub enum Effect {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Sink {
     pub kind: Kinds,
-    /// Positions and keywords, separated by commas.
+    /// The dangerous arguments, as positions and keywords separated by commas.
     pub arguments: &'static str,
     pub condition: Condition,
 }
 
+/// What else must hold for a call or an assignment to count as a sink.
 #[derive(Clone, Copy, PartialEq, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Condition {
@@ -70,7 +73,7 @@ impl Catalogue {
         if is_python { &PYTHON } else { &SCRIPT }
     }
 
-    /// `path` is a qualified name, such as `os.path.join`.
+    /// The effects of a qualified name, such as `os.path.join`.
     pub fn effects(&self, path: &str) -> impl Iterator<Item = Effect> {
         let (owner, name) = path.rsplit_once('.').unwrap_or(("", path));
         let is_match = move |pattern: &str| match pattern.split_once('*') {

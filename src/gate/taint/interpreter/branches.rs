@@ -7,6 +7,7 @@ use super::Interpreter;
 use super::value::{Checks, Shape, Value, add_taints};
 use crate::program::{Expr, Name, Statement, StatementKind};
 
+/// What the current path has left early.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
     /// A `break` or a `continue`.
@@ -65,7 +66,7 @@ impl Interpreter<'_> {
                 let value = self.evaluate(value);
                 self.frame.line = *line;
                 if self.path.exit.replace(Exit::Function).is_none() {
-                    let value = self.stepped(value.after(&self.path.checks));
+                    let value = self.with_flow_step(value.after_checks(&self.path.checks));
                     self.frame.returns.push((value, self.path.checks.clone()));
                 }
             }
@@ -86,10 +87,10 @@ impl Interpreter<'_> {
             || !condition.any(&|part| matches!(part, Expr::Call(_) | Expr::Member(..)));
         let mut outcomes = Vec::new();
         for truth in [true, false] {
-            if let Some(proof) =
-                tested.proof(truth).or_else(|| (!is_certain()).then(Checks::default))
+            if let Some(implied) =
+                tested.checks_if(truth).or_else(|| (!is_certain()).then(Checks::default))
             {
-                outcomes.push(self.branch(&proof, |this| side(this, truth, &tested)));
+                outcomes.push(self.branch(&implied, |this| side(this, truth, &tested)));
             }
         }
         self.join(outcomes)
@@ -102,7 +103,8 @@ impl Interpreter<'_> {
         })
     }
 
-    /// Runs code that may be skipped, and takes back what it did to variables and checks.
+    /// Runs code that may be skipped, assuming some checks. Its effects on variables and checks are
+    /// undone, and returned for [`Self::join`].
     pub(super) fn branch(
         &mut self,
         assumed: &Checks,
@@ -135,7 +137,7 @@ impl Interpreter<'_> {
     }
 
     /// Runs a callback, which may never be called.
-    pub(super) fn perhaps(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub(super) fn run_conditionally(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
         let mut outcome = self.branch(&Checks::default(), run);
         let (value, skipped) = (outcome.value.clone(), Outcome::unchanged(outcome.checks.clone()));
         outcome.exit = None;
@@ -143,6 +145,7 @@ impl Interpreter<'_> {
         value
     }
 
+    /// Continues after a branch, merging the variables, checks and values of its sides.
     pub(super) fn join(&mut self, mut outcomes: Vec<Outcome>) -> Value {
         self.path.exit = self.path.exit.or(outcomes.iter().map(|side| side.exit).min().flatten());
         outcomes.retain(|side| side.exit != Some(Exit::Function));
@@ -171,6 +174,7 @@ impl Interpreter<'_> {
         }
     }
 
+    /// A value that is any one of these.
     pub(super) fn either(&mut self, values: impl IntoIterator<Item = Value>) -> Value {
         self.merge(values.into_iter().map(|value| (value, Checks::default())).collect())
     }
@@ -183,16 +187,19 @@ impl Interpreter<'_> {
     fn merge_at(&mut self, mut options: Vec<(Value, Checks)>, depth: usize) -> Value {
         self.steps += options.len();
         if options.len() <= 1 {
-            return options.pop().map(|(value, checks)| value.after(&checks)).unwrap_or_default();
+            return options
+                .pop()
+                .map(|(value, checks)| value.after_checks(&checks))
+                .unwrap_or_default();
         }
-        let proofs = [false, true].map(|truth| {
-            let proofs =
-                options.iter().filter_map(|(value, path)| Some(value.proof(truth)?.and(path)));
-            proofs.reduce(Checks::common)
+        let implied_checks = [false, true].map(|truth| {
+            let implied_checks =
+                options.iter().filter_map(|(value, path)| Some(value.checks_if(truth)?.and(path)));
+            implied_checks.reduce(Checks::common)
         });
         let (mut taints, mut shape, mut best) = (Vec::new(), Shape::Unknown, (false, 0));
         for (value, checks) in &options {
-            let value = value.clone().after(checks);
+            let value = value.clone().after_checks(checks);
             let is_tainted = value.is_tainted();
             let rank = match &value.shape {
                 Shape::Constant(_) => continue,
@@ -216,7 +223,7 @@ impl Interpreter<'_> {
         {
             shape = Shape::Object(self.merge_objects(first, &options, depth));
         }
-        Value { shape, taints, proofs: Some(Rc::new(proofs)) }
+        Value { shape, taints, implied_checks: Some(Rc::new(implied_checks)) }
     }
 
     fn merge_objects(&mut self, first: usize, options: &[(Value, Checks)], depth: usize) -> usize {

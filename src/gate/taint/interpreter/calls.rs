@@ -18,7 +18,7 @@ pub struct Arguments {
 const MAX_CALL_DEPTH: usize = 14;
 /// The most calls in a row that are followed without input among their arguments. Such a call
 /// matters only if it returns input, or an object that later receives input.
-const MAX_IDLE_CALLS: usize = 3;
+const MAX_CALLS_WITHOUT_INPUT: usize = 3;
 
 impl Arguments {
     pub fn of(positional: impl IntoIterator<Item = Value>) -> Self {
@@ -47,11 +47,11 @@ impl Interpreter<'_> {
             return Value::default();
         }
         let (receiver, callee) = match &call.callee {
-            Expr::Name(name) if &**name == "super" => (None, self.of_base("constructor")),
-            Expr::Member(owner, name, _) if is_super(owner) => (None, self.of_base(name)),
+            Expr::Name(name) if &**name == "super" => (None, self.base_class_member("constructor")),
+            Expr::Member(owner, name, _) if is_super(owner) => (None, self.base_class_member(name)),
             Expr::Member(owner, name, _) => {
                 if matches!(&**name, "append" | "push") {
-                    self.note_filled(owner);
+                    self.note_non_empty(owner);
                 }
                 let flows = self.found.flows.len();
                 let receiver = self.evaluate(owner);
@@ -108,7 +108,7 @@ impl Interpreter<'_> {
         arguments
     }
 
-    fn of_base(&mut self, name: &str) -> Value {
+    fn base_class_member(&mut self, name: &str) -> Value {
         let Some(method) = self.frame.function.clone() else { return Value::default() };
         let function = method.function();
         let receiver = function.parameters.first().filter(|_| function.takes_receiver);
@@ -118,13 +118,13 @@ impl Interpreter<'_> {
         class.and_then(|class| self.inherited(&class, name, &receiver, 4)).unwrap_or_default()
     }
 
-    /// Does nothing unless the value is a function or a class of the project.
+    /// Calls a function or a class of the project. For any other value it does nothing.
     pub(super) fn call_value(&mut self, callee: &Value, arguments: Arguments) -> Value {
         match &callee.shape {
             Shape::Class(class)
                 if arguments.all().count() == 1 && !arguments.spread.is_tainted() =>
             {
-                self.unbuilt(class.clone())
+                self.unbuilt_instance(class.clone())
             }
             Shape::Class(class) => self.construct(class, arguments),
             Shape::Functions(functions) => match &functions[..] {
@@ -149,6 +149,7 @@ impl Interpreter<'_> {
         instance
     }
 
+    /// Runs the class's constructor on `instance`, or fills its fields if it has none.
     pub(super) fn build(&mut self, instance: &Value, class: &Definition, arguments: Arguments) {
         let name = if self.is_python() { "__init__" } else { "constructor" };
         match self.method(class, name, &instance.shape) {
@@ -160,10 +161,11 @@ impl Interpreter<'_> {
     fn call_function(&mut self, closure: &Closure, arguments: Arguments) -> Value {
         let returns = self.returns_of(closure, arguments);
         let result = self.merge(returns);
-        self.stepped(result)
+        self.with_flow_step(result)
     }
 
-    /// Each value that the call may return, with the checks on the way to it.
+    /// Runs a function, and returns each value that it may return, with the checks on the way to
+    /// it.
     pub(super) fn returns_of(
         &mut self,
         closure: &Closure,
@@ -172,33 +174,39 @@ impl Interpreter<'_> {
         let Closure { definition, receiver } = closure;
         let (function, id) = (definition.function(), definition.id());
         let receiver = receiver.clone().map(Value::from);
-        let is_idle = !function.is_nested
-            && !arguments.all().chain(&receiver).any(|value| self.is_of_interest(value));
-        let idle_calls = if is_idle { self.frame.idle_calls + 1 } else { 0 };
+        let may_see_input = function.is_nested
+            || arguments.all().chain(&receiver).any(|value| self.is_of_interest(value));
+        let calls_without_input =
+            if may_see_input { 0 } else { self.frame.calls_without_input + 1 };
         let is_first = self.stack.is_empty() && !self.is_looking_up;
-        let is_pointless = idle_calls > MAX_IDLE_CALLS || is_idle && self.dull.contains(&id);
+        let is_pointless = calls_without_input > MAX_CALLS_WITHOUT_INPUT
+            || !may_see_input && self.uninteresting_functions.contains(&id);
         let is_too_deep = self.stack.len() >= MAX_CALL_DEPTH || self.stack.contains(&id);
         // Renew the step limit, so that one costly call cannot hide a flow through the next call.
-        if !is_idle && self.stack.len() <= 2 && !self.is_looking_up {
+        if may_see_input && self.stack.len() <= 2 && !self.is_looking_up {
             self.renew_steps();
         }
         if is_too_deep || !is_first && (is_pointless || self.steps >= self.step_limit) {
             return Vec::new();
         }
-        if !is_idle {
+        if may_see_input {
             self.called.insert(id);
         }
         if !self.stack.is_empty() || !self.is_guessing {
             self.has_caller.insert(id);
         }
         let arguments = Arguments {
-            positional: arguments.positional.into_iter().map(|value| self.stepped(value)).collect(),
+            positional: arguments
+                .positional
+                .into_iter()
+                .map(|value| self.with_flow_step(value))
+                .collect(),
             named: arguments
                 .named
                 .into_iter()
-                .map(|(name, value)| (name, self.stepped(value)))
+                .map(|(name, value)| (name, self.with_flow_step(value)))
                 .collect(),
-            spread: self.stepped(arguments.spread),
+            spread: self.with_flow_step(arguments.spread),
         };
         self.scopes.push(Scope { outer: Some(definition.scope), ..Scope::default() });
         let frame = Frame {
@@ -206,7 +214,7 @@ impl Interpreter<'_> {
             function: Some(definition.clone()),
             scope: self.scopes.len() - 1,
             line: function.lines.start,
-            idle_calls,
+            calls_without_input,
             returns: Vec::new(),
             entry: self.frame.entry.clone(),
         };
@@ -226,27 +234,33 @@ impl Interpreter<'_> {
         if returns.is_empty() && function.class.is_none() && self.watched.is_empty() {
             self.path.exit = Some(Exit::Function);
         }
-        let is_dull = |(value, _): &(Value, _)| {
+        let is_uninteresting = |(value, _): &(Value, _)| {
             value.taints.is_empty()
                 && (matches!(value.shape, Shape::Unknown) || value.path().starts_with('?'))
         };
-        if is_idle && idle_calls == 1 && !returns.is_empty() && returns.iter().all(is_dull) {
-            self.dull.insert(id);
+        if !may_see_input
+            && calls_without_input == 1
+            && !returns.is_empty()
+            && returns.iter().all(is_uninteresting)
+        {
+            self.uninteresting_functions.insert(id);
         }
         returns
     }
 
+    /// Whether a value is or contains input or a framework's object, such as the request, or is a
+    /// function.
     fn is_of_interest(&self, value: &Value) -> bool {
-        let is_plainly = |value: &Value| {
+        let is_input_or_request = |value: &Value| {
             value.is_tainted() || value.path().starts_with('<') || value.path() == "flask.request"
         };
-        let holds_some = |object: &Object| {
+        let contains_input = |object: &Object| {
             let mut fields = object.fields.iter();
-            fields.any(|(_, field)| is_plainly(field)) || !self.contents(value).is_empty()
+            fields.any(|(_, field)| is_input_or_request(field)) || !self.contents(value).is_empty()
         };
-        is_plainly(value)
+        is_input_or_request(value)
             || matches!(value.shape, Shape::Functions(_))
-            || self.object_of(value).is_some_and(holds_some)
+            || self.object_of(value).is_some_and(contains_input)
     }
 
     fn bind_parameters(
@@ -324,7 +338,7 @@ impl Interpreter<'_> {
     /// Binds a method to a new object of its class.
     pub(super) fn with_instance(&mut self, function: Definition) -> Value {
         let class = function.function().class.map(|class| function.with_index(class));
-        let instance = class.map(|class| self.unbuilt(class).shape);
+        let instance = class.map(|class| self.unbuilt_instance(class).shape);
         function.bound_to(instance)
     }
 }

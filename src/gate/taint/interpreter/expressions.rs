@@ -83,7 +83,7 @@ impl Interpreter<'_> {
                 let line = self.frame.line;
                 let value = self.evaluate(&pair[1]);
                 self.frame.line = line;
-                let value = self.stepped(value);
+                let value = self.with_flow_step(value);
                 self.assign(&pair[0], value.clone(), matches!(expression, Expr::Declare(_)));
                 value
             }
@@ -108,12 +108,15 @@ impl Interpreter<'_> {
         Definition { file: self.frame.file.clone(), index, scope: self.frame.scope }
     }
 
-    /// The right side runs only if the left has the truth value `goes_on`.
+    /// Evaluates `and` or `or`. The right side runs only if the left has the truth value `goes_on`.
     fn short_circuit(&mut self, [left, right]: &[Expr; 2], goes_on: bool) -> Value {
         self.choose(left, |this, truth, left| match truth {
             _ if truth == goes_on => this.evaluate(right),
             false => Shape::Constant(false).into(),
-            true => Value { proofs: Some([None, Some(Checks::default())].into()), ..left.clone() },
+            true => Value {
+                implied_checks: Some([None, Some(Checks::default())].into()),
+                ..left.clone()
+            },
         })
     }
 
@@ -133,7 +136,7 @@ impl Interpreter<'_> {
         match key.is_tainted() && !item.is_tainted() {
             true => Value {
                 shape: item.shape,
-                ..Value::proving(Checks::default(), key.checked_for(Kinds::ALL))
+                ..Value::implying(Checks::default(), key.checked_for(Kinds::ALL))
             },
             false => item,
         }
@@ -146,7 +149,7 @@ impl Interpreter<'_> {
 
     fn add_entry(&mut self, object: &mut Object, Entry { key, value }: &Entry) -> Value {
         let value = self.evaluate(value);
-        let value = self.stepped(value);
+        let value = self.with_flow_step(value);
         match key {
             Key::Position => object.push(value.clone()),
             Key::Named(name) => object.set(name.clone(), value.clone()),
@@ -166,8 +169,8 @@ impl Interpreter<'_> {
         for clause in clauses {
             let value = self.evaluate(clause);
             if !matches!(clause, Expr::Declare(_)) {
-                if_empty = value.proof(false).unwrap_or_default();
-                self.path.checks.extend(&value.proof(true).unwrap_or_default());
+                if_empty = value.checks_if(false).unwrap_or_default();
+                self.path.checks.extend(&value.checks_if(true).unwrap_or_default());
             }
         }
         let mut object = Object { is_list: matches!(item.key, Key::Position), ..Object::default() };
@@ -176,21 +179,23 @@ impl Interpreter<'_> {
         self.path.checks = outer;
         Value {
             shape: self.new_object(object).shape,
-            ..Value::proving(if_empty, Checks::default())
+            ..Value::implying(if_empty, Checks::default())
         }
     }
 
-    /// Records that a variable's collection has an item. If a list of errors is later found to be
-    /// empty, this path was not taken.
-    pub(super) fn note_filled(&mut self, collection: &Expr) {
+    /// Records that the collection in a variable is not empty on this path. So if a list of errors
+    /// is later found to be empty, this path was not taken.
+    pub(super) fn note_non_empty(&mut self, collection: &Expr) {
         let Expr::Name(name) = collection else { return };
         let scope = self.scope_with(name);
         if let Some(value @ Value { shape: Shape::Object(_), .. }) =
             self.scopes[scope].variables.get(name)
             && scope == self.frame.scope
         {
-            let filled =
-                Value { proofs: Some([None, Some(Checks::default())].into()), ..value.clone() };
+            let filled = Value {
+                implied_checks: Some([None, Some(Checks::default())].into()),
+                ..value.clone()
+            };
             self.set_variable(scope, name.clone(), filled);
         }
     }
@@ -207,12 +212,12 @@ impl Interpreter<'_> {
                 self.set_variable(scope, name.clone(), Value { shape, ..value });
             }
             Expr::Member(owner, name, _) => {
-                self.note_filled(owner);
+                self.note_non_empty(owner);
                 let owner = self.evaluate(owner);
                 self.set_member(&owner, name, value);
             }
             Expr::Index(pair) => {
-                self.note_filled(&pair[0]);
+                self.note_non_empty(&pair[0]);
                 let (owner, key) = (self.evaluate(&pair[0]), self.evaluate(&pair[1]));
                 self.set_item(&owner, &key, value);
             }
@@ -224,7 +229,7 @@ impl Interpreter<'_> {
                         Key::Spread | Key::Computed(_) => value.clone(),
                     };
                     self.note_use(&inner, None);
-                    self.assign(part, self.stepped(inner), declares);
+                    self.assign(part, self.with_flow_step(inner), declares);
                 }
             }
             _ => {}
@@ -250,17 +255,17 @@ fn equality(left: &Value, right: &Value) -> Value {
         (_, Shape::Constant(true)) => left.negated().negated(),
         (_, Shape::Constant(false)) => {
             // A value that is not `None` may still be false.
-            let is_not = left.proof(true).unwrap_or_default();
+            let is_not = left.checks_if(true).unwrap_or_default();
             let is_never = matches!(left.shape, Shape::Constant(false));
             Value {
-                proofs: Some([(!is_never).then_some(is_not), left.proof(false)].into()),
+                implied_checks: Some([(!is_never).then_some(is_not), left.checks_if(false)].into()),
                 ..Value::default()
             }
         }
         _ => {
             let [of_left, of_right] = [(left, right), (right, left)]
                 .map(|(one, other)| one.checked_for(Kinds::ALL - other.kinds()));
-            Value::proving(Checks::default(), of_left.and(&of_right))
+            Value::implying(Checks::default(), of_left.and(&of_right))
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::program::{Declaration, Expr, Function, Parameter, StatementKind, Unit
 use crate::project::ProjectFile;
 use crate::taint::catalogue::words;
 
+/// The qualified name that stands for the props of a Next.js page, or the route's parameters.
 const PROPS: &str = "<props>";
 /// Libraries whose input can be read from anywhere.
 const GLOBAL_SOURCES: [&str; 4] = ["flask", "quart", "next/", "react-router"];
@@ -76,15 +77,15 @@ pub fn units_with_input(file: &ProjectFile) -> Vec<bool> {
 
 impl Interpreter<'_> {
     /// Runs a function that nothing was seen to call.
-    pub(super) fn call_unprompted(&mut self, definition: Definition) {
-        let arguments = self.unprompted_arguments(&definition);
+    pub(super) fn call_with_guessed_arguments(&mut self, definition: Definition) {
+        let arguments = self.guessed_arguments(&definition);
         if let Shape::Functions(functions) = self.with_instance(definition).shape {
             self.run_from_outside(&functions[0], arguments, false);
         }
     }
 
     /// Guesses the arguments from the function's name and parameters.
-    pub(super) fn unprompted_arguments(&mut self, definition: &Definition) -> Arguments {
+    pub(super) fn guessed_arguments(&mut self, definition: &Definition) -> Arguments {
         let (file, function) = (&definition.file, definition.function());
         let roles = if file.module.is_python { Vec::new() } else { script_roles(file, function) };
         let is_view = file.module.is_python && is_unrouted_view(file, function);
@@ -121,7 +122,8 @@ pub fn is_python_request(parameter: &Declaration) -> bool {
     })
 }
 
-/// A Django view whose route was not found takes its other parameters from the URL.
+/// Whether this looks like a Django view whose route was not found. Such a view takes its
+/// parameters after the request from the URL.
 fn is_unrouted_view(file: &ProjectFile, function: &Function) -> bool {
     let is_used = || file.module.units.iter().any(|unit| unit.mentions(&function.name));
     function.own_parameters().first().is_some_and(|first| is_python_request(&first.declaration))

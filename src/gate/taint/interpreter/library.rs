@@ -10,11 +10,12 @@ use super::value::{Checks, Shape, Value, add_taints};
 use crate::taint::catalogue::{Effect, words};
 use crate::taint::kinds::Kinds;
 
-/// The owner, in the catalogue, of a method of any tainted value.
+/// The name by which the catalogue refers to any tainted value, as the owner of a method.
 const INPUT: &str = "<input>";
 
 impl Interpreter<'_> {
-    /// `name` is the last name in the callee's expression.
+    /// Evaluates a call of code outside the project. `name` is the last name in the callee's
+    /// expression.
     pub(super) fn call_library(
         &mut self,
         receiver: Option<&Value>,
@@ -33,7 +34,7 @@ impl Interpreter<'_> {
         }
         let result = result
             .or_else(|| self.schema_call(receiver, path, name, &arguments))
-            .or_else(|| self.function_of_language(path, &arguments))
+            .or_else(|| self.standard_function(path, &arguments))
             .or_else(|| self.method_of_value(receiver?, name, &arguments));
         result.unwrap_or_else(|| self.unknown_call(path, name, receiver.is_some(), arguments))
     }
@@ -63,7 +64,7 @@ impl Interpreter<'_> {
                 Value::tainted(passed.shape, self.contents(&first))
             }
             Effect::Pass if passed.taints.is_empty() || matches!(name, "freeze" | "all") => {
-                Value { proofs: None, ..first }
+                Value { implied_checks: None, ..first }
             }
             Effect::Pass => passed,
             Effect::Part => passed.part(name).without(Kinds::PATH.only_if(name == "extname")),
@@ -101,7 +102,7 @@ impl Interpreter<'_> {
                 self.path.checks.extend(&first.checked_for(kinds));
                 Value::tainted(Shape::Unknown, first.taints).without(kinds)
             }
-            Effect::Test(kinds) => Value::proving(Checks::default(), first.checked_for(kinds)),
+            Effect::Test(kinds) => Value::implying(Checks::default(), first.checked_for(kinds)),
             Effect::End => {
                 self.path.exit = Some(Exit::Function).filter(|_| self.watched.is_empty());
                 Value::default()
@@ -110,14 +111,14 @@ impl Interpreter<'_> {
         })
     }
 
-    /// The built-in functions whose effect the catalogue cannot express.
-    fn function_of_language(&mut self, path: &str, arguments: &Arguments) -> Option<Value> {
+    /// Evaluates the built-in and standard functions whose effect the catalogue cannot express.
+    fn standard_function(&mut self, path: &str, arguments: &Arguments) -> Option<Value> {
         let (first, second) = (arguments.at(0), arguments.at(1));
         Some(match path {
             NEXT if arguments.positional.is_empty() => {
                 let checks = self.path.checks.clone();
-                self.passed_on =
-                    self.passed_on.take().into_iter().chain([checks]).reduce(Checks::common);
+                self.checks_at_next =
+                    self.checks_at_next.take().into_iter().chain([checks]).reduce(Checks::common);
                 Value::default()
             }
             "yield" => {
@@ -130,7 +131,7 @@ impl Interpreter<'_> {
                 Value::tainted(Shape::Unknown, first.taints).without(Kinds::ALL)
             }
             "isNaN" | "Number.isNaN" => {
-                Value::proving(first.checked_for(Kinds::ALL), Checks::default())
+                Value::implying(first.checked_for(Kinds::ALL), Checks::default())
             }
             "all" | "any" => {
                 let item = self
@@ -160,7 +161,7 @@ impl Interpreter<'_> {
             "Promise" => {
                 // What the executor passes to `resolve` is stored under this name.
                 const RESOLVE: &str = "<resolve>";
-                self.perhaps(|this| {
+                self.run_conditionally(|this| {
                     this.call_value(&first, Arguments::of([Value::external("", RESOLVE)]))
                 });
                 self.stored.remove(RESOLVE).unwrap_or_default()
@@ -179,7 +180,7 @@ impl Interpreter<'_> {
             }
             "asyncio.to_thread"
             | "starlette.concurrency.run_in_threadpool"
-            | "fastapi.concurrency.run_in_threadpool" => self.call_passed(arguments, 0),
+            | "fastapi.concurrency.run_in_threadpool" => self.call_argument(arguments, 0),
             "threading.Thread" | "multiprocessing.Process" => {
                 let values = self.object_of(arguments.named("args")?)?.fields.iter();
                 let values = Arguments::of(values.map(|(_, value)| value.clone()));
@@ -190,7 +191,7 @@ impl Interpreter<'_> {
     }
 
     /// Calls the argument at `position` with the arguments after it.
-    pub(super) fn call_passed(&mut self, arguments: &Arguments, position: usize) -> Value {
+    pub(super) fn call_argument(&mut self, arguments: &Arguments, position: usize) -> Value {
         let positional = arguments.positional.iter().skip(position + 1).cloned().collect();
         let rest = Arguments { positional, ..arguments.clone() };
         let function = arguments.at(position);
@@ -228,12 +229,12 @@ impl Interpreter<'_> {
                 && functions[0].definition.function().is_nested
                 && !self.is_looking_up
             {
-                let seeds = self.unprompted_arguments(&functions[0].definition);
-                self.perhaps(|this| this.call_value(callback, seeds));
+                let guessed = self.guessed_arguments(&functions[0].definition);
+                self.run_conditionally(|this| this.call_value(callback, guessed));
             }
         }
         if first.is_tainted() && is_named_as_test(name) {
-            return Value::proving(Checks::default(), first.checked_for(Kinds::ALL));
+            return Value::implying(Checks::default(), first.checked_for(Kinds::ALL));
         }
         let call = if arguments.named("autoescape").is_some() { "(autoescape)" } else { "()" };
         Value::external("", &[path, call].concat())
@@ -242,11 +243,13 @@ impl Interpreter<'_> {
 
 /// The result of `every` or `some`, from that of the test of one item.
 pub fn every_or_some(test: &Value, is_every: bool) -> Value {
-    // `ALLOWED.some(a => a === input)` proves something when true, and `parts.some(isBad)` when false.
-    let proof = |truth| test.proof(truth).unwrap_or_default();
-    Value::proving(if is_every { Checks::default() } else { proof(false) }, proof(true))
+    // `ALLOWED.some(a => a === input)` proves something when true, and `parts.some(isBad)` when
+    // false.
+    let checks_if = |truth| test.checks_if(truth).unwrap_or_default();
+    Value::implying(if is_every { Checks::default() } else { checks_if(false) }, checks_if(true))
 }
 
+/// An external value with the callee's qualified name, by which the catalogue is searched.
 pub fn qualified(receiver: Option<&Value>, callee: &Value, name: &str) -> Value {
     let of_source = callee.taints.first().filter(|_| matches!(callee.shape, Shape::Input));
     match receiver.map(|receiver| (receiver, &receiver.shape)) {
@@ -264,7 +267,8 @@ fn is_own_url(value: &Value) -> bool {
     matches!(&value.taints[..], [only] if only.origin.ends_with(".url") && (only.kinds & Kinds::URL).is_empty())
 }
 
-/// A test whose code cannot be seen is believed to do what its name says.
+/// Whether the name is like `is_safe` or `isValid`. A test whose code cannot be seen is believed to
+/// do what its name says.
 fn is_named_as_test(name: &str) -> bool {
     let name = name.to_lowercase();
     words(&name).any(|word| {

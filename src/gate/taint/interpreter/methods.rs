@@ -10,7 +10,7 @@ use super::value::{Checks, Shape, Value, add_taints};
 use crate::taint::kinds::Kinds;
 
 /// These methods change text so little that validating their result also validates the original.
-const KEEPING: [&str; 22] = [
+const CHECK_PRESERVING_METHODS: [&str; 22] = [
     "strip",
     "lstrip",
     "rstrip",
@@ -37,7 +37,7 @@ const KEEPING: [&str; 22] = [
 const CHARACTER_TESTS: [&str; 6] =
     ["isdigit", "isalnum", "isalpha", "isidentifier", "isnumeric", "isdecimal"];
 /// These methods return a result that contains none of the text.
-const HARMLESS: [&str; 12] = [
+const HARMLESS_METHODS: [&str; 12] = [
     "count",
     "exists",
     "is_file",
@@ -53,8 +53,9 @@ const HARMLESS: [&str; 12] = [
 ];
 
 impl Interpreter<'_> {
-    /// `None` if the method is not one of these, or if the receiver may be an object of some
-    /// library, whose method of that name could do anything.
+    /// Evaluates a method of a string, a collection, a path or a promise. Returns `None` for any
+    /// other method, or if the receiver may be an object of some library, whose method of that name
+    /// could do anything.
     pub(super) fn method_of_value(
         &mut self,
         receiver: &Value,
@@ -67,6 +68,7 @@ impl Interpreter<'_> {
             .or_else(|| self.text_method(receiver, name, arguments))
     }
 
+    /// Evaluates methods that test a value, such as `startswith`.
     fn test_method(
         &mut self,
         receiver: &Value,
@@ -74,7 +76,7 @@ impl Interpreter<'_> {
         arguments: &Arguments,
     ) -> Option<Value> {
         let first = arguments.at(0);
-        let if_true = |kinds| Value::proving(Checks::default(), receiver.checked_for(kinds));
+        let if_true = |kinds| Value::implying(Checks::default(), receiver.checked_for(kinds));
         Some(match name {
             "includes" | "has" | "indexOf" | "hasOwnProperty" | "issuperset" => {
                 self.membership(&first, receiver)
@@ -126,24 +128,24 @@ impl Interpreter<'_> {
             });
         }
         let mut call_with = |values: Vec<Value>| {
-            self.perhaps(|this| {
-                this.call_passed(&Arguments::of([callback.clone()].into_iter().chain(values)), 0)
+            self.run_conditionally(|this| {
+                this.call_argument(&Arguments::of([callback.clone()].into_iter().chain(values)), 0)
             })
         };
         match name {
             "then" => return Some(call_with(vec![receiver.clone()])),
             "catch" | "finally" => return Some(receiver.clone()),
             "add_task" | "submit" if callback.is_callable() => {
-                return Some(self.call_passed(arguments, 0));
+                return Some(self.call_argument(arguments, 0));
             }
-            "run_in_executor" => return Some(self.call_passed(arguments, 1)),
+            "run_in_executor" => return Some(self.call_argument(arguments, 1)),
             "on" if receiver.path() == super::routes::REQUEST
                 && callback.literal() == Some("data") =>
             {
                 let chunk = self.input("<request>.body", Kinds::ALL, Shape::Unknown);
-                return Some(
-                    self.perhaps(|this| this.call_value(&arguments.at(1), Arguments::of([chunk]))),
-                );
+                return Some(self.run_conditionally(|this| {
+                    this.call_value(&arguments.at(1), Arguments::of([chunk]))
+                }));
             }
             "map" | "flatMap" | "forEach" | "filter" | "find" | "every" | "some" | "reduce" => {}
             _ => return None,
@@ -154,15 +156,17 @@ impl Interpreter<'_> {
         let item = self.item(receiver);
         let values = (name == "reduce").then(|| arguments.at(1)).into_iter().chain([item.clone()]);
         let passed = Arguments::of([callback].into_iter().chain(values));
-        let result = self.perhaps(|this| this.call_passed(&passed, 0));
-        let kept = item.after(&result.proof(true).unwrap_or_default());
+        let result = self.run_conditionally(|this| this.call_argument(&passed, 0));
+        let kept = item.after_checks(&result.checks_if(true).unwrap_or_default());
         Some(match name {
             "map" | "flatMap" => self.new_object(Object::of_any_length(result)),
             "filter" => Value {
-                proofs: Some([result.proof(false), Some(Checks::default())].into()),
+                implied_checks: Some([result.checks_if(false), Some(Checks::default())].into()),
                 ..self.new_object(Object::of_any_length(kept))
             },
-            "find" => Value { proofs: every_or_some(&result, false).proofs, ..kept },
+            "find" => {
+                Value { implied_checks: every_or_some(&result, false).implied_checks, ..kept }
+            }
             "every" | "some" => every_or_some(&result, name == "every"),
             _ => result,
         })
@@ -205,7 +209,7 @@ impl Interpreter<'_> {
             _ if is_partly_input => return None,
             ("append" | "push" | "add" | "unshift" | "insert" | "write", Some(object)) => {
                 for value in &arguments.positional {
-                    let value = self.stepped(value.clone());
+                    let value = self.with_flow_step(value.clone());
                     self.objects[object].push(value);
                 }
                 Value::default()
@@ -222,7 +226,7 @@ impl Interpreter<'_> {
             }
             ("keys", _) => {
                 let keys = self.keys(receiver);
-                Value { proofs: receiver.proofs.clone(), ..self.new_list([keys]) }
+                Value { implied_checks: receiver.implied_checks.clone(), ..self.new_list([keys]) }
             }
             ("values" | "items" | "entries", _) => {
                 let value =
@@ -248,7 +252,7 @@ impl Interpreter<'_> {
         let (first, second) = (arguments.at(0), arguments.at(1));
         let is_path = receiver.path() == PATH_OBJECT;
         let is_plain = receiver.path().is_empty() && self.object_of(receiver).is_none();
-        let mut same = Value { proofs: None, ..receiver.clone() };
+        let mut same = Value { implied_checks: None, ..receiver.clone() };
         Some(match name {
             "join" if self.is_python() && is_plain => self.joined(&first, receiver),
             "join" if !self.is_python() && receiver.path().is_empty() => {
@@ -279,17 +283,19 @@ impl Interpreter<'_> {
             }
             "relative_to" => {
                 self.path.checks.extend(&same.checked_for(Kinds::PATH.only_if(is_resolved(&same))));
-                same.after(&self.path.checks)
+                same.after_checks(&self.path.checks)
             }
-            _ if KEEPING.contains(&name) && (is_plain || is_path) => same,
+            _ if CHECK_PRESERVING_METHODS.contains(&name) && (is_plain || is_path) => same,
             _ if receiver.taints.is_empty() => return None,
             // A file's content is not controlled by whoever chose its path.
-            _ if HARMLESS.contains(&name) || is_path => Value::default(),
+            _ if HARMLESS_METHODS.contains(&name) || is_path => Value::default(),
             // This is how code takes the extension or the last name of a path.
             "split" | "rsplit" | "rpartition" if matches!(first.literal(), Some("." | "/")) => {
                 receiver.part(name).without(Kinds::PATH)
             }
-            _ => Value { shape: same.shape.clone(), ..receiver.part(name) }.without_truth(),
+            _ => {
+                Value { shape: same.shape.clone(), ..receiver.part(name) }.with_unknown_truthiness()
+            }
         })
     }
 }
@@ -297,10 +303,10 @@ impl Interpreter<'_> {
 impl Value {
     /// Forgets whether the value is truthy, because a substring may be empty. What is known about
     /// the string's text is kept.
-    fn without_truth(self) -> Self {
-        let proofs = [Some(Checks::default()), Some(Checks::default())];
+    fn with_unknown_truthiness(self) -> Self {
+        let implied_checks = [Some(Checks::default()), Some(Checks::default())];
         let shape = if self.text().is_some() { self.shape } else { Shape::Unknown };
-        Self { shape, taints: self.taints, proofs: Some(proofs.into()) }
+        Self { shape, taints: self.taints, implied_checks: Some(implied_checks.into()) }
     }
 }
 

@@ -57,11 +57,14 @@ pub struct Interpreter<'a> {
 
     frame: Frame,
     path: PathState,
+    /// The running functions, outermost first. Here and below, a function is known by its
+    /// [`Definition::id`].
     stack: Vec<(usize, usize)>,
     /// The checks that hold whenever the current middleware calls `next`.
-    passed_on: Option<Checks>,
+    checks_at_next: Option<Checks>,
     /// The functions that have been defined, in case nothing calls them.
     uncalled: Vec<(Definition, Checks)>,
+    /// The functions that need not be run again with guessed arguments.
     called: HashSet<(usize, usize)>,
     /// The functions that other code or a route was seen to call, with or without input.
     has_caller: HashSet<(usize, usize)>,
@@ -71,14 +74,14 @@ pub struct Interpreter<'a> {
     visits: Vec<(Visit, Option<(usize, usize)>)>,
     /// The functions that returned nothing of interest when their arguments had nothing of
     /// interest.
-    dull: HashSet<(usize, usize)>,
+    uninteresting_functions: HashSet<(usize, usize)>,
     /// Whether a unit is running only to give a name its value.
     is_looking_up: bool,
     steps: usize,
     /// When `steps` reaches this, calls are no longer followed.
     step_limit: usize,
     depth: usize,
-    is_late: bool,
+    is_past_deadline: bool,
 }
 
 #[derive(Default)]
@@ -95,9 +98,9 @@ struct Frame {
     scope: usize,
     line: usize,
     /// How many calls in a row have had no input among their arguments.
-    idle_calls: usize,
+    calls_without_input: usize,
     returns: Vec<(Value, Checks)>,
-    /// Where the unit or function that the analysis started from is.
+    /// The file and line of the unit, route or function that the analysis started from.
     entry: (Arc<ProjectFile>, usize),
 }
 
@@ -106,7 +109,7 @@ struct Frame {
 struct PathState {
     checks: Checks,
     exit: Option<Exit>,
-    /// The scopes and objects that existed when the innermost branch began.
+    /// How many scopes and objects existed when the innermost branch began.
     older_than_branch: (usize, usize),
     /// The earlier value of each variable that an open branch has changed.
     overwritten: Vec<((usize, Name), Option<Value>)>,
@@ -114,7 +117,8 @@ struct PathState {
 
 const MAX_STEPS_PER_ENTRY: usize = 30_000;
 const MAX_STEPS: usize = 1_500_000;
-/// With [`crate::STACK_BYTES`], this bounds the recursion.
+/// The deepest nesting of statements and expressions, which keeps the recursion within
+/// [`crate::STACK_BYTES`].
 const MAX_DEPTH: usize = 600;
 const MAX_FLOW_STEPS: usize = 40;
 
@@ -141,18 +145,18 @@ pub fn run(view: &View, entries: &Entries, watched: &[Name]) -> Result<Found, En
         frame: Frame::at_top(file, 0, (file.clone(), 0)),
         path: PathState::default(),
         stack: Vec::new(),
-        passed_on: None,
+        checks_at_next: None,
         uncalled: Vec::new(),
         called: HashSet::new(),
         has_caller: HashSet::new(),
         is_guessing: false,
         visits: Vec::new(),
-        dull: HashSet::new(),
+        uninteresting_functions: HashSet::new(),
         is_looking_up: false,
         steps: 0,
         step_limit: 0,
         depth: 0,
-        is_late: false,
+        is_past_deadline: false,
     };
     interpreter.run_entries();
     let Interpreter { visits, has_caller, found, .. } = &mut interpreter;
@@ -160,7 +164,7 @@ pub fn run(view: &View, entries: &Entries, watched: &[Name]) -> Result<Found, En
     visits.retain(|(_, guessed)| guessed.is_none_or(|function| !has_caller.contains(&function)));
     found.visits.extend(visits.drain(..).map(|(visit, _)| visit));
     // A file that could not be parsed in time looks like a missing one, so look at the clock too.
-    match interpreter.is_late || Instant::now() >= view.deadline {
+    match interpreter.is_past_deadline || Instant::now() >= view.deadline {
         true => Err(EngineFailure::slow()),
         false => Ok(interpreter.found),
     }
@@ -169,7 +173,7 @@ pub fn run(view: &View, entries: &Entries, watched: &[Name]) -> Result<Found, En
 impl Frame {
     fn at_top(file: &Arc<ProjectFile>, scope: usize, entry: (Arc<ProjectFile>, usize)) -> Self {
         let (file, returns) = (file.clone(), Vec::new());
-        Self { file, function: None, scope, line: 0, idle_calls: 0, returns, entry }
+        Self { file, function: None, scope, line: 0, calls_without_input: 0, returns, entry }
     }
 }
 
@@ -192,7 +196,7 @@ impl Interpreter<'_> {
         }
         // Handlers come last, because a route or a caller may show that their input is checked.
         let mut handlers = Vec::new();
-        while let Some((definition, checks, is_due)) = (self.uncalled.pop())
+        while let Some((definition, checks, was_deferred)) = (self.uncalled.pop())
             .map(|(definition, checks)| (definition, checks, false))
             .or_else(|| handlers.pop())
         {
@@ -200,7 +204,7 @@ impl Interpreter<'_> {
             if self.called.contains(&definition.id()) {
                 continue;
             }
-            if !is_due && may_handle_requests(&definition.file, function) {
+            if !was_deferred && may_handle_requests(&definition.file, function) {
                 handlers.push((definition, checks, true));
                 continue;
             }
@@ -208,7 +212,7 @@ impl Interpreter<'_> {
             self.path.checks = checks;
             self.called.insert(definition.id());
             self.is_guessing = true;
-            self.call_unprompted(definition);
+            self.call_with_guessed_arguments(definition);
         }
     }
 
@@ -230,9 +234,11 @@ impl Interpreter<'_> {
     /// Counts a step, and says whether to go on.
     fn may_step(&mut self) -> bool {
         self.steps += 1;
-        self.is_late |= self.steps.is_multiple_of(1_024) && Instant::now() >= self.view.deadline;
-        let is_lost = self.is_looking_up && self.steps > self.step_limit + MAX_STEPS_PER_ENTRY;
-        !self.is_late && !is_lost && self.depth < MAX_DEPTH
+        self.is_past_deadline |=
+            self.steps.is_multiple_of(1_024) && Instant::now() >= self.view.deadline;
+        let is_lookup_too_long =
+            self.is_looking_up && self.steps > self.step_limit + MAX_STEPS_PER_ENTRY;
+        !self.is_past_deadline && !is_lookup_too_long && self.depth < MAX_DEPTH
     }
 
     fn catalogue(&self) -> &'static Catalogue {
@@ -248,11 +254,11 @@ impl Interpreter<'_> {
         let Frame { file, line, .. } = &self.frame;
         let last_step = Rc::new(Step { file: file.clone(), line: *line, previous: None, count: 1 });
         let taint = Taint { origin: origin.into(), kinds, is_resolved: false, last_step };
-        Value::tainted(shape, vec![taint]).after(&self.path.checks)
+        Value::tainted(shape, vec![taint]).after_checks(&self.path.checks)
     }
 
     /// Records that the value passes through the current line.
-    fn stepped(&self, mut value: Value) -> Value {
+    fn with_flow_step(&self, mut value: Value) -> Value {
         let Frame { file, line, .. } = &self.frame;
         for Taint { last_step, kinds, .. } in &mut value.taints {
             let is_there = last_step.line == *line && Arc::ptr_eq(&last_step.file, file);
@@ -264,6 +270,8 @@ impl Interpreter<'_> {
         value
     }
 
+    /// The value of a function's definition. If it is in an entry, it is also queued to be run in
+    /// case nothing calls it.
     fn define(&mut self, definition: Definition) -> Value {
         if self
             .selected

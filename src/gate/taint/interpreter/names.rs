@@ -11,7 +11,7 @@ use crate::project::ProjectFile;
 #[derive(Default)]
 pub struct Scope {
     pub variables: HashMap<Name, Value>,
-    /// `None` at a file's top level.
+    /// The enclosing scope, or `None` at a file's top level.
     pub outer: Option<usize>,
 }
 
@@ -32,7 +32,7 @@ impl Interpreter<'_> {
     pub(super) fn look_up(&mut self, name: &Name) -> Value {
         let scope = self.scope_with(name);
         if self.scopes[scope].outer.is_some() {
-            return self.scopes[scope].variables[name].clone().after(&self.path.checks);
+            return self.scopes[scope].variables[name].clone().after_checks(&self.path.checks);
         }
         let file = self.frame.file.clone();
         let imported = |this: &mut Self| match file.module.is_python {
@@ -40,7 +40,7 @@ impl Interpreter<'_> {
             false => None,
         };
         let value = self.top_level(&file, name).or_else(|| imported(self));
-        value.unwrap_or_else(|| Value::external("", name)).after(&self.path.checks)
+        value.unwrap_or_else(|| Value::external("", name)).after_checks(&self.path.checks)
     }
 
     /// The innermost scope that has the name, or else the file's.
@@ -61,6 +61,7 @@ impl Interpreter<'_> {
         }
     }
 
+    /// The value of a file's top-level name. The units that assign to it are run on first use.
     fn top_level(&mut self, file: &Arc<ProjectFile>, name: &str) -> Option<Value> {
         let scope = self.scope_of(file);
         let units = file.module.bindings.get(name)?;
@@ -127,7 +128,8 @@ impl Interpreter<'_> {
         self.imports.entry(key).or_insert(value).clone()
     }
 
-    /// A module is parsed only when something is taken from it.
+    /// Looks a name up in a module, which is parsed only at this point. `wildcards` is how many
+    /// more `export *` or `import *` may be followed.
     pub(super) fn module_member(
         &mut self,
         module: &str,

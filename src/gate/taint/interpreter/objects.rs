@@ -10,7 +10,7 @@ use crate::taint::kinds::Kinds;
 #[derive(Clone, Default)]
 pub struct Object {
     pub is_list: bool,
-    /// The fields are those of a schema, such as one of Zod's.
+    /// Whether the fields are those of a schema, such as one of Zod's.
     pub is_schema: bool,
     pub class: Option<Definition>,
     /// Whether its constructor has yet to run. That is put off until a field is needed.
@@ -67,7 +67,7 @@ impl Object {
 
     pub fn add_unnamed_of(&mut self, other: &Self, checks: &Checks) {
         let checked =
-            |taints: &[Taint]| Value::tainted(Shape::Unknown, taints.into()).after(checks);
+            |taints: &[Taint]| Value::tainted(Shape::Unknown, taints.into()).after_checks(checks);
         add_taints(&mut self.unnamed, checked(&other.unnamed).taints);
         add_taints(&mut self.keys, checked(&other.keys).taints);
     }
@@ -130,7 +130,7 @@ impl Interpreter<'_> {
             None if owner.taints.is_empty() => Value::external("?", name),
             None => self.input_member(owner, name),
         };
-        value.after(&self.path.checks)
+        value.after_checks(&self.path.checks)
     }
 
     fn external_member(&self, owner: &str, name: &str) -> Value {
@@ -165,9 +165,9 @@ impl Interpreter<'_> {
             }
             ("parent", _) => Value { shape: owner.shape.clone(), ..part },
             ("is_private" | "is_loopback", _) => {
-                Value::proving(owner.checked_for(Kinds::SSRF), Checks::default())
+                Value::implying(owner.checked_for(Kinds::SSRF), Checks::default())
             }
-            ("is_global", _) => Value::proving(Checks::default(), owner.checked_for(Kinds::SSRF)),
+            ("is_global", _) => Value::implying(Checks::default(), owner.checked_for(Kinds::SSRF)),
             _ => part,
         }
     }
@@ -285,13 +285,14 @@ impl Interpreter<'_> {
         })
     }
 
-    pub(super) fn unbuilt(&mut self, class: Definition) -> Value {
+    /// A new instance of a class, whose constructor is not run until a field is needed.
+    pub(super) fn unbuilt_instance(&mut self, class: Definition) -> Value {
         self.new_object(Object { class: Some(class), is_unbuilt: true, ..Object::default() })
     }
 
     fn instance_of_type(&mut self, declared: &Declaration) -> Value {
         match declared.class.as_ref().map(|class| self.evaluate(class).shape) {
-            Some(Shape::Class(class)) => self.unbuilt(class),
+            Some(Shape::Class(class)) => self.unbuilt_instance(class),
             Some(Shape::External(path)) if path.contains('.') && !path.starts_with('?') => {
                 Value::external("", &[&path, "()"].concat())
             }
@@ -310,7 +311,7 @@ impl Interpreter<'_> {
                 (!taints.is_empty()).then(|| Value::tainted(Shape::Unknown, taints.clone())),
             );
         }
-        Value { proofs: None, ..self.either(items) }.after(&self.path.checks)
+        Value { implied_checks: None, ..self.either(items) }.after_checks(&self.path.checks)
     }
 
     pub(super) fn keys(&mut self, collection: &Value) -> Value {
@@ -319,7 +320,7 @@ impl Interpreter<'_> {
             &mut keys.taints,
             self.object_of(collection).into_iter().flat_map(|found| found.keys.clone()),
         );
-        keys.after(&self.path.checks)
+        keys.after_checks(&self.path.checks)
     }
 
     /// All the input in a value, as when it is turned into text.
@@ -335,7 +336,7 @@ impl Interpreter<'_> {
             let fields = objects.iter().flat_map(|object| &object.fields).take(4 * MAX_FIELDS);
             level = fields.map(|(_, value)| value).collect();
         }
-        Value::tainted(Shape::Unknown, taints).after(&self.path.checks).taints
+        Value::tainted(Shape::Unknown, taints).after_checks(&self.path.checks).taints
     }
 
     pub(super) fn set_member(&mut self, owner: &Value, name: &str, value: Value) {

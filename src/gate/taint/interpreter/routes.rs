@@ -14,6 +14,8 @@ use crate::program::{Call, ContentType, Expr, Function, Name};
 use crate::taint::catalogue::Catalogue;
 use crate::taint::kinds::Kinds;
 
+/// This and the next four are the qualified names of the objects that a framework supplies, as the
+/// catalogue writes them.
 pub const REQUEST: &str = "<request>";
 pub const CONTEXT: &str = "<context>";
 pub const NEXT: &str = "<next>";
@@ -35,6 +37,7 @@ pub const VIEW_METHODS: [&str; 10] = [
 ];
 const MAX_DEPENDENCIES: usize = 4;
 
+/// Whether a call looks like `path("...", view)` or `app.get("...", handler)`.
 pub fn has_route_form(call: &Call) -> bool {
     matches!(&call.arguments[..], [first, _, ..] if matches!(first.value, Expr::Text(_)))
         && Catalogue::of(true).is_route(&["django.urls.", call.callee.last_name()].concat())
@@ -118,7 +121,7 @@ impl Interpreter<'_> {
             run(this);
             if is_middleware {
                 let checked = |(path, value): (&Name, &Value)| {
-                    (path.clone(), value.clone().after(&this.path.checks))
+                    (path.clone(), value.clone().after_checks(&this.path.checks))
                 };
                 this.stored_by_middleware = this.stored.iter().map(checked).collect();
             }
@@ -141,9 +144,9 @@ impl Interpreter<'_> {
             _ => &[REQUEST, RESPONSE, NEXT],
         };
         let before = self.path.checks.clone();
-        self.passed_on = None;
+        self.checks_at_next = None;
         self.call_value(handler, Arguments::of(roles.iter().map(|role| Value::external("", role))));
-        (self.path.checks, self.path.exit) = (self.passed_on.take().unwrap_or(before), None);
+        (self.path.checks, self.path.exit) = (self.checks_at_next.take().unwrap_or(before), None);
     }
 
     /// Defines a function, and runs it if a decorator makes it a route.
@@ -209,7 +212,8 @@ impl Interpreter<'_> {
         }
     }
 
-    /// `view` is the function that `definition` defines, with any decorators applied.
+    /// Runs a view with the arguments that its framework would pass. `view` is the function that
+    /// `definition` defines, with any decorators applied.
     fn run_python_function(
         &mut self,
         view: &Value,
@@ -227,7 +231,7 @@ impl Interpreter<'_> {
             !is_fastapi && !framework.starts_with("django") && !framework.contains("add_resource");
         let mut arguments = Arguments::default();
         if is_fastapi {
-            arguments.named = self.injected(definition, MAX_DEPENDENCIES);
+            arguments.named = self.fastapi_arguments(definition, MAX_DEPENDENCIES);
         } else {
             arguments.named = self.route_parameters(route, definition);
             let first = definition.function().own_parameters().first();
@@ -243,7 +247,8 @@ impl Interpreter<'_> {
         self.run_from_outside(&functions[0], arguments, is_page);
     }
 
-    /// The framework is the caller, so the call is not a step of a flow.
+    /// Runs a function as its framework would, so the call is not a step of a flow. With `is_page`,
+    /// text that it returns is checked as HTML.
     pub(super) fn run_from_outside(
         &mut self,
         function: &Closure,
@@ -259,17 +264,20 @@ impl Interpreter<'_> {
         (self.frame.file, self.frame.line) = here;
     }
 
-    /// The parts of a route such as `/<int:id>/<name>` or `(?P<name>.+)`. `view` is a function or
-    /// a class.
+    /// The input for each parameter of a route such as `/<int:id>/<name>` or `(?P<name>.+)`. `view`
+    /// is a function or a class.
     fn route_parameters(&mut self, route: &str, view: &Definition) -> Vec<(Name, Value)> {
         let parts = route.split('<').skip(1).filter_map(|part| part.split_once('>'));
         let parameters = parts.map(|(inside, after)| {
             let (converter, name) = inside.rsplit_once(':').unwrap_or(("", inside));
-            let is_free = match route.contains("(?P<") {
+            let accepts_any_text = match route.contains("(?P<") {
                 true => is_permissive(after.split(')').next().unwrap_or(after)),
                 false => matches!(converter, "" | "str" | "string" | "path"),
             };
-            (name.into(), self.parameter_input(view, name).without(Kinds::ALL.only_if(!is_free)))
+            (
+                name.into(),
+                self.parameter_input(view, name).without(Kinds::ALL.only_if(!accepts_any_text)),
+            )
         });
         parameters.collect()
     }
@@ -278,10 +286,10 @@ impl Interpreter<'_> {
     /// `view` if `view` declares that parameter, and otherwise on the current line.
     pub(super) fn parameter_input(&mut self, view: &Definition, name: &str) -> Value {
         let function = view.file.module.functions.get(view.index);
-        let has_it = |function: &&Function| {
+        let declares_name = |function: &&Function| {
             function.parameters.iter().any(|found| &*found.declaration.name == name)
         };
-        let Some(line) = function.filter(has_it).map(|function| function.lines.start) else {
+        let Some(line) = function.filter(declares_name).map(|function| function.lines.start) else {
             return self.input(&["<route>.", name].concat(), Kinds::ALL, Shape::Unknown);
         };
         let here =
@@ -293,7 +301,11 @@ impl Interpreter<'_> {
     }
 
     /// The arguments that FastAPI gives a function, by its parameters' types.
-    fn injected(&mut self, function: &Definition, dependencies_left: usize) -> Vec<(Name, Value)> {
+    fn fastapi_arguments(
+        &mut self,
+        function: &Definition,
+        dependencies_left: usize,
+    ) -> Vec<(Name, Value)> {
         let mut arguments = Vec::new();
         for parameter in function.function().own_parameters() {
             let declared = &parameter.declaration;
@@ -326,6 +338,8 @@ impl Interpreter<'_> {
         arguments
     }
 
+    /// The value of FastAPI's `Depends(named)`. `left` is how many more levels of dependencies may
+    /// be followed.
     fn dependency(&mut self, user: &Definition, named: Option<&Expr>, left: usize) -> Value {
         let (Some(named), Some(left)) = (named, left.checked_sub(1)) else {
             return Value::default();
@@ -338,7 +352,7 @@ impl Interpreter<'_> {
             _ => dependency.clone(),
         };
         let named = match &function.shape {
-            Shape::Functions(functions) => self.injected(&functions[0].definition, left),
+            Shape::Functions(functions) => self.fastapi_arguments(&functions[0].definition, left),
             _ => Vec::new(),
         };
         let value = self.call_value(&dependency, Arguments { named, ..Arguments::default() });

@@ -10,7 +10,7 @@ use crate::taint::catalogue::words;
 use crate::taint::kinds::Kinds;
 
 const SCHEMA_LIBRARIES: [&str; 5] = ["zod", "joi", "@hapi/joi", "yup", "valibot"];
-const PARSING: [&str; 7] = [
+const PARSING_METHODS: [&str; 7] = [
     "parse",
     "parseAsync",
     "safeParse",
@@ -50,9 +50,9 @@ impl Interpreter<'_> {
                 self.objects[object].is_schema = true;
                 Some(first)
             }
-            _ if is_schema && PARSING.contains(&name) => {
+            _ if is_schema && PARSING_METHODS.contains(&name) => {
                 self.check_against(receiver?, &first, MAX_NESTING);
-                let valid = Value { proofs: None, ..first }.after(&self.path.checks);
+                let valid = Value { implied_checks: None, ..first }.after_checks(&self.path.checks);
                 let field = match name {
                     "safeParse" | "safeParseAsync" => "data",
                     "validate" => "value",
@@ -81,7 +81,8 @@ impl Interpreter<'_> {
         }
     }
 
-    /// The path of a chain such as `param("id").isInt()` keeps the field's name.
+    /// Evaluates one call in a chain of express-validator, such as `param("id").isInt()`. The
+    /// chain's qualified name carries the field's name from call to call.
     fn validator_chain(&mut self, chain: &str, name: &str, first: &Value) -> Option<Value> {
         let Some((place, rest)) = chain.split_once('(') else {
             return Some(Value::external(
@@ -134,13 +135,13 @@ impl Interpreter<'_> {
         } else {
             let names = class.class().fields.iter().map(|field| field.name.clone());
             for (name, value) in names.zip(arguments.positional).chain(arguments.named) {
-                let value = self.stepped(value);
+                let value = self.with_flow_step(value);
                 self.objects[object].set(name, value);
             }
         }
         if input.is_tainted() {
             self.check_fields(class, &input, MAX_NESTING);
-            self.objects[object].unnamed = self.stepped(input).taints;
+            self.objects[object].unnamed = self.with_flow_step(input).taints;
         }
     }
 
@@ -205,6 +206,7 @@ impl Interpreter<'_> {
     }
 }
 
+/// What input a parameter's or a field's declaration admits.
 pub enum DeclaredInput {
     Any,
     Harmless,

@@ -11,6 +11,7 @@ use crate::project::ProjectFile;
 use crate::taint::catalogue::{Condition, Effect, Sink, words};
 use crate::taint::kinds::{Kind, Kinds};
 
+/// A path by which input reaches a sink.
 pub struct Flow {
     pub kind: &'static Kind,
     /// The sink's name in the catalogue.
@@ -24,7 +25,7 @@ pub struct Flow {
     pub entry: (Arc<ProjectFile>, usize),
 }
 
-/// A call that got SQL or a shell command.
+/// A call that was given SQL or a shell command, whether or not input reaches it.
 pub struct Visit {
     pub file: Arc<ProjectFile>,
     pub line: usize,
@@ -62,9 +63,11 @@ impl Interpreter<'_> {
         arguments: &Arguments,
     ) {
         for place in sink.arguments.split(',') {
-            for value in self.selected(place, receiver, arguments) {
-                let value = value.after(&self.path.checks);
-                if let Some((value, confidence)) = self.reaching(sink, path, value, arguments) {
+            for value in self.arguments_at(place, receiver, arguments) {
+                let value = value.after_checks(&self.path.checks);
+                if let Some((value, confidence)) =
+                    self.argument_at_sink(sink, path, value, arguments)
+                {
                     self.note_visit(sink.kind, &value);
                     self.report(sink.kind, path, &value, confidence);
                 }
@@ -112,7 +115,13 @@ impl Interpreter<'_> {
         }
     }
 
-    fn selected(&self, place: &str, receiver: Option<&Value>, arguments: &Arguments) -> Vec<Value> {
+    /// The values at `place`, which is one of a sink's arguments as the catalogue writes them.
+    fn arguments_at(
+        &self,
+        place: &str,
+        receiver: Option<&Value>,
+        arguments: &Arguments,
+    ) -> Vec<Value> {
         let (argument, field) = place.split_once('.').unwrap_or((place, ""));
         let value = match (argument, argument.parse::<usize>()) {
             ("all", _) => return arguments.positional.clone(),
@@ -124,8 +133,9 @@ impl Interpreter<'_> {
         Vec::from_iter(if field.is_empty() { value } else { inner() }.cloned())
     }
 
-    /// The part of the argument that the sink acts on, if the sink's condition holds.
-    fn reaching(
+    /// The part of the argument that the sink acts on, and the confidence, if the sink's condition
+    /// holds.
+    fn argument_at_sink(
         &self,
         sink: Sink,
         path: &str,
@@ -191,7 +201,8 @@ impl Interpreter<'_> {
         holds.then_some((value, CERTAIN))
     }
 
-    /// Without a shell, only the program and the script of `sh -c` are dangerous.
+    /// The part of a command in which input is dangerous. Without a shell, that is only the
+    /// program, or the script of `sh -c`.
     fn command_part(&self, first: &Value, arguments: &Arguments, has_shell: bool) -> Option<Value> {
         let listed = arguments
             .positional
@@ -219,12 +230,12 @@ impl Interpreter<'_> {
             .position(is_flag)
             .filter(|_| SHELLS.contains(&name.trim_end_matches(".exe")))
         {
-            Some(flag) => Some((*words.get(flag + 1)?).clone().after(&self.path.checks)),
+            Some(flag) => Some((*words.get(flag + 1)?).clone().after_checks(&self.path.checks)),
             None if !has_order => None,
             None => program
                 .text()
                 .is_none_or(|text| text.starts_with(TAINTED_HOLE))
-                .then(|| program.clone().after(&self.path.checks)),
+                .then(|| program.clone().after_checks(&self.path.checks)),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::taint::kinds::Kinds;
 
 pub const MAX_TEXT_BYTES: usize = 600;
 /// Marks a script's regular expression that has the flag `g`.
-const GLOBAL: &str = "(?g)";
+const GLOBAL_FLAG: &str = "(?g)";
 
 impl Interpreter<'_> {
     /// The result of `+`, on text or on lists.
@@ -69,7 +69,7 @@ impl Interpreter<'_> {
             }
             _ => Arguments::of([values.clone()]),
         };
-        self.filled(template, &arguments, '%', |after| {
+        self.fill_template(template, &arguments, '%', |after| {
             let end =
                 after.find(|letter: char| letter.is_ascii_alphabetic() || "%(".contains(letter))?;
             let conversion = after[end..].chars().next()?;
@@ -80,16 +80,17 @@ impl Interpreter<'_> {
 
     /// Python's `template.format(...)`.
     pub(super) fn with_braces(&mut self, template: &Value, arguments: &Arguments) -> Value {
-        self.filled(template, arguments, '{', |after| {
+        self.fill_template(template, arguments, '{', |after| {
             let (field, rest) = after.split_once('}')?;
             let (name, format) = field.split_once(':').unwrap_or((field, ""));
             (!name.contains(' ')).then(|| (name, format.ends_with(['d', 'f']), rest))
         })
     }
 
-    /// `placeholder` gets the text after `opener`, and returns the placeholder's name, whether it is
-    /// for a number, and the text after it.
-    fn filled(
+    /// Substitutes the arguments for a template's placeholders. `placeholder` gets the text after
+    /// `opener`, and returns the placeholder's name, whether it is for a number, and the text after
+    /// it.
+    fn fill_template(
         &self,
         template: &Value,
         arguments: &Arguments,
@@ -145,7 +146,7 @@ impl Interpreter<'_> {
             let path = [".split", ".parts"].iter().find_map(|part| taint.origin.strip_suffix(part));
             path.into_iter().for_each(|path| if_false.add(path.into(), absent));
         }
-        Value::proving(if_false, if_true)
+        Value::implying(if_false, if_true)
     }
 }
 
@@ -179,13 +180,13 @@ pub fn affix_test(subject: &Value, affix: &Value, is_start: bool) -> Value {
             (Kinds::NONE, Kinds::URL.only_if(is_host && (text.starts_with('.') || text == HOLE)))
         }
     };
-    Value::proving(subject.checked_for(if_false), subject.checked_for(if_true))
+    Value::implying(subject.checked_for(if_false), subject.checked_for(if_true))
 }
 
 /// The result of matching a regular expression. `method` is `fullmatch`, `start` for Python's
 /// `match`, or anything else for a search.
 pub fn pattern_test(pattern: &Value, subject: &Value, method: &str) -> Value {
-    let text = pattern.text().unwrap_or("^$").trim_start_matches(GLOBAL);
+    let text = pattern.text().unwrap_or("^$").trim_start_matches(GLOBAL_FLAG);
     let is_whole = method == "fullmatch";
     let from_start =
         is_whole || method == "start" || text.starts_with('^') || text.starts_with("\\A");
@@ -203,12 +204,12 @@ pub fn pattern_test(pattern: &Value, subject: &Value, method: &str) -> Value {
                 fixes_host(&plain) && host.is_some_and(|host| !host.contains(['*', '+', '^']));
             (Kinds::NONE, Kinds::URL.only_if(is_local || is_fixed))
         }
-        false => (characters_matched(text), Kinds::NONE),
+        false => (safe_kinds_without(text), Kinds::NONE),
     };
-    let proofs = [if_false, if_true].map(|kinds| Some(subject.checked_for(kinds)));
+    let implied_checks = [if_false, if_true].map(|kinds| Some(subject.checked_for(kinds)));
     // The groups of a match have only what the pattern lets through.
     let groups = subject.part("match").without(Kinds::ALL.only_if(!is_permissive(text)));
-    Value { proofs: Some(proofs.into()), ..groups }
+    Value { implied_checks: Some(implied_checks.into()), ..groups }
 }
 
 /// Whether a pattern matches almost any character somewhere.
@@ -223,7 +224,7 @@ fn admits_dot_dot(pattern: &str) -> bool {
 }
 
 /// The sinks that text is safe for once it has nothing that the pattern matches.
-fn characters_matched(pattern: &str) -> Kinds {
+fn safe_kinds_without(pattern: &str) -> Kinds {
     if pattern.starts_with("[^") || pattern.starts_with("\\W") || pattern.starts_with("\\D") {
         return Kinds::ALL - Kinds::PATH.only_if(admits_dot_dot(pattern));
     }
@@ -240,6 +241,6 @@ fn characters_matched(pattern: &str) -> Kinds {
 pub fn replacement_removes(pattern: &Value, replaces_all: bool) -> Kinds {
     // A pattern that is not known is likely to come from a table of escapes.
     let Some(text) = pattern.text() else { return Kinds::ALL };
-    let global = text.strip_prefix(GLOBAL).or(replaces_all.then_some(text));
-    global.map_or(Kinds::NONE, characters_matched)
+    let global = text.strip_prefix(GLOBAL_FLAG).or(replaces_all.then_some(text));
+    global.map_or(Kinds::NONE, safe_kinds_without)
 }

@@ -12,7 +12,7 @@ pub struct Use {
     pub line: usize,
     /// The file that defines what is used, and its full name there.
     pub target: (String, String),
-    /// `None` if it is only imported or passed on.
+    /// The call's arguments, or `None` if the target is only imported or passed on.
     pub call: Option<CallShape>,
 }
 

@@ -13,9 +13,10 @@ pub struct Value {
     pub taints: Vec<Taint>,
     /// The checks that input is known to have passed when this value is false, and when it is true.
     /// `None` means that it cannot have that truth value.
-    pub proofs: Option<Rc<[Option<Checks>; 2]>>,
+    pub implied_checks: Option<Rc<[Option<Checks>; 2]>>,
 }
 
+/// What kind of value it is, as far as that is known.
 #[derive(Clone, Default)]
 pub enum Shape {
     #[default]
@@ -51,6 +52,7 @@ pub struct Closure {
     pub receiver: Option<Shape>,
 }
 
+/// One piece of input that a value contains.
 #[derive(Clone)]
 pub struct Taint {
     /// Which input it is, such as `<request>.query.id`. A check of one copy holds for all.
@@ -62,6 +64,7 @@ pub struct Taint {
     pub last_step: Rc<Step>,
 }
 
+/// A line that input has passed through. `count` is the length of the flow so far.
 pub struct Step {
     pub file: Arc<ProjectFile>,
     pub line: usize,
@@ -74,15 +77,18 @@ pub struct Step {
 #[derive(Clone, Default)]
 pub struct Checks(Vec<(Name, Kinds)>);
 
+/// Stands for a part of a string that is not constant and contains no input.
 pub const HOLE: &str = "\x01";
+/// Stands for input that is still dangerous for some sink.
 pub const TAINTED_HOLE: &str = "\x02";
 /// Stands for input that has been made safe for every sink.
 pub const CHECKED_HOLE: &str = "\x03";
 const MAX_TAINTS: usize = 12;
 const MAX_CHECKS: usize = 64;
 const MAX_NAME_BYTES: usize = 160;
-/// The parts of a value that vouch for all of it, and for which sinks.
-const VOUCHING_PARTS: [(&[&str], Kinds); 2] = [
+/// The parts of a value whose check covers the whole value, and for which sinks. For example,
+/// checking a URL's host makes the URL safe to request.
+const PARTS_COVERING_WHOLE: [(&[&str], Kinds); 2] = [
     (&["hostname", "host", "netloc", "origin"], Kinds::URL),
     (&["parent", "parents", "dirname"], Kinds::PATH),
 ];
@@ -101,11 +107,12 @@ impl Value {
     }
 
     pub fn tainted(shape: Shape, taints: Vec<Taint>) -> Self {
-        Self { shape, taints, proofs: None }
+        Self { shape, taints, implied_checks: None }
     }
 
-    pub fn proving(if_false: Checks, if_true: Checks) -> Self {
-        Self { proofs: Some(Rc::new([Some(if_false), Some(if_true)])), ..Self::default() }
+    /// The result of a test, with the checks that have passed if it is false and if it is true.
+    pub fn implying(if_false: Checks, if_true: Checks) -> Self {
+        Self { implied_checks: Some(Rc::new([Some(if_false), Some(if_true)])), ..Self::default() }
     }
 
     pub fn is_tainted(&self) -> bool {
@@ -120,6 +127,7 @@ impl Value {
         if let Shape::Text(text) = &self.shape { Some(text) } else { None }
     }
 
+    /// The text, if all of it is constant.
     pub fn literal(&self) -> Option<&str> {
         self.text().filter(|text| {
             ![HOLE, TAINTED_HOLE, CHECKED_HOLE].iter().any(|hole| text.contains(hole))
@@ -135,19 +143,21 @@ impl Value {
         matches!(self.shape, Shape::Functions(_) | Shape::Class(_))
     }
 
+    /// The same value, made safe for `kinds`.
     pub fn without(mut self, kinds: Kinds) -> Self {
         self.taints.iter_mut().for_each(|taint| taint.kinds = taint.kinds - kinds);
         self
     }
 
-    pub fn after(mut self, checks: &Checks) -> Self {
+    /// The same value, made safe for whatever `checks` cover.
+    pub fn after_checks(mut self, checks: &Checks) -> Self {
         self.taints
             .iter_mut()
             .for_each(|taint| taint.kinds = taint.kinds - checks.of(&taint.origin));
         self
     }
 
-    /// A part of this input, whose checks say nothing about the rest.
+    /// A named part of this input. Checking the part says nothing about the rest.
     pub fn part(&self, name: &str) -> Self {
         let part = |taint: &Taint| match taint.origin.len() + name.len() < MAX_NAME_BYTES {
             true => Taint { origin: [&*taint.origin, ".", name].concat().into(), ..taint.clone() },
@@ -161,13 +171,13 @@ impl Value {
         let mut checks = Checks::default();
         for Taint { origin, .. } in &self.taints {
             checks.add(origin.clone(), kinds);
-            for (names, vouched) in VOUCHING_PARTS {
+            for (names, covered) in PARTS_COVERING_WHOLE {
                 let mut dots = origin.rmatch_indices('.').map(|(at, _)| at);
                 let is_part = |at: &usize| {
                     origin[at + 1..].split('.').next().is_some_and(|name| names.contains(&name))
                 };
                 if let Some(at) = dots.find(is_part) {
-                    checks.add(origin[..at].into(), kinds & vouched);
+                    checks.add(origin[..at].into(), kinds & covered);
                 }
             }
         }
@@ -175,10 +185,12 @@ impl Value {
     }
 
     /// What holds if the value is true or false, or `None` if it cannot have that truth value.
-    pub fn proof(&self, truth: bool) -> Option<Checks> {
-        match (&self.proofs, &self.shape) {
-            (Some(proofs), _) if truth => proofs[1].clone(),
-            (Some(proofs), _) => Some(self.checked_for(Kinds::ALL).and(proofs[0].as_ref()?)),
+    pub fn checks_if(&self, truth: bool) -> Option<Checks> {
+        match (&self.implied_checks, &self.shape) {
+            (Some(implied_checks), _) if truth => implied_checks[1].clone(),
+            (Some(implied_checks), _) => {
+                Some(self.checked_for(Kinds::ALL).and(implied_checks[0].as_ref()?))
+            }
             (_, Shape::Constant(constant)) => (*constant == truth).then(Checks::default),
             (_, Shape::Text(text)) if text.contains(char::is_alphabetic) => {
                 truth.then(Checks::default)
@@ -189,7 +201,10 @@ impl Value {
     }
 
     pub fn negated(&self) -> Self {
-        Self { proofs: Some(Rc::new([self.proof(true), self.proof(false)])), ..Self::default() }
+        Self {
+            implied_checks: Some(Rc::new([self.checks_if(true), self.checks_if(false)])),
+            ..Self::default()
+        }
     }
 }
 

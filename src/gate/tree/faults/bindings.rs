@@ -70,7 +70,7 @@ impl<'a> Analyzer<'a> {
         value
     }
 
-    /// Does nothing unless the node is a name.
+    /// Assigns to `target` if it is a name, and otherwise does nothing.
     pub fn assign(&mut self, target: Node<'a>, value: Value) {
         if let Some(name) = self.as_name(target) {
             self.scopes.assign(name, value, self.parent().branch);
@@ -84,7 +84,7 @@ impl<'a> Analyzer<'a> {
         }
     }
 
-    /// An empty buffer that is borrowed mutably is assumed to come back filled.
+    /// Evaluates a borrow. An empty buffer that is borrowed mutably is assumed to come back filled.
     pub fn reference(&mut self, node: Node<'a>, parts: &[EvaluatedNode<'a>]) -> Value {
         let Some(borrowed) = parts.last() else { return Value::default() };
         if self.source(node).starts_with("&mut ") && borrowed.value.as_part().is_empty() {
@@ -98,6 +98,8 @@ impl<'a> Analyzer<'a> {
         Some(self.source(node)).filter(|name| is_name && name.len() <= MAX_NAME_BYTES)
     }
 
+    /// Handles `table[key] = value`. A constant table that is given any other value counts as only
+    /// checked from then on.
     fn store_in(&mut self, subscript: Node<'a>, value: &Value) {
         if let Some(table) = subscript.child(0)
             && let Some(held) = self.as_name(table).and_then(|name| self.scopes.get(name))
@@ -142,6 +144,8 @@ impl<'a> Analyzer<'a> {
         }
     }
 
+    /// Lowers a value's taint if the node declares a type, such as a number, that cannot carry an
+    /// injection.
     fn typed(&self, node: Node, value: Value) -> Value {
         let annotation =
             node.child_by_field_name("type").map_or("", |annotation| self.source(annotation));

@@ -10,7 +10,7 @@ use super::walk::{Analyzer, EvaluatedNode, values};
 use super::{format, origins};
 
 const MAX_SEPARATOR_BYTES: usize = 16;
-/// The path of a Rust `Command`. Its skeleton lists the program and its arguments.
+/// The [`Value::path`] of a Rust `Command`. Its skeleton lists the program and its arguments.
 const COMMAND: &str = "Command()";
 
 impl<'a> Analyzer<'a> {
@@ -42,6 +42,7 @@ impl<'a> Analyzer<'a> {
         }
     }
 
+    /// Evaluates and checks a call that builds a Rust `Command`. Returns `None` for any other call.
     fn command(
         &mut self,
         node: Node<'a>,
@@ -111,13 +112,14 @@ fn owner_node<'a>(callee: &EvaluatedNode<'a>) -> Option<Node<'a>> {
     (callee.kind == NodeKind::Member).then(|| callee.node.child(0)).flatten()
 }
 
+/// Whether a function of this name validates its arguments.
 fn is_test(name: &str) -> bool {
     matches!(name, "includes" | "has" | "contains" | "test" | "match" | "fullmatch" | "is_match")
         || matches!(name, "isInteger" | "isNaN")
         || origins::of_helper(name) == Some(Taint::Checked)
 }
 
-/// `owner` has the taint and the skeleton of the method's receiver.
+/// The value that a call returns. `owner` has the taint and the skeleton of the method's receiver.
 fn result(call: &Call, owner: &Value) -> Value {
     let first = || call.first().cloned().unwrap_or_default();
     let same = || Value { path: None, ..owner.clone() };

@@ -5,13 +5,14 @@ use super::value::{Taint, Value};
 use super::walk::{Analyzer, EvaluatedNode, in_field, values};
 use super::{format, origins, rules};
 
-/// The path of an object with `shell: true`.
+/// The [`Value::path`] that marks an object with `shell: true`.
 pub const SHELL_OPTIONS: &str = "{shell}";
 /// The longest member expression, such as `self.query`, that is looked up as a name.
 pub const MAX_NAME_BYTES: usize = 64;
 
 impl<'a> Analyzer<'a> {
-    /// `siblings` are the nodes before this one.
+    /// Computes a node's value. `parts` are its evaluated children, and `siblings` the nodes before
+    /// it.
     pub fn evaluate(
         &mut self,
         this: &EvaluatedNode<'a>,
@@ -133,8 +134,8 @@ impl<'a> Analyzer<'a> {
     }
 }
 
-/// Only the table's taint matters, because whoever chooses the key can get only what the table
-/// contains.
+/// The value of `table[key]`. Only the table's taint matters, because whoever chooses the key can
+/// get only what the table contains.
 fn subscript(parts: &[EvaluatedNode]) -> Value {
     match parts {
         [owner, key] if key.kind == NodeKind::String => {

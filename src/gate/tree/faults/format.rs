@@ -9,6 +9,7 @@ pub fn arguments<'a>(parts: &[EvaluatedNode<'a>]) -> Vec<Argument<'a>> {
     parts.iter().map(|part| (part.key, part.value.clone())).collect()
 }
 
+/// Fills a template that has `%` placeholders.
 pub fn with_percents(template: &Value, arguments: &[Argument]) -> Value {
     let mut filler = TemplateFiller::new(template, arguments);
     let mut rest = template.skeleton();
@@ -33,7 +34,8 @@ pub fn with_percents(template: &Value, arguments: &[Argument]) -> Value {
     filler.finish(rest)
 }
 
-/// `captured` returns the value of a name that is not an argument.
+/// Fills a template that has `{}` placeholders. `captured` returns the value of a name that is not
+/// an argument.
 pub fn with_braces(
     template: &Value,
     arguments: &[Argument],
@@ -67,6 +69,7 @@ struct TemplateFiller {
     taint: Taint,
     /// The taint to assume when a placeholder cannot be matched to one argument.
     any_argument: Taint,
+    /// Whether any of the template's text is known.
     is_known: bool,
 }
 

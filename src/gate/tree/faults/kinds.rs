@@ -4,6 +4,7 @@ use tree_sitter::{Node, TreeCursor};
 
 use crate::tree::Language;
 
+/// A group of languages that are analysed alike. `Script` is JavaScript and TypeScript.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
     Python,
@@ -22,6 +23,7 @@ pub enum NodeKind {
     /// `a` in `{a}`.
     Shorthand,
     Constant,
+    /// A run of literal text in a string.
     Fragment,
     Escape,
     String,
@@ -41,6 +43,7 @@ pub enum NodeKind {
     Comparison,
     /// A node that has the value of its first part.
     First,
+    /// A node that has the value of its last part.
     Last,
     Reference,
     Choice,
@@ -48,6 +51,7 @@ pub enum NodeKind {
     Block,
     Declaration,
     Assignment,
+    /// A compound assignment, such as `+=`.
     Append,
     /// Destructures a value into a pattern, as a `for` does.
     Unpacking,

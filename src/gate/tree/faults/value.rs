@@ -134,13 +134,14 @@ impl Value {
 
     /// Merges two possible values by keeping the more dangerous one.
     pub fn or(self, other: Self) -> Self {
-        let is_settled = self.path == other.path;
+        let has_same_path = self.path == other.path;
         let rank = |value: &Self| (value.taint, value.skeleton.is_some());
         let worse = if rank(&self) > rank(&other) { self } else { other };
-        let path = worse.path.filter(|_| is_settled || worse.taint > Taint::Fixed);
+        let path = worse.path.filter(|_| has_same_path || worse.taint > Taint::Fixed);
         Self { path, ..worse }
     }
 
+    /// Lowers the taint to at most [`Taint::Checked`].
     pub fn checked(self) -> Self {
         if self.taint <= Taint::Checked {
             return self;

@@ -37,6 +37,7 @@ pub struct Frame {
     pub is_opted_in: bool,
     /// Whether the node is in a class body, outside its methods.
     pub is_in_class: bool,
+    /// Where the node's evaluated children start on the stack.
     first_part: usize,
 }
 
@@ -48,6 +49,7 @@ const TOP: Frame = Frame {
     is_in_class: false,
     first_part: 0,
 };
+/// Words in a condition that suggest that the program's user has chosen to switch a check off.
 const OPT_IN_WORDS: [&str; 7] =
     ["insecure", "unsafe", "verif", "signed", "unauthorized", "invalid", "validat"];
 const MAX_CONDITION_BYTES: usize = 200;
@@ -101,7 +103,7 @@ impl<'a> Analyzer<'a> {
         self.findings.push(fault.finding(self.family, range, self.parent().is_opted_in));
     }
 
-    /// Returns whether the node's children need to be visited.
+    /// Starts on the node at the cursor. Returns whether its children need to be visited.
     fn enter(&mut self, cursor: &TreeCursor<'a>, first_part: usize) -> bool {
         let node = cursor.node();
         let parent = self.parent();

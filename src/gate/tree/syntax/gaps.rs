@@ -2,15 +2,18 @@
 
 use crate::tree::Language;
 
-/// Variance, `export type *`, imported types, and the signature of a nameless function.
+/// Signs of the TypeScript that the grammar rejects: variance, `export type *`, imported types, and
+/// the signature of a nameless function.
 const TYPESCRIPT: [&str; 7] =
     ["<in ", "<out ", "in out ", ", out ", "export type *", "import(", "default function ("];
-/// A keyword as an exported name, `using`, and the newer kinds of import.
+/// Signs of the JavaScript that the grammar rejects: a keyword as an exported name, `using`, and
+/// the newer kinds of import.
 const JAVASCRIPT: [&str; 6] =
     [" as ", "using ", " assert {", "import defer", "import source", "accessor "];
 const FLOW: [&str; 4] = ["\ntype ", "import type", "export type", "\ndeclare "];
 const PRAGMA_WITHIN_BYTES: usize = 2_000;
 
+/// Whether the line may contain valid syntax that the grammar rejects.
 pub fn appears_on(language: Language, line: &str) -> bool {
     match language {
         Language::TypeScript | Language::Tsx => has(line, &TYPESCRIPT),
@@ -47,8 +50,8 @@ pub fn are_all_known(language: Language, line: &str) -> bool {
     }
 }
 
-/// Defaults of type parameters, template strings, lazy imports, bare lists of exceptions, and
-/// unpacking in a comprehension.
+/// Whether the line may use Python that is newer than the grammar: defaults of type parameters,
+/// template strings, lazy imports, bare lists of exceptions, or unpacking in a comprehension.
 fn is_newer_python(line: &str) -> bool {
     let starts = |words: &[&str]| words.iter().any(|word| line.starts_with(word));
     let is_template = |(at, _)| {

@@ -1,5 +1,5 @@
 //! The places that the grammar rejects. Languages gain syntax faster than their grammars do, so not
-//! every rejection blocks.
+//! every parse error blocks.
 
 use std::ops::Range;
 
@@ -10,13 +10,14 @@ use super::syntax_error::{SyntaxError, SyntaxProblem, describe_position, line_ar
 use crate::Severity;
 use crate::tree::{Language, TreeFinding};
 
-/// Only the innermost rejections, in text order.
-pub struct Rejections(Vec<Rejection>);
+/// The places that tree-sitter could not parse. Only the innermost are kept, in text order.
+pub struct ParseErrors(Vec<ParseError>);
 
-struct Rejection {
+struct ParseError {
     range: Range<usize>,
     /// Where its top-level statement starts.
     statement: usize,
+    /// The token that the parser expected here, if it can name one.
     missing: Option<String>,
 }
 
@@ -24,7 +25,7 @@ const MAX_REPORTED: usize = 3;
 const REMEDIATION: &str = "Look here for a missing or extra token. If this is valid syntax that \
     the gate's grammar does not know, the finding is false.";
 
-impl Rejections {
+impl ParseErrors {
     pub fn of(root: Node) -> Self {
         let is_faulty = |node: &Node| node.has_error() || node.is_error();
         let mut found = Vec::new();
@@ -39,15 +40,15 @@ impl Rejections {
             pending[known..].reverse();
             if pending.len() == known {
                 let missing = (node.is_missing() && !node.is_named()).then(|| node.kind().into());
-                found.push(Rejection { range: node.byte_range(), statement, missing });
+                found.push(ParseError { range: node.byte_range(), statement, missing });
             }
         }
         Self(found)
     }
 
     pub fn overlaps(&self, range: Range<usize>) -> bool {
-        let first = self.0.partition_point(|rejection| rejection.range.end < range.start);
-        self.0.get(first).is_some_and(|rejection| rejection.range.start <= range.end)
+        let first = self.0.partition_point(|parse_error| parse_error.range.end < range.start);
+        self.0.get(first).is_some_and(|parse_error| parse_error.range.start <= range.end)
     }
 
     /// Detects a truncated file. A complete file, in any dialect, ends its last line or at least
@@ -56,10 +57,10 @@ impl Rejections {
         let last_line = text.rsplit('\n').next().unwrap_or_default().trim();
         let is_open = !last_line.is_empty() && !last_line.ends_with([';', '}']);
         let end = text.trim_end().len();
-        // Many rejections suggest a different dialect, not a truncated file.
-        let is_sole = self.0.first().is_some_and(|rejection| rejection.range.end >= end);
+        // Many parse errors suggest a different dialect, not a truncated file.
+        let is_only_at_end = self.0.first().is_some_and(|parse_error| parse_error.range.end >= end);
         (is_open
-            && is_sole
+            && is_only_at_end
             && ![language, Language::TypeScript]
                 .iter()
                 .any(|dialect| gaps::appears_on(*dialect, last_line)))
@@ -68,14 +69,14 @@ impl Rejections {
 
     pub fn into_findings(mut self, language: Language, text: &str) -> Vec<TreeFinding> {
         let is_other_dialect = !self.0.is_empty() && gaps::is_other_dialect(language, text);
-        self.0.dedup_by_key(|rejection| rejection.statement);
+        self.0.dedup_by_key(|parse_error| parse_error.statement);
         self.0.truncate(MAX_REPORTED);
-        // If one rejection may be valid syntax, the others may only be its consequence.
-        let is_sure = self.0.iter().all(|rejection| {
-            let line = &text[line_around(text, rejection.range.start)];
+        // If one parse error may be valid syntax, the others may only be its consequence.
+        let is_sure = self.0.iter().all(|parse_error| {
+            let line = &text[line_around(text, parse_error.range.start)];
             gaps::are_all_known(language, line) && !gaps::appears_on(language, line)
         });
-        let finding = |Rejection { range, missing, .. }| {
+        let finding = |ParseError { range, missing, .. }| {
             let here = describe_position(text, range.start);
             let line = line_around(text, range.start);
             let (severity, confidence) =

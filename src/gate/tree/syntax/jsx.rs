@@ -15,7 +15,8 @@ impl<'a> ClosingTags<'a> {
         Self(starts.map(|at| split_name(&text[at + 2..]).0).collect())
     }
 
-    /// Where a value is expected, `<` starts either a tag or the type parameters of a function.
+    /// Whether the `<` at the start of `rest` begins a tag. Where a value is expected, it may
+    /// instead begin the type parameters of a function.
     pub fn starts_tag(&self, rest: &[u8]) -> bool {
         let (name, after) = split_name(rest.get(1..).unwrap_or_default());
         match (name, after.trim_ascii_start()) {
@@ -29,7 +30,7 @@ impl<'a> ClosingTags<'a> {
     }
 }
 
-/// The scanner must be at the tag's `<`.
+/// Moves past a tag's `<`, where the scanner must be.
 pub fn enter_tag(scanner: &mut Scanner) -> Step {
     scanner.at += 1;
     Step::Enter(Mode::Tag(scanner.at - 1))

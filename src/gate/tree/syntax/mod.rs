@@ -14,14 +14,14 @@ mod syntax_error;
 
 use tree_sitter::Node;
 
-use self::grammar::Rejections;
+use self::grammar::ParseErrors;
 use self::scanner::Scanner;
 use self::syntax_error::{SyntaxError, SyntaxProblem};
 use super::{Language, TreeFinding};
 
 pub fn errors(language: Language, root: Node, text: &str) -> Vec<TreeFinding> {
-    let rejections = Rejections::of(root);
-    let mut scanner = Scanner::new(text, &rejections);
+    let parse_errors = ParseErrors::of(root);
+    let mut scanner = Scanner::new(text, &parse_errors);
     let outcome = match language {
         Language::Python => python::check(&mut scanner),
         Language::Rust => rust::check(&mut scanner),
@@ -35,15 +35,16 @@ pub fn errors(language: Language, root: Node, text: &str) -> Vec<TreeFinding> {
     // The Rust scan already detects every truncation, and accepts a file that is a single
     // expression.
     let truncated_end =
-        || rejections.truncated_end(language, text).filter(|_| language != Language::Rust);
+        || parse_errors.truncated_end(language, text).filter(|_| language != Language::Rust);
     // Report only the first error, since later ones are probably caused by it.
     match outcome.err().or_else(truncated_end) {
         Some(syntax_error) => vec![syntax_error.finding(text)],
-        None => rejections.into_findings(language, text),
+        None => parse_errors.into_findings(language, text),
     }
 }
 
-/// JavaScript's tokens cannot be told apart for certain without parsing, so the tree must agree.
+/// Whether the syntax tree agrees with an error from the token scan. JavaScript's tokens cannot be
+/// told apart for certain without parsing.
 fn tree_confirms(syntax_error: &SyntaxError, root: Node, text: &str) -> bool {
     let token = || {
         root.descendant_for_byte_range(syntax_error.at, syntax_error.at + 1).map(|node| node.kind())

@@ -23,7 +23,7 @@ pub fn check(scanner: &mut Scanner) -> ScanResult {
         let indentation = scanner.start_line()?;
         tokens.clear();
         read_line(scanner, &mut tokens)?;
-        blocks.add_line(indentation, &tokens, scanner.rejections)?;
+        blocks.add_line(indentation, &tokens, scanner.parse_errors)?;
     }
     blocks.finish()
 }
@@ -93,7 +93,7 @@ fn open_string(scanner: &mut Scanner, prefix: &[u8]) -> Option<StringState> {
     Some(StringState::Text { quote, has_fields: prefix.iter().any(|byte| b"fFtT".contains(byte)) })
 }
 
-/// Returns whether the string is closed.
+/// Moves past the rest of a string. Returns whether it is closed.
 fn skip_string(scanner: &mut Scanner, text: StringState) -> bool {
     let mut within = Some(text);
     let mut outer = Vec::new();

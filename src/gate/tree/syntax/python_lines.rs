@@ -1,6 +1,6 @@
 //! The rules for logical lines and indentation that CPython enforces and the grammar does not.
 
-use super::grammar::Rejections;
+use super::grammar::ParseErrors;
 use super::syntax_error::{ScanResult, SyntaxProblem};
 
 pub struct Token<'a> {
@@ -26,7 +26,7 @@ pub struct Blocks<'a> {
     current: Block<'a>,
     outer: Vec<Block<'a>>,
     /// The offset of the colon that ended the previous line, if one did.
-    awaits_body: Option<usize>,
+    colon_awaiting_body: Option<usize>,
 }
 
 #[derive(Default)]
@@ -63,13 +63,13 @@ impl<'a> Blocks<'a> {
         &mut self,
         indentation: &[u8],
         tokens: &[Token<'a>],
-        rejections: &Rejections,
+        parse_errors: &ParseErrors,
     ) -> ScanResult {
         let (Some(first), Some(last)) = (tokens.first(), tokens.last()) else { return Ok(()) };
         self.move_to(Indent::of(indentation), first.at)?;
         self.current.continue_with(first.text, first.at)?;
-        self.awaits_body = (last.text == b":").then_some(last.at);
-        check_neighbours(tokens, rejections)?;
+        self.colon_awaiting_body = (last.text == b":").then_some(last.at);
+        check_neighbours(tokens, parse_errors)?;
         if starts_header(first.text)
             && !tokens.iter().any(|token| token.depth == 0 && token.text == b":")
         {
@@ -87,7 +87,7 @@ impl<'a> Blocks<'a> {
     }
 
     fn move_to(&mut self, indent: Indent, at: usize) -> ScanResult {
-        match (self.awaits_body, indent.wide > self.current.indent.wide) {
+        match (self.colon_awaiting_body, indent.wide > self.current.indent.wide) {
             (Some(colon), false) => return SyntaxProblem::MissingBody.at(colon),
             (None, true) => return SyntaxProblem::UnexpectedIndent.at(at),
             (Some(_), true) if indent.narrow <= self.current.indent.narrow => {
@@ -115,7 +115,8 @@ impl<'a> Blocks<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// An empty `first_token` ends the block.
+    /// Checks that a statement starting with `first_token` may follow the block's last one, and
+    /// records it. An empty `first_token` ends the block.
     fn continue_with(&mut self, first_token: &'a [u8], at: usize) -> ScanResult {
         match (self.first_token, first_token) {
             (b"try" | b"except", b"except" | b"finally")
@@ -145,10 +146,10 @@ impl Indent {
     }
 }
 
-fn check_neighbours(tokens: &[Token], rejections: &Rejections) -> ScanResult {
+fn check_neighbours(tokens: &[Token], parse_errors: &ParseErrors) -> ScanResult {
     use TokenKind::{Closer, Name, Number, Punctuation, String};
     for (left, right) in tokens.iter().zip(tokens.iter().skip(1)) {
-        let is_rejected = || rejections.overlaps(left.at..right.at + right.text.len());
+        let is_rejected = || parse_errors.overlaps(left.at..right.at + right.text.len());
         match (left.kind, right.kind) {
             (String, String) => {}
             (Name, _) if matches!(left.text, b"match" | b"case" | b"type") => {}

@@ -22,7 +22,7 @@ pub fn check(scanner: &mut Scanner) -> ScanResult {
         skip_token(scanner)?;
         let token = scanner.since(at);
         if let (Some(sign), b";") = (equals_sign, token)
-            && scanner.rejections.overlaps(sign..scanner.at)
+            && scanner.parse_errors.overlaps(sign..scanner.at)
         {
             return SyntaxProblem::MissingOperand.at(sign);
         }
@@ -38,7 +38,8 @@ pub fn check(scanner: &mut Scanner) -> ScanResult {
     }
 }
 
-/// Returns the offset of the last `///`, which needs an item after it.
+/// Skips white space and comments. Returns the offset of the last `///`, which needs an item after
+/// it.
 fn skip_blanks(scanner: &mut Scanner) -> ScanResult<Option<usize>> {
     let mut doc_comment = None;
     loop {
@@ -99,7 +100,7 @@ fn skip_token(scanner: &mut Scanner) -> ScanResult {
     Ok(())
 }
 
-/// Call this after a word that may be the prefix of a raw string.
+/// Skips a raw string, if one follows. Call this after a word that may be its prefix.
 fn skip_raw_string(scanner: &mut Scanner) -> ScanResult {
     let start = scanner.at;
     let hashes = scanner.eat_while(|byte| byte == b'#');

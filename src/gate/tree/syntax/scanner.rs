@@ -1,7 +1,7 @@
 //! The state that all the languages' token scans share: a position, and the brackets that are open
 //! there.
 
-use super::grammar::Rejections;
+use super::grammar::ParseErrors;
 use super::syntax_error::{ScanResult, SyntaxProblem};
 
 pub struct Scanner<'a> {
@@ -9,10 +9,11 @@ pub struct Scanner<'a> {
     /// The current offset, which may be past the end.
     pub at: usize,
     /// The parts of the text that tree-sitter could not parse.
-    pub rejections: &'a Rejections,
+    pub parse_errors: &'a ParseErrors,
     open: Vec<Opener>,
     /// The indentation of the line where the current statement seems to start.
     indent: usize,
+    /// The offset of the current line's first token.
     first_on_line: usize,
     /// Counting brackets always blames the outermost one. These two fields use indentation to find
     /// the bracket that is really at fault.
@@ -32,11 +33,11 @@ pub fn is_word_byte(byte: u8) -> bool {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(text: &'a str, rejections: &'a Rejections) -> Self {
+    pub fn new(text: &'a str, parse_errors: &'a ParseErrors) -> Self {
         Self {
             text: text.as_bytes(),
             at: 0,
-            rejections,
+            parse_errors,
             open: Vec::new(),
             indent: 0,
             first_on_line: 0,
@@ -93,7 +94,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// Call this at the start of a line of code. Returns the line's indentation.
+    /// Skips and returns a line's indentation, and refuses a conflict marker or a Markdown fence.
+    /// Call this at the start of a line of code.
     pub fn start_line(&mut self) -> ScanResult<&'a [u8]> {
         self.refuse_conflict_marker()?;
         let indentation = self.eat_while(|byte| matches!(byte, b' ' | b'\t' | b'\x0c'));
@@ -118,7 +120,8 @@ impl<'a> Scanner<'a> {
         self.at += 1;
     }
 
-    /// Returns the offset of the opening bracket.
+    /// Moves past a closing bracket, which must match the innermost open one. Returns the offset of
+    /// that opening bracket.
     pub fn close_bracket(&mut self) -> ScanResult<usize> {
         let closer = self.at;
         let Some(opener) = self.open.pop() else {
@@ -139,7 +142,7 @@ impl<'a> Scanner<'a> {
         Ok(opener.at)
     }
 
-    /// Call this at the end of the text.
+    /// Fails if a bracket is still open. Call this at the end of the text.
     pub fn all_closed(&self) -> ScanResult {
         let Some(innermost) = self.open.last() else { return Ok(()) };
         let skipped = self.skipped_opener.filter(|&offset| offset > innermost.at);

@@ -7,8 +7,8 @@ use super::syntax_error::{ScanResult, SyntaxProblem};
 /// What the scanner is inside. Every variant but the first has the offset of its start.
 #[derive(Clone, Copy)]
 pub enum Mode {
-    /// Up to the `}` that leaves `depth` brackets open.
-    CodeReader {
+    /// Code, up to the `}` that leaves `depth` brackets open.
+    Code {
         depth: usize,
     },
     Template(usize),
@@ -16,6 +16,7 @@ pub enum Mode {
     Children(usize),
 }
 
+/// How the stack of modes changes: by a push, a replacement or a pop.
 pub enum Step {
     Enter(Mode),
     Become(Mode),
@@ -26,7 +27,7 @@ struct CodeReader<'a> {
     closing_tags: Option<ClosingTags<'a>>,
     previous: &'a [u8],
     previous_at: usize,
-    /// After a value, `/` is division and `<` is a comparison.
+    /// Whether the last token ended a value. If so, `/` is division and `<` is a comparison.
     after_value: bool,
     /// The offsets of the open `(` that follow `if` and its like.
     conditions: Vec<usize>,
@@ -44,10 +45,10 @@ pub fn check(scanner: &mut Scanner, has_jsx: bool) -> ScanResult {
         after_value: false,
         conditions: Vec::new(),
     };
-    let mut modes = vec![Mode::CodeReader { depth: usize::MAX }];
+    let mut modes = vec![Mode::Code { depth: usize::MAX }];
     while let Some(&mode) = modes.last() {
         let step = match mode {
-            Mode::CodeReader { depth } => code.read(scanner, depth)?,
+            Mode::Code { depth } => code.read(scanner, depth)?,
             Mode::Template(start) => read_template(scanner, start)?,
             Mode::Tag(start) => jsx::read_tag(scanner, start)?,
             Mode::Children(start) => jsx::read_children(scanner, start)?,
@@ -63,14 +64,14 @@ pub fn check(scanner: &mut Scanner, has_jsx: bool) -> ScanResult {
     Ok(())
 }
 
-/// The scanner must be at the `{` of a template or of JSX.
+/// Moves past the `{` of a template or of JSX, where the scanner must be.
 pub fn enter_code(scanner: &mut Scanner) -> Step {
     let depth = scanner.depth();
     scanner.open_bracket();
-    Step::Enter(Mode::CodeReader { depth })
+    Step::Enter(Mode::Code { depth })
 }
 
-/// Returns whether a line ended.
+/// Skips white space and comments. Returns whether a line ended.
 pub fn skip_blanks(scanner: &mut Scanner) -> ScanResult<bool> {
     let mut is_new_line = false;
     loop {
@@ -114,7 +115,7 @@ impl<'a> CodeReader<'a> {
             let token = scanner.since(at);
             if matches!(token, b";" | b")" | b"]" | b"}" | b",")
                 && matches!(self.previous, b"=" | b"+" | b"." | b"&&" | b"=>")
-                && scanner.rejections.overlaps(self.previous_at..scanner.at)
+                && scanner.parse_errors.overlaps(self.previous_at..scanner.at)
             {
                 return SyntaxProblem::MissingOperand.at(self.previous_at);
             }
@@ -127,7 +128,7 @@ impl<'a> CodeReader<'a> {
         }
     }
 
-    /// Returns whether the token ends a value.
+    /// Moves past one token. Returns whether it ends a value.
     fn read_token(&mut self, scanner: &mut Scanner, is_new_line: bool) -> ScanResult<bool> {
         let (length, is_value) = match scanner.rest() {
             [bracket @ (b'(' | b'[' | b'{'), ..] => {

@@ -12,7 +12,8 @@ pub struct SyntaxError {
     pub at: usize,
 }
 
-/// Each `usize` is the offset of a second position that the message mentions.
+/// The kinds of syntax error. Each `usize` is the offset of a second position that the message
+/// mentions.
 #[derive(Clone, Copy)]
 pub enum SyntaxProblem {
     /// `closer` is a different closing bracket, found where this one's was expected.
@@ -49,20 +50,22 @@ const CONFIDENCE: f64 = 0.95;
 /// How far a finding extends along its line in each direction.
 const CONTEXT_BYTES: usize = 120;
 
-const CLOSE: &str = "Close it where its content ends. If the text was cut short, write the whole \
+const FIX_UNCLOSED: &str = "Close it where its content ends. If the text was cut short, write the whole \
     file again, to its end.";
-const REMOVE_CLOSER: &str = "Remove the extra bracket, or put back the line that opened it.";
-const RESOLVE: &str = "Keep the right side of the conflict, and delete the other side and the \
+const FIX_STRAY_CLOSER: &str = "Remove the extra bracket, or put back the line that opened it.";
+const FIX_CONFLICT: &str = "Keep the right side of the conflict, and delete the other side and the \
     <<<<<<<, ======= and >>>>>>> lines.";
-const UNFENCE: &str = "Write only the code: delete the ``` lines and any prose around them.";
-const FINISH: &str = "Finish the statement. If the text was cut short, write the whole file again.";
-const FINISH_PYTHON: &str = "Add the missing part. A body is indented further than its header, \
+const FIX_FENCE: &str = "Write only the code: delete the ``` lines and any prose around them.";
+const FIX_INCOMPLETE: &str =
+    "Finish the statement. If the text was cut short, write the whole file again.";
+const FIX_INCOMPLETE_PYTHON: &str = "Add the missing part. A body is indented further than its header, \
     and an empty one is `pass`. If the text was cut short, write the whole file again.";
-const SEPARATE: &str = "Add the missing comma or operator. Make prose a comment.";
-const RETYPE: &str = "Delete the character, or use the ASCII quote or operator that was meant.";
-const REINDENT: &str = "Indent the line exactly as the other lines of its block, with the same \
+const FIX_MISSING_OPERATOR: &str = "Add the missing comma or operator. Make prose a comment.";
+const FIX_STRAY_CHARACTER: &str =
+    "Delete the character, or use the ASCII quote or operator that was meant.";
+const FIX_INDENTATION: &str = "Indent the line exactly as the other lines of its block, with the same \
     kind of white space.";
-const CALL: &str = "Call it as a function, with parentheses: print(value).";
+const FIX_PYTHON_2: &str = "Call it as a function, with parentheses: print(value).";
 
 impl SyntaxProblem {
     pub fn at<T>(self, at: usize) -> ScanResult<T> {
@@ -71,23 +74,23 @@ impl SyntaxProblem {
 
     fn rule(self) -> (&'static str, &'static str) {
         match self {
-            Self::UnclosedBracket { .. } => ("syntax.bracket", CLOSE),
-            Self::StrayCloser { .. } => ("syntax.bracket", REMOVE_CLOSER),
-            Self::UnclosedString | Self::UnclosedTemplate => ("syntax.string", CLOSE),
-            Self::UnclosedComment => ("syntax.comment", CLOSE),
-            Self::UnclosedTag { .. } => ("syntax.tag", CLOSE),
-            Self::ConflictMarker => ("syntax.conflict", RESOLVE),
-            Self::Fence => ("syntax.fence", UNFENCE),
-            Self::Truncated | Self::MissingOperand => ("syntax.incomplete", FINISH),
+            Self::UnclosedBracket { .. } => ("syntax.bracket", FIX_UNCLOSED),
+            Self::StrayCloser { .. } => ("syntax.bracket", FIX_STRAY_CLOSER),
+            Self::UnclosedString | Self::UnclosedTemplate => ("syntax.string", FIX_UNCLOSED),
+            Self::UnclosedComment => ("syntax.comment", FIX_UNCLOSED),
+            Self::UnclosedTag { .. } => ("syntax.tag", FIX_UNCLOSED),
+            Self::ConflictMarker => ("syntax.conflict", FIX_CONFLICT),
+            Self::Fence => ("syntax.fence", FIX_FENCE),
+            Self::Truncated | Self::MissingOperand => ("syntax.incomplete", FIX_INCOMPLETE),
             Self::MissingBody | Self::MissingColon | Self::MissingHandler | Self::LoneDecorator => {
-                ("syntax.incomplete", FINISH_PYTHON)
+                ("syntax.incomplete", FIX_INCOMPLETE_PYTHON)
             }
-            Self::MissingOperator => ("syntax.token", SEPARATE),
-            Self::StrayCharacter => ("syntax.token", RETYPE),
+            Self::MissingOperator => ("syntax.token", FIX_MISSING_OPERATOR),
+            Self::StrayCharacter => ("syntax.token", FIX_STRAY_CHARACTER),
             Self::LoneClause | Self::UnexpectedIndent | Self::UnknownDedent | Self::MixedTabs => {
-                ("syntax.indentation", REINDENT)
+                ("syntax.indentation", FIX_INDENTATION)
             }
-            Self::Python2Statement => ("syntax.python2", CALL),
+            Self::Python2Statement => ("syntax.python2", FIX_PYTHON_2),
         }
     }
 }
@@ -171,7 +174,8 @@ impl SyntaxError {
     }
 }
 
-/// A finding covers its line, because one bracket by itself would look the same as any other.
+/// The range of the line around an offset. A finding covers its line, because one bracket by itself
+/// would look the same as any other.
 pub fn line_around(text: &str, at: usize) -> Range<usize> {
     let at = text.floor_char_boundary(at);
     let before = &text[text.ceil_char_boundary(at.saturating_sub(CONTEXT_BYTES))..at];

@@ -47,7 +47,8 @@ fn of_data(api: &str, taint: Taint) -> Option<Fault> {
     }
 }
 
-/// Unlike pickle, YAML has a safe loader that reads the same files, so using the unsafe one blocks.
+/// Checks a call that loads YAML. Unlike pickle, YAML has a safe loader that reads the same files,
+/// so using the unsafe one blocks.
 fn of_yaml(call: &Call, taint: Taint) -> Option<Fault> {
     let given = call.keyword("Loader").or(call.positional(1));
     let loader = match call.name {

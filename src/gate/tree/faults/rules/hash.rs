@@ -15,7 +15,8 @@ static RULE: Rule = Rule {
     go: "Use a hash that is made for passwords: bcrypt, scrypt or argon2 from golang.org/x/crypto.",
 };
 
-const FAST: [&str; 8] = ["md4", "md5", "sha1", "sha224", "sha256", "sha384", "sha512", "sha3"];
+const FAST_HASHES: [&str; 8] =
+    ["md4", "md5", "sha1", "sha224", "sha256", "sha384", "sha512", "sha3"];
 const MAX_CALL_BYTES: usize = 300;
 
 pub fn of_call(call: &Call) -> Option<Fault> {
@@ -35,7 +36,7 @@ pub fn of_call(call: &Call) -> Option<Fault> {
         && call.arguments.iter().any(|argument| argument.value.taint > Taint::Fixed);
     // This rule only warns, since a protocol or another service often dictates the hash.
     let message = "A password is hashed with a fast hash, so it is cheap to guess.";
-    (is_password && mentions(algorithm, &FAST))
+    (is_password && mentions(algorithm, &FAST_HASHES))
         .then(|| RULE.fault(Certainty::Possible, message))
         .flatten()
 }

@@ -36,6 +36,7 @@ pub struct Fault {
     message: String,
 }
 
+/// A rule's id and CWE, and its remediation for each family of languages.
 struct Rule {
     id: &'static str,
     cwe: u16,
@@ -68,8 +69,9 @@ pub fn of_call(call: &Call) -> Option<Fault> {
     rules.iter().find_map(|rule| rule(call))
 }
 
-/// `owner` describes the function that takes the setting or the object that has it, if any, and
-/// `source` is the setting's code.
+/// Checks a keyword argument, a property or an assignment to a member. `owner` describes the
+/// function that takes the setting or the object that has it, if any, and `source` is the setting's
+/// code.
 pub fn of_setting(owner: &str, key: &str, value: &Value, source: &str) -> Option<Fault> {
     (tls::of_setting(owner, key, value))
         .or_else(|| xml::of_setting(key, value))

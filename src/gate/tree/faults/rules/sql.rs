@@ -111,8 +111,8 @@ fn is_statement(skeleton: &str) -> bool {
     })
 }
 
-/// Only a value can be bound as a parameter. A name or a clause has to be spliced in, so that only
-/// warns.
+/// How certain it is that splicing something in after the SQL `before` is a fault. Only a value can
+/// be bound as a parameter. A name or a clause has to be spliced in, so that only warns.
 fn certainty(before: &str, taint: Taint) -> Option<Certainty> {
     let is_quoted = memchr::memchr_iter(b'\'', before.as_bytes()).count() % 2 == 1;
     let lead = before.trim_end_matches(|character: char| {

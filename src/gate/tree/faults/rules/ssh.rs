@@ -25,7 +25,7 @@ pub fn of_call(call: &Call) -> Option<Fault> {
     is_unchecked.then(|| unchecked(call.name)).flatten()
 }
 
-/// `source` is the setting's code.
+/// Finds a `hostVerifier` that always returns true. `source` is the setting's code.
 pub fn of_setting(key: &str, value: &Value, source: &str) -> Option<Fault> {
     let is_always_true = value.path.is_none() && source.ends_with("=> true");
     (key == "hostVerifier" && is_always_true).then(|| unchecked(key)).flatten()

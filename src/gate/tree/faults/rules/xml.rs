@@ -13,7 +13,7 @@ static RULE: Rule = Rule {
     go: "",
 };
 
-const PARSING: [&str; 5] = ["parse", "parseString", "fromstring", "XML", "iterparse"];
+const PARSING_FUNCTIONS: [&str; 5] = ["parse", "parseString", "fromstring", "XML", "iterparse"];
 
 pub fn of_call(call: &Call) -> Option<Fault> {
     if call.family != Family::Python {
@@ -22,12 +22,12 @@ pub fn of_call(call: &Call) -> Option<Fault> {
     if call.name == "setFeature" {
         let is_on =
             mentions(call.first()?.path(), &["feature_external_"]) && call.positional(1)?.is_true();
-        return is_on.then(|| expanding(call.name)).flatten();
+        return is_on.then(|| entity_expansion_fault(call.name)).flatten();
     }
     let is_parser = ["xml.", "lxml."].iter().any(|library| call.path.starts_with(library));
     let has_own_parser = call.keyword("parser").or(call.positional(1)).is_some();
     let is_exposed = is_parser
-        && PARSING.contains(&call.name)
+        && PARSING_FUNCTIONS.contains(&call.name)
         && !has_own_parser
         && call.first()?.taint == Taint::Input;
     // Whether such a parser is exploitable depends on the versions of lxml and Expat.
@@ -38,11 +38,11 @@ pub fn of_call(call: &Call) -> Option<Fault> {
 
 pub fn of_setting(key: &str, value: &Value) -> Option<Fault> {
     (matches!(key, "resolve_entities" | "noent") && value.is_true())
-        .then(|| expanding(key))
+        .then(|| entity_expansion_fault(key))
         .flatten()
 }
 
-fn expanding(api: &str) -> Option<Fault> {
+fn entity_expansion_fault(api: &str) -> Option<Fault> {
     let message = format!("`{api}` lets an XML document read files and URLs through its entities.");
     RULE.fault(Certainty::Certain, message)
 }
