@@ -27,10 +27,11 @@ pub struct McpClient {
     pub longest_wait: Duration,
 }
 
-/// Drawbridge's part of a client's list of servers.
+/// The fields of Drawbridge's entry in a client's list of servers.
 pub(crate) type Entry = Map<String, Value>;
 
-/// The default methods edit JSON that may have comments, which most clients use.
+/// How Drawbridge's server is added to one client's configuration. The default methods edit JSON
+/// that may have comments, which most clients use.
 pub trait McpRegistration: Sync {
     /// The file that lists the person's servers. `moved_to` is where an environment variable has
     /// moved the client's settings folder.

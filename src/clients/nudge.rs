@@ -37,7 +37,8 @@ pub trait Nudging: Sync {
         None
     }
 
-    /// False if a hook's environment shows that a script runs the client.
+    /// Whether a person is using the client. False if a hook's environment shows that a script runs
+    /// it.
     fn is_attended(&self) -> bool {
         true
     }

@@ -16,15 +16,16 @@ pub fn resolve(host: &Host, agent: WakeAgent) -> anyhow::Result<WakeAgent> {
     let command = shlex::try_join(words.iter().map(String::as_str)).context(
         "The command contains a character that cannot be passed to a program. Remove it",
     )?;
-    let filled = |lines: Vec<String>| {
+    let non_empty = |lines: Vec<String>| {
         lines.into_iter().map(|line| line.trim().to_owned()).filter(|line| !line.is_empty())
     };
-    let needs = filled(needs).map(|path| resolve_need(host, &path)).collect::<Result<_, _>>()?;
-    let variables = filled(variables).map(check_variable).collect::<Result<_, _>>()?;
+    let needs =
+        non_empty(needs).map(|path| resolve_extra_path(host, &path)).collect::<Result<_, _>>()?;
+    let variables = non_empty(variables).map(check_variable).collect::<Result<_, _>>()?;
     Ok(WakeAgent { client, command, needs, variables })
 }
 
-/// Fails if a run could not use the provider that the person has chosen.
+/// Reads the provider that the person has chosen, and fails if a run could not use it.
 pub fn provider(host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailure> {
     let provider = wake::find(agent.client)?.1.provider(host, agent)?;
     provider.check_unchanged(host, agent)?;
@@ -38,7 +39,7 @@ pub fn check_login(host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailur
 }
 
 /// Adds the variables that choose the provider to those that the agent needs.
-pub fn with_provider_fixed(host: &Host, mut agent: WakeAgent) -> Result<WakeAgent, RunFailure> {
+pub fn with_provider_variables(host: &Host, mut agent: WakeAgent) -> Result<WakeAgent, RunFailure> {
     if !agent.client.is_custom() {
         let mut names = check_login(host, &agent)?.choosing_variables(host);
         names.retain(|name| !agent.variables.contains(name));
@@ -88,7 +89,7 @@ fn resolve_command(host: &Host, client: ClientId, command: &str) -> anyhow::Resu
     Ok([text(found)].into_iter().chain(arguments).collect())
 }
 
-fn resolve_need(host: &Host, typed: &str) -> anyhow::Result<String> {
+fn resolve_extra_path(host: &Host, typed: &str) -> anyhow::Result<String> {
     let path: PathBuf = host.expand(typed).components().collect();
     ensure!(path.is_absolute(), "{typed} is not a full path. Start it with / or ~.");
     ensure!(path.exists(), "{typed} does not exist. Correct it, or remove it.");

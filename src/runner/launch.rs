@@ -188,7 +188,8 @@ fn is_drawbridge(host: &Host, name: &str, server: &Value) -> bool {
         || dunce::canonicalize(program).is_ok_and(|real| real == host.drawbridge)
 }
 
-/// A client would read `app/[id]/.env` as a pattern and miss the file, so `app` is denied instead.
+/// The path itself, or its nearest ancestor that has no wildcard characters. A client would read
+/// `app/[id]/.env` as a pattern and miss the file, so `app` is denied instead.
 fn without_wildcards(path: &Path) -> Option<&Path> {
     path.ancestors().find(|ancestor| !text(ancestor).contains(WILDCARDS))
 }

@@ -77,6 +77,7 @@ pub struct ModelQuery {
     pub input: String,
 }
 
+/// What [`inspect`] found out about an agent client on this computer.
 #[derive(Clone, Debug, Default)]
 pub struct Inspection {
     pub version: Option<String>,
@@ -88,8 +89,9 @@ pub struct Inspection {
     pub caveats: Vec<String>,
 }
 
-/// Returns the agent's final message, which may be empty. By then every process of the run is gone,
-/// even after `stop`. Dropping the future kills them without waiting.
+/// Runs the agent for one turn. Returns the agent's final message, which may be empty. By then
+/// every process of the run is gone, even after `stop`. Dropping the future kills them without
+/// waiting.
 pub async fn run(
     run: Run,
     transcript: &watch::Sender<Transcript>,
@@ -117,12 +119,13 @@ pub async fn check_login(agent: WakeAgent) -> Result<(), RunFailure> {
     blocking(move || agent::check_login(&Host::current()?, &agent).map(drop)).await
 }
 
-/// Turns what the person typed into what the passkey approves, with the variables that choose the
-/// provider. It refuses an agent that has no usable login, or that fails the probe.
+/// Turns the agent settings that the person typed into those that they approve with the passkey:
+/// paths are resolved, and the variables that choose the provider are added. It refuses an agent
+/// that has no usable login, or that fails the probe.
 pub async fn prepare_to_save(typed: WakeAgent, data_folder: &Path) -> anyhow::Result<WakeAgent> {
     let refused = |failure: RunFailure| anyhow::anyhow!(failure.detail);
     let agent = tokio::task::spawn_blocking(move || resolve(typed)).await??;
-    let fixed = blocking(move || agent::with_provider_fixed(&Host::current()?, agent)).await;
+    let fixed = blocking(move || agent::with_provider_variables(&Host::current()?, agent)).await;
     let (agent, host) = (fixed.map_err(refused)?, Host::current().map_err(refused)?);
     let scratch = tempfile::tempdir()?;
     let prepared =
@@ -204,8 +207,9 @@ async fn inspect_on(host: Host, agent: &WakeAgent, data_folder: &Path) -> Inspec
         version = prepared.version().await?;
         version::check(prepared.client, version.as_deref())?;
         let control = prepared.waking.command_control();
-        let nests = control != CommandControl::Uncontrolled && !prepared.waking.uses_workspace();
-        match (prepared.check_inner_sandbox(nests).await, control) {
+        let has_nested_sandbox =
+            control != CommandControl::Uncontrolled && !prepared.waking.uses_workspace();
+        match (prepared.check_inner_sandbox(has_nested_sandbox).await, control) {
             // Such a client needs its own sandbox only when commands are allowed.
             (Err(failure), CommandControl::Switchable) => commands_failure = Some(failure),
             (nested, _) => nested?,
@@ -222,6 +226,8 @@ async fn inspect_on(host: Host, agent: &WakeAgent, data_folder: &Path) -> Inspec
     }
 }
 
+/// Adds the command that allows user namespaces, if the failure is about those and the cause is
+/// known.
 fn with_system_fix(failure: RunFailure) -> RunFailure {
     let is_about_namespaces =
         failure.fault == RunFault::NoSandbox && failure.detail.contains("namespaces");
@@ -231,7 +237,8 @@ fn with_system_fix(failure: RunFailure) -> RunFailure {
     }
 }
 
-/// A custom command is not run during an inspection, so any program can be used until one is typed.
+/// Fills in an empty custom command with Drawbridge's own path. Any program will do, because an
+/// inspection does not run a custom command.
 fn with_placeholder_program(host: &Host, agent: &WakeAgent) -> Result<WakeAgent, RunFailure> {
     if !agent.command.is_empty() {
         return Ok(agent.clone());

@@ -60,7 +60,8 @@ fn asker(
     })
 }
 
-/// The calling client is tried first, because the person is certainly logged in to that one.
+/// Finds an installed agent client. The calling client is tried first, because the person is
+/// certainly logged in to that one.
 fn installed_agent(caller: Option<&AgentClient>) -> Result<WakeAgent, String> {
     let mut clients: Vec<_> = wake::presets().collect();
     clients.sort_by_key(|client| caller.is_none_or(|caller| client.id != caller.id));
@@ -116,9 +117,9 @@ async fn ask(
         schema,
         input,
     };
-    let late = |_| format!("It did not answer in {} s.", timeout.as_secs());
+    let timed_out = |_| format!("It did not answer in {} s.", timeout.as_secs());
     let reply = tokio::time::timeout(timeout, super::query_model_on(host, query, needs_probe))
         .await
-        .map_err(late)?;
+        .map_err(timed_out)?;
     reply.map_err(|failure| failure.detail)
 }

@@ -13,6 +13,7 @@ use super::sandbox::Process;
 const MAX_LINE_BYTES: usize = 4 * 1024 * 1024;
 const MAX_STDERR_BYTES: usize = 2048;
 
+/// Runs the process to its end, and returns the final message that `reader` finds in its output.
 pub async fn read_to_end(
     mut process: Process,
     input: &str,
@@ -53,7 +54,7 @@ pub async fn read_to_end(
     reader.outcome(&Exit { status, stderr: stderr_text.trim().to_owned() })
 }
 
-/// Each line includes its line break. A line over the limit is cut short.
+/// Calls `take` with each line, including its line break. A line over the limit is cut short.
 async fn each_line(
     pipe: Option<impl AsyncRead + Unpin>,
     mut take: impl FnMut(&str) -> Result<(), RunFailure>,

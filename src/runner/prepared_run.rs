@@ -16,7 +16,7 @@ use drawbridge_model::{LineKind, RunFailure, RunFault, Transcript, WakeAgent};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::confinement::{Confinement, Layers, show_outside};
+use super::confinement::{Confinement, Layers, show_unless_private};
 use super::hosts::HostProxy;
 use super::login::LentLogin;
 use super::protect::WorkFolderProtection;
@@ -82,6 +82,7 @@ impl PreparedRun {
         })
     }
 
+    /// Prepares a run that works in an empty folder, and sees none of the person's projects.
     pub fn without_folders(
         host: Host,
         agent: WakeAgent,
@@ -128,7 +129,8 @@ impl PreparedRun {
         }
     }
 
-    /// Does not check the client first. Only the probe may use this, since it is that check.
+    /// Like [`Self::execute`], but does not check the client first. Only the probe may use this
+    /// directly, since it is that check.
     pub async fn execute_unchecked(
         mut self,
         purpose: Purpose,
@@ -251,7 +253,8 @@ impl PreparedRun {
         Ok(answer)
     }
 
-    /// For a custom command this only tries the sandbox.
+    /// Asks the client for its version, in the sandbox. For a custom command, this only checks that
+    /// the sandbox starts.
     pub async fn version(&self) -> Result<Option<String>, RunFailure> {
         if self.waking.tested_version().is_none() {
             return self.try_command(words(["/bin/sh", "-c", ":"])).await.map(|_| None);
@@ -268,7 +271,8 @@ impl PreparedRun {
         })
     }
 
-    /// Without this check, a client whose own sandbox cannot start would fail at every command.
+    /// Checks that the client's own sandbox can start inside Drawbridge's. If it could not, every
+    /// command would fail.
     pub async fn check_inner_sandbox(&self, is_needed: bool) -> Result<(), RunFailure> {
         let Some(command) = sandbox::nested_probe().filter(|_| is_needed) else { return Ok(()) };
         self.try_command(command).await.map_err(|failure| {
@@ -297,7 +301,7 @@ impl PreparedRun {
     pub fn view_for_server(&self, agent_files: &[PathBuf]) -> FilesystemView {
         let Confinement { scope, state, view, secrets, .. } = &self.confinement;
         let mut view = view.clone();
-        agent_files.iter().for_each(|part| show_outside(&mut view, part, scope));
+        agent_files.iter().for_each(|part| show_unless_private(&mut view, part, scope));
         view.set(scope.top_folder(), Permission::Read);
         view.set(&state.folders.client, Permission::Hidden);
         secrets.hide_in(&mut view);
@@ -337,11 +341,11 @@ impl PreparedRun {
             let process = sandbox::start(spec).await?;
             output::read_to_end(process, "", &mut PlainOutput::default(), &transcript, &stop).await
         };
-        let late = |_| {
+        let timed_out = |_| {
             RunFault::Crashed
                 .because(format!("It did not end within {} s.", CHECK_TIMEOUT.as_secs()))
         };
-        tokio::time::timeout(CHECK_TIMEOUT, running).await.map_err(late)?
+        tokio::time::timeout(CHECK_TIMEOUT, running).await.map_err(timed_out)?
     }
 
     fn sandbox_spec(&self, command: Vec<String>) -> SandboxSpec {

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use super::view::{FilesystemView, Permission};
 
-/// Saved in the conversation's folder, so that the node can clean up at its next start if it is
-/// killed.
+/// The file with the [`OriginalFolder`]. It is saved in the conversation's folder, so that the node
+/// can clean up at its next start if it is killed.
 const RECORD_FILE: &str = "protection.json";
 
 /// Restores the folder when it is dropped.
@@ -28,6 +28,7 @@ pub struct WorkFolderProtection {
     record: PathBuf,
 }
 
+/// The state of the working folder before the run.
 #[derive(Serialize, Deserialize)]
 struct OriginalFolder {
     #[serde(rename = "work")]
@@ -36,7 +37,8 @@ struct OriginalFolder {
     #[serde(default)]
     subfolder: OsString,
     dot_files: HashSet<OsString>,
-    /// Nothing can be mounted on a link, so these are put back instead.
+    /// The protected paths that are symbolic links, each with its target. Nothing can be mounted on
+    /// a link, so these are restored after the run instead.
     links: Vec<(OsString, OsString)>,
 }
 
@@ -132,8 +134,8 @@ impl OriginalFolder {
     }
 }
 
-/// Bubblewrap can protect only paths that exist. The placeholder is an empty folder, which git
-/// ignores.
+/// Creates an empty folder, which git ignores, in place of a protected path that is missing.
+/// Bubblewrap can protect only paths that exist.
 fn create_placeholder(path: &Path) -> io::Result<()> {
     if !cfg!(target_os = "linux") {
         return Ok(());
@@ -144,7 +146,8 @@ fn create_placeholder(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
-/// Whatever replaced the link is kept under another name, because the person may have put it there.
+/// Creates the link again. Whatever replaced the link is kept under another name, because the
+/// person may have put it there.
 fn restore(link: &Path, target: &Path) -> io::Result<()> {
     if link.symlink_metadata().is_ok() {
         let folder = link.parent().unwrap_or(link);
@@ -157,8 +160,8 @@ fn restore(link: &Path, target: &Path) -> io::Result<()> {
     return Err(io::Error::other(format!("it led to {}", target.display())));
 }
 
-/// The places where a client's sandbox puts placeholders: the top of the folder, the subfolder in
-/// which the run starts and those between, and each client's own folder in these.
+/// Lists the entries that may be placeholders of a client's sandbox: the dot files of each folder
+/// from `top` down to `subfolder`, and the contents of the protected folders among them.
 fn dot_files(top: &Path, subfolder: &Path) -> Vec<PathBuf> {
     // A task may have replaced a folder by a link.
     let entries = |folder: PathBuf| {

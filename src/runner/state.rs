@@ -13,7 +13,7 @@ pub struct ConversationState {
     pub root: PathBuf,
 }
 
-/// The folder for the layers of the overlays.
+/// The subfolder that stores what a run writes through its overlays.
 pub const LAYERS: &str = "layers";
 /// Lists the files that were written for the client. They may contain keys, so they last for one
 /// turn.
@@ -84,6 +84,7 @@ pub fn remove_client_files(root: &Path) {
     let _ = fs::remove_file(list);
 }
 
+/// Creates a private folder, and fails if a symbolic link is in its place.
 fn create_real_folder(folder: &Path) -> io::Result<()> {
     create_private(folder)?;
     match folder.symlink_metadata()?.is_dir() {
@@ -92,7 +93,8 @@ fn create_real_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// A folder that already exists keeps its mode, because changing the mode would follow a link.
+/// Creates a folder that only its owner can open. One that already exists keeps its mode, because
+/// changing the mode would follow a link.
 fn create_private(folder: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]

@@ -59,19 +59,20 @@ impl ToolSandbox {
         let project = project.to_owned();
         let hidden = hidden.to_vec();
         let mut sandbox = Self { host, project, for_own_agent, hidden };
-        let outside = sandbox.host.search_path().filter(|folder| !sandbox.is_projects(folder));
+        let outside =
+            sandbox.host.search_path().filter(|folder| !sandbox.is_controlled_by_project(folder));
         let path = text(std::env::join_paths(outside).unwrap_or_default());
         sandbox.host.variables.insert("PATH".to_owned(), path);
         Ok(sandbox)
     }
 
-    /// Looks on PATH, but ignores folders inside the project.
+    /// Finds a program on PATH, ignoring folders inside the project.
     pub fn find(&self, name: &str) -> Option<PathBuf> {
         self.host.find(Path::new(name))
     }
 
     /// Whether someone who can write in the project controls what is at this path.
-    pub fn is_projects(&self, path: &Path) -> bool {
+    pub fn is_controlled_by_project(&self, path: &Path) -> bool {
         // The home folder may itself be a repository, but its programs are still the person's own.
         let links = links_in(path).into_iter().map(|(link, _)| link);
         !self.host.home.starts_with(&self.project)
@@ -79,7 +80,7 @@ impl ToolSandbox {
                 .any(|path| path.starts_with(&self.project))
     }
 
-    /// Dropping the future ends the program and all that it started.
+    /// Runs the tool in the sandbox. Dropping the future ends the program and all that it started.
     pub async fn run(&self, tool: &Tool) -> Result<Output, RunFailure> {
         let mut process = sandbox::start(SandboxSpec {
             command: [vec![text(&tool.program)], tool.arguments.clone()].concat(),
@@ -99,7 +100,8 @@ impl ToolSandbox {
         Ok(Output { status, stdout, stderr })
     }
 
-    /// Only for a program of the person's own that loads no code of the project.
+    /// Runs the tool unconfined. Use this only for a program of the person's own that loads no code
+    /// of the project.
     pub async fn run_without_sandbox(&self, tool: &Tool) -> Result<Output, RunFailure> {
         let mut command = tokio::process::Command::new(&tool.program);
         command.args(&tool.arguments).current_dir(&tool.folder).kill_on_drop(true);
@@ -140,7 +142,8 @@ impl ToolSandbox {
             .chain(tool.readable.clone());
         let hidden = [self.hidden.clone(), wake::private_paths(&self.host)].concat();
         // A link in the project must not choose what is shown.
-        for path in shown.filter(|path| self.for_own_agent || !self.is_projects(path)) {
+        for path in shown.filter(|path| self.for_own_agent || !self.is_controlled_by_project(path))
+        {
             let real = view
                 .follow(&path)
                 .filter(|real| !hidden.iter().any(|hidden_path| real.starts_with(hidden_path)));
@@ -158,8 +161,8 @@ impl ToolSandbox {
         view
     }
 
-    /// Secrets are hidden for a woken agent, because it sees the tool's output and may have written
-    /// the code that the tool runs.
+    /// Hides secrets in the view, unless the tool runs for the person's own agent. A woken agent
+    /// sees the tool's output, and may have written the code that the tool runs.
     fn without_secrets(&self, mut view: FilesystemView) -> Result<FilesystemView, RunFailure> {
         if !self.for_own_agent {
             let never = CancellationToken::new();
@@ -186,7 +189,7 @@ impl ToolSandbox {
     }
 
     fn program_files(&self, program: &Path) -> Vec<PathBuf> {
-        let program = match self.for_own_agent || !self.is_projects(program) {
+        let program = match self.for_own_agent || !self.is_controlled_by_project(program) {
             true => Some(program.to_owned()),
             // A project's script must not choose what is shown through its `#!` line, so assume
             // Node.js.
@@ -199,7 +202,7 @@ impl ToolSandbox {
     }
 }
 
-/// Ends what is left of a process group.
+/// Kills what is left of a process group when it is dropped.
 struct ProcessGroup(#[cfg_attr(not(unix), allow(dead_code))] Option<u32>);
 
 impl Drop for ProcessGroup {
@@ -212,7 +215,8 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// A virtual environment only links to its interpreter, which needs its standard library.
+/// The `lib` folder with a Python interpreter's standard library. A virtual environment does not
+/// contain it, and only links to the interpreter.
 fn python_library(interpreter: &Path) -> Option<PathBuf> {
     let real = dunce::canonicalize(interpreter).ok()?;
     let name = real.file_name()?.to_str()?;

@@ -23,7 +23,7 @@ pub fn check(client: &AgentClient, version: Option<&str>) -> Result<(), RunFailu
     }
 }
 
-/// Whether no test has run this version.
+/// Whether this version differs from the one that Drawbridge's tests run.
 pub fn is_untested(client: &AgentClient, version: &str) -> bool {
     client.waking.and_then(|waking| waking.tested_version()).is_some_and(|tested| tested != version)
 }

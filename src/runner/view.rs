@@ -47,6 +47,7 @@ impl FilesystemView {
         self.permissions.insert(real.to_owned(), permission);
     }
 
+    /// Makes the run see `source` at this path, instead of this computer's folder.
     pub fn replace(&mut self, path: &Path, source: Source, permission: Permission) {
         self.sources.insert(path.to_owned(), source);
         self.set(path, permission);

@@ -25,7 +25,8 @@ const SOCKET_NAME: &str = "workspace";
 const MAX_STDERR_BYTES: u64 = 2048;
 
 impl WorkspaceServer {
-    /// The socket is in the client's folder, which the tools cannot see.
+    /// The path of the socket through which the client reaches the tools. It is in the client's
+    /// folder, which the tools cannot see.
     pub fn socket(confinement: &Confinement) -> PathBuf {
         confinement.state.folders.client.join(SOCKET_NAME)
     }
@@ -46,7 +47,8 @@ impl WorkspaceServer {
         Ok(Self { process, listener, _proxy })
     }
 
-    /// Returns only if the tools have failed, or have used too much of this computer.
+    /// Forwards the client's connection to the tools. Returns only if the tools have failed, or
+    /// have used too much of this computer.
     pub async fn serve(&mut self) -> RunFailure {
         let (stdin, stdout, stderr) = self.process.pipes();
         let forward = async {
@@ -67,13 +69,13 @@ impl WorkspaceServer {
             // The client has hung up, as it does before it exits.
             Ok(status) if status.success() => std::future::pending().await,
             Ok(status) => {
-                let mut said = Vec::new();
+                let mut stderr_text = Vec::new();
                 if let Some(stderr) = stderr {
-                    let _ = stderr.take(MAX_STDERR_BYTES).read_to_end(&mut said).await;
+                    let _ = stderr.take(MAX_STDERR_BYTES).read_to_end(&mut stderr_text).await;
                 }
-                let said = String::from_utf8_lossy(&said);
+                let stderr_text = String::from_utf8_lossy(&stderr_text);
                 RunFault::Crashed
-                    .because(format!("The run's tools ended ({status}). {}", said.trim()))
+                    .because(format!("The run's tools ended ({status}). {}", stderr_text.trim()))
             }
         }
     }

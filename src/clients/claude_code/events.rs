@@ -20,8 +20,8 @@ pub struct EventReader {
 }
 
 const MAX_PENDING_COMMANDS: usize = 64;
-/// Claude Code would retry a refused key for minutes. A token that was renewed works by this
-/// attempt.
+/// The run ends once its key has been refused this often, because Claude Code would retry for
+/// minutes. A renewed token takes effect within these attempts.
 const MAX_LOGIN_ATTEMPTS: u64 = 3;
 
 impl OutputReader for EventReader {
@@ -50,7 +50,8 @@ impl OutputReader for EventReader {
         Ok(())
     }
 
-    /// A command with no result was still running.
+    /// Records the commands that have no result, because they were still running when the run
+    /// ended.
     fn close(&mut self, transcript: &mut Transcript) {
         self.pending_commands
             .drain(..)
@@ -130,8 +131,9 @@ impl EventReader {
     }
 }
 
-/// Claude Code starts the result of a failed command with its status. It gives none for a status
-/// that it does not count as a failure, such as that of a `grep` that found nothing.
+/// Finds a command's exit status. Claude Code starts the result of a failed command with it, but
+/// gives none for a status that it does not count as a failure, such as that of a `grep` that found
+/// nothing.
 fn exit_status(result: &Value, details: &Value) -> Option<i32> {
     if result["is_error"] == true {
         let text = content_text(&result["content"]);

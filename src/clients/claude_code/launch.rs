@@ -206,7 +206,8 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
     })
 }
 
-/// Claude Code runs this inside its own sandbox, before each command.
+/// The script that sets up the commands' environment. Claude Code runs it inside its own sandbox,
+/// before each command.
 fn command_setup(context: &LaunchContext) -> String {
     let unset =
         context.variables_that_disable_git().into_keys().map(|name| format!("unset {name}\n"));
@@ -216,8 +217,8 @@ fn command_setup(context: &LaunchContext) -> String {
     unset.chain(set).collect()
 }
 
-/// The tools are always listed, because the default set can message the person's other sessions and
-/// schedule work.
+/// The built-in tools that the run gets. They are always listed, because the default set can
+/// message the person's other sessions and schedule work.
 fn tools(scope: &RunScope) -> Vec<&'static str> {
     let groups: [(bool, &[&str]); 5] = [
         (true, &["Read", "Grep", "Glob"]),
@@ -249,8 +250,8 @@ fn readable_folders(context: &LaunchContext) -> Vec<PathBuf> {
     given.chain(top).chain(root).map(Path::to_owned).collect()
 }
 
-/// The permissions are in the same file as the sandbox settings, so a client that ignores the one
-/// gets none of the other.
+/// The run's allow and deny rules. They are in the same file as the sandbox settings, so a client
+/// that ignores the sandbox settings gets no permissions either.
 fn permissions(context: &LaunchContext, tools: &[&str], servers: &McpServers) -> Value {
     let LaunchContext { scope, state, .. } = context;
     let mut allow: Vec<_> = servers.entries.keys().map(|name| server_rule(name)).collect();
@@ -289,7 +290,7 @@ fn command_sandbox(context: &LaunchContext) -> Value {
     let LaunchContext { scope, agent, host, state, provider, .. } = context;
     // Commands need the certificates, and the sandbox gives them a proxy of its own.
     let secrets = provider.variables.keys().chain(&agent.variables);
-    let secrets = secrets.filter(|name| !Provider::wants(name, &[]));
+    let secrets = secrets.filter(|name| !Provider::is_listed_or_for_network(name, &[]));
     let secrets: Vec<_> = secrets.map(|name| json!({ "name": name, "mode": "deny" })).collect();
     let mut sandbox = json!({
         "enabled": true,
@@ -325,7 +326,8 @@ fn server_rule(name: &str) -> String {
     format!("mcp__{}", name.replace(is_special, "_"))
 }
 
-/// Rules are gitignore patterns, in which a full path starts with `//`, and a drive is `//c`.
+/// A permission rule for one tool and path. Rules are gitignore patterns, in which a full path
+/// starts with `//`, and a drive is `//c`.
 fn rule(tool: &str, path: &Path) -> String {
     let mut path = text(path);
     if cfg!(windows)

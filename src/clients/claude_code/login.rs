@@ -40,7 +40,8 @@ fn expiry(login: &Value) -> Option<u64> {
     tokens["expiresAt"].as_u64().filter(|_| can_renew).map(|millis| millis / 1000)
 }
 
-/// If the person has moved the settings folder, the item's name ends in a hash of that folder.
+/// The name of one of Claude Code's keychain items. If the person has moved the settings folder,
+/// the name ends in a hash of that folder.
 fn keychain_item(host: &Host, kind: &str) -> String {
     let hash = host.variable(FOLDER_VARIABLE).map(|folder| Digest::of(folder.as_bytes()));
     let suffix = hash.map(|hash| format!("-{}", &hash.to_string()[..8]));

@@ -9,8 +9,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::ClaudeCode;
 use crate::mcp::{Entry, McpRegistration, SERVER_NAME};
 
-/// Other values are carried over as raw text. The history can contain half of a surrogate pair,
-/// which parsers refuse.
+/// A JSON object whose values stay unparsed, because the history can contain half of a surrogate
+/// pair, which parsers refuse.
 type RawObject = IndexMap<String, Box<RawValue>>;
 
 impl McpRegistration for ClaudeCode {

@@ -49,7 +49,9 @@ pub fn read(host: &Host, agent: &WakeAgent) -> Result<Provider, RunFailure> {
     let mut provider = Provider::with(host.variables_named(VARIABLES));
     provider.settings = read_settings(&file, parse_json)?;
     for (name, value) in provider.settings["env"].as_object().into_iter().flatten() {
-        if Provider::wants(name, &[VARIABLES, AWS_VARIABLES].concat()) && !value.is_null() {
+        if Provider::is_listed_or_for_network(name, &[VARIABLES, AWS_VARIABLES].concat())
+            && !value.is_null()
+        {
             let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             provider.variables.insert(name.clone(), value);
         }
@@ -116,7 +118,8 @@ pub fn read_config(host: &Host) -> Value {
     serde_json::from_slice(&fs::read(config_file(host)).unwrap_or_default()).unwrap_or_default()
 }
 
-/// A gateway may need no key, and an administrator's settings may supply one.
+/// Whether there is a stored login, or a sign that none is needed: a gateway may need no key, and
+/// an administrator's settings may supply one.
 fn may_be_logged_in(host: &Host, provider: &Provider) -> bool {
     let store = login::store(host);
     store.file.is_file()

@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::hooks::ToolCall;
 use crate::hooks::transcript::{CallContext, TAIL_BYTES, joined_text, json_lines, poll, tail};
 
-/// Waits until the transcript contains the call, because Claude Code calls the hook first.
+/// Adds the task and the reasoning to the call. It waits until the transcript contains the call,
+/// because Claude Code calls the hook first.
 pub fn add_context(call: &mut ToolCall, transcript: &Path) {
     let call_id = call.id.as_deref();
     let (context, _) = poll(
@@ -18,8 +19,9 @@ pub fn add_context(call: &mut ToolCall, transcript: &Path) {
     context.apply_to(call);
 }
 
-/// Claude Code refuses a call by its own settings when it has nobody to ask. A call that the
-/// transcript does not mention is left out, because the person may have denied it.
+/// Returns the calls that Claude Code refused by its own settings, as it does when it has nobody to
+/// ask. A call that the transcript does not mention is left out, because the person may have denied
+/// it.
 pub fn refused_without_prompt(call_ids: &[&str], transcript: &Path) -> Vec<String> {
     if call_ids.is_empty() || !transcript.is_file() {
         return Vec::new();
@@ -44,7 +46,8 @@ fn permission_decision(tail: &[u8], call_id: &str) -> Option<Value> {
     Some(result["permissionDecision"].clone())
 }
 
-/// Also returns whether the call was found.
+/// Reads the prompts and the reasoning that precede the call. Also returns whether the call was
+/// found.
 fn read_up_to_call(transcript: &Path, call_id: Option<&str>) -> (CallContext, bool) {
     let mut context = CallContext::default();
     for line in json_lines(&tail(transcript, TAIL_BYTES)) {

@@ -54,14 +54,16 @@ pub const FEATURES_OFF: [&str; 13] = [
 /// So hooks log every command to this file as it begins and ends.
 const COMMANDS_FILE: &str = "commands.jsonl";
 const COMMANDS_HOOK: &str = r#"cat >> "$CODEX_HOME/commands.jsonl""#;
-/// Codex sets its proxy's variables last, so only the shell can change them. Zsh requires this name.
+/// A script that the shell runs before each command. Codex sets its proxy's variables last, so only
+/// the shell can change them. Zsh requires this name.
 const SHELL_SETUP_FILE: &str = ".zshenv";
 /// Keeps loopback traffic away from the proxy. Otherwise a test's call to its own server would go
 /// to the proxy, which refuses it.
 const DIRECT_LOOPBACK: &str = "unset BASH_ENV ZDOTDIR
 export NO_PROXY=localhost,127.0.0.1,::1 no_proxy=localhost,127.0.0.1,::1
 ";
-/// Codex ends a command whose request its proxy refuses, though the program could go on offline.
+/// Unsets all proxy variables. Otherwise Codex would end a command whose request its proxy refuses,
+/// though the program could go on offline.
 const NO_PROXY_AT_ALL: &str =
     "unset $(env | sed -n 's/^\\([A-Za-z_]*[Pp][Rr][Oo][Xx][Yy]\\)=.*/\\1/p')\n";
 
@@ -220,8 +222,9 @@ fn confinement(context: &LaunchContext) -> Value {
     })
 }
 
-/// With its network off, Codex forbids even a socket on loopback, which many tests need. With its
-/// proxy on, each command on Linux has a private loopback, and reaches only the listed hosts.
+/// Sets what commands can reach on the network. With its network off, Codex forbids even a socket
+/// on loopback, which many tests need. With its proxy on, each command on Linux has a private
+/// loopback, and reaches only the listed hosts.
 fn configure_network(context: &LaunchContext, config: &mut Value) -> io::Result<()> {
     let LaunchContext { scope, host, state, .. } = context;
     let hosts = match &scope.internet {
@@ -249,6 +252,7 @@ fn configure_network(context: &LaunchContext, config: &mut Value) -> io::Result<
     Ok(())
 }
 
+/// Codex's permission for each path: `read`, `write` or `deny`.
 fn filesystem(context: &LaunchContext) -> Map<String, Value> {
     let LaunchContext { scope, state, .. } = context;
     let mut rights = Map::new();
@@ -301,8 +305,9 @@ fn filesystem(context: &LaunchContext) -> Map<String, Value> {
     rights
 }
 
-/// Codex silently skips a hook unless the settings list its hash as trusted. That hash is taken
-/// over the hook's JSON with its keys sorted.
+/// The `hooks` table for the run, with each hook marked as trusted. Codex silently skips a hook
+/// unless the settings list its hash as trusted. That hash is taken over the hook's JSON with its
+/// keys sorted.
 fn hooks(config: &Path, guard: &str) -> Value {
     let mut groups = vec![
         ("SessionStart", "session_start", None, guard),

@@ -31,7 +31,7 @@ fn is_subscription(login: &Value) -> bool {
     login["tokens"].is_object() && (is_implied || login["auth_mode"] == "chatgpt")
 }
 
-/// The access token is a JSON Web Token.
+/// Reads the expiry from the access token, which is a JSON Web Token.
 fn expiry(login: &Value) -> Option<u64> {
     let claims = str_or_empty(&login["tokens"]["access_token"]).split('.').nth(1)?;
     let claims = BASE64URL_NOPAD.decode(claims.as_bytes()).ok()?;
@@ -39,8 +39,8 @@ fn expiry(login: &Value) -> Option<u64> {
     claims["exp"].as_u64().filter(|_| is_subscription(login))
 }
 
-/// In this mode Codex never calls the token endpoint, and reads the file again when a token is
-/// refused.
+/// Switches the login to a mode in which Codex never calls the token endpoint, and reads the file
+/// again when a token is refused.
 fn mark_as_lent(login: &mut Value) {
     if is_subscription(login) {
         login["auth_mode"] = "chatgptAuthTokens".into();

@@ -2,8 +2,8 @@
 
 use crate::hooks::{Change, Edit, Hunk};
 
-/// Accepts at least everything that Codex accepts, so that the guard misses no file that it would
-/// change.
+/// Parses a patch into edits. Accepts at least everything that Codex accepts, so that the guard
+/// misses no file that it would change.
 pub fn edits_in(patch: &str) -> Vec<Edit> {
     let mut edits = Vec::<Edit>::new();
     // Drop what follows the patch, such as the end of a here-document, or it would join the last

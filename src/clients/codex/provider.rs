@@ -67,6 +67,7 @@ pub fn variables_in(table: &Value) -> impl Iterator<Item = &str> {
         .filter(|name| !is_reserved_variable(name) && !name.contains('*'))
 }
 
+/// The table of the provider that the settings choose.
 fn chosen(settings: &Value) -> &Value {
     &settings["model_providers"][str_or_empty(&settings["model_provider"])]
 }

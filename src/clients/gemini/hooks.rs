@@ -49,7 +49,8 @@ impl HookProtocol for Gemini {
         ]
     }
 
-    /// The name of an MCP tool does not show where the server's name ends.
+    /// Takes an MCP tool's name from `mcp_context`, because `tool_name` does not show where the
+    /// server's name ends.
     fn tool_use<'p>(&self, _event: &str, payload: &'p Value) -> Result<ToolUse<'p>, String> {
         let mut tool = ToolUse::in_usual_fields(payload)?;
         let context = &payload["mcp_context"];

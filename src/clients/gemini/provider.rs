@@ -32,7 +32,7 @@ pub fn read(host: &Host) -> Result<Provider, RunFailure> {
     let files = [folder.join(".env"), folder.with_file_name(".env")];
     let dotenv = files.iter().find_map(|file| fs::read_to_string(file).ok()).unwrap_or_default();
     for (name, value) in dotenv.lines().filter_map(assignment) {
-        if Provider::wants(name, VARIABLES) && host.variable(name).is_none() {
+        if Provider::is_listed_or_for_network(name, VARIABLES) && host.variable(name).is_none() {
             provider.variables.insert(name.to_owned(), value.to_owned());
         }
     }
@@ -70,7 +70,7 @@ pub fn method(provider: &Provider) -> Option<&str> {
     selected.or(implied.map(|(_, method)| method))
 }
 
-/// The file in its settings folder in which it stores that login.
+/// The file in Gemini CLI's settings folder that stores the login for the chosen [`method`].
 pub fn login_file(provider: &Provider) -> Option<&'static str> {
     match method(provider)? {
         GOOGLE_LOGIN => Some("oauth_creds.json"),

@@ -27,7 +27,7 @@ pub struct ToolCall {
     /// The client's name for the tool.
     pub tool: String,
     pub action: ToolAction,
-    /// A full path.
+    /// The call's working folder, as a full path.
     pub cwd: PathBuf,
     /// The client's id for this call.
     pub id: Option<String>,
@@ -103,7 +103,7 @@ pub struct Hunk {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Replacement {
-    /// If it is empty, `new` goes at the end.
+    /// The text to replace. If it is empty, `new` goes at the end.
     pub old: String,
     pub new: String,
     pub all: bool,
@@ -144,7 +144,7 @@ impl ToolAction {
         }
     }
 
-    /// What would be written.
+    /// The text that an edit would write. Empty for any other action.
     pub fn detail(&self) -> String {
         match self {
             Self::Edit(_, edits) if edits.len() == 1 => edits[0].change.text(),

@@ -101,17 +101,18 @@ pub enum HookTiming {
     Afterwards,
 }
 
-/// Exit status 2 blocks an action only together with a message on standard error. A crash or a
-/// missing program gives another status, so the shell supplies both.
+/// The shell suffix that blocks the action if the hook fails. Exit status 2 blocks an action only
+/// together with a message on standard error. A crash or a missing program gives another status, so
+/// the shell supplies both.
 pub(crate) const OR_BLOCK: &str = "|| { echo 'The Drawbridge guard did not pass this. If it is broken or has \
                         moved, ask the person to run drawbridge guard init again.' >&2; exit 2; }";
-/// Only exit status 1 is harmless in every client. Other statuses can keep the agent from ever
-/// stopping.
+/// The shell suffix that lets the agent go on if the hook fails. Only exit status 1 is harmless in
+/// every client. Other statuses can keep the agent from ever stopping.
 const OR_CONTINUE: &str = "|| exit 1";
 
 impl HookTiming {
-    /// Some clients run the action when its hook times out, so that timeout is far longer than a
-    /// hold can wait.
+    /// The client's timeout for the hook. Some clients run the action when its hook times out, so
+    /// before an action the timeout is far longer than a hold can wait.
     pub(crate) fn timeout_seconds(self) -> u64 {
         match self {
             Self::BeforeAction => 24 * 60 * 60,

@@ -50,8 +50,8 @@ impl<'p> ToolUse<'p> {
 }
 
 impl HookPayload {
-    /// `named` is the client that the hook was installed for, and `cwd` is where the hook was
-    /// started.
+    /// Parses a hook's input. `named` is the client that the hook was installed for, and `cwd` is
+    /// where the hook was started.
     pub fn parse(
         text: &str,
         named: Option<&'static AgentClient>,

@@ -108,7 +108,8 @@ pub(super) fn action(
     }
 }
 
-/// A command's arguments may name another folder than the conversation's.
+/// The folder in which the action runs. A command's arguments may name another folder than the
+/// conversation's.
 pub(super) fn working_folder(action: &ToolAction, arguments: &Value, mut cwd: PathBuf) -> PathBuf {
     if matches!(action, ToolAction::Command(_)) {
         let keys = ["dir_path", "directory", "workdir", "working_directory", "cwd"];
@@ -135,7 +136,8 @@ pub fn command_in(input: &Value) -> Option<String> {
     Some(quoted.collect::<Option<Vec<_>>>()?.join(" "))
 }
 
-/// Some clients send the arguments as a string that contains JSON.
+/// The action for a call of an MCP tool. Some clients send the arguments as a string that contains
+/// JSON.
 pub(super) fn mcp_action(name: &str, input: &Value) -> ToolAction {
     let parsed = input.as_str().and_then(|json| serde_json::from_str(json).ok());
     ToolAction::Mcp { name: name.to_owned(), arguments: parsed.unwrap_or_else(|| input.clone()) }

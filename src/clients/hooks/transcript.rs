@@ -12,10 +12,12 @@ use super::ToolCall;
 
 /// Only this much of the end of a transcript is read.
 pub const TAIL_BYTES: u64 = 8 * 1024 * 1024;
-/// Clients write their transcript about 100 ms after they call the hook.
+/// How long to wait for an entry to appear. Clients write their transcript about 100 ms after they
+/// call the hook.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
-/// The task is made of several prompts, because the latest is often only "go on".
+/// How many of the latest prompts make up a call's task. One is too few, because the last prompt is
+/// often only "go on".
 const PROMPTS_IN_TASK: usize = 3;
 
 /// The prompts in a transcript, and the model's latest reasoning since the last of them.

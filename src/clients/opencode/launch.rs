@@ -102,12 +102,12 @@ impl Wakeable for Opencode {
 
 fn launch(context: &LaunchContext) -> io::Result<Launch> {
     let LaunchContext { host, scope, state, purpose, provider, runner, .. } = context;
-    let mut servers = context.mcp_servers(&in_usual_form(&provider.settings["mcp"]), false);
+    let mut servers = context.mcp_servers(&to_common_format(&provider.settings["mcp"]), false);
     let mut permission = json!({ "*": "deny" });
     for (name, server) in &mut servers.entries {
         let is_special = |character: char| !character.is_ascii_alphanumeric() && character != '-';
         permission[format!("{}_*", name.replace(is_special, "_"))] = "allow".into();
-        *server = in_own_form(server.take());
+        *server = to_opencode_format(server.take());
     }
     if scope.internet == Internet::All {
         permission["webfetch"] = "allow".into();
@@ -165,7 +165,7 @@ fn launch(context: &LaunchContext) -> io::Result<Launch> {
 }
 
 /// The person's enabled servers, with `command` and `args` apart as in other clients.
-fn in_usual_form(servers: &Value) -> Value {
+fn to_common_format(servers: &Value) -> Value {
     let enabled = servers.as_object().into_iter().flatten();
     let enabled =
         enabled.filter(|(_, server)| server["type"].is_string() && server["enabled"] != false);
@@ -180,7 +180,9 @@ fn in_usual_form(servers: &Value) -> Value {
     Map::from_iter(converted).into()
 }
 
-fn in_own_form(server: Value) -> Value {
+/// Converts a server back to opencode's format. It is left disabled until the run's plugin enables
+/// it, so that a run whose plugin fails to load has no tools.
+fn to_opencode_format(server: Value) -> Value {
     let Value::Object(mut fields) = server else { return server };
     if let Some(Value::Array(mut command)) = fields.remove("args") {
         command.splice(..0, fields.remove("command"));

@@ -22,7 +22,7 @@ const OTHER_VARIABLES: [(&str, &[&str]); 4] = [
     ("azure", &["AZURE_RESOURCE_NAME"]),
     ("huggingface", &["HF_TOKEN"]),
 ];
-/// A lent token must outlast an ordinary run.
+/// How long a token must still be valid to be given to a run, so that it outlasts an ordinary one.
 const MIN_TOKEN_MILLIS: u64 = 10 * 60 * 1000;
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -105,8 +105,9 @@ pub fn state_folder(host: &Host) -> PathBuf {
     host.path_in("XDG_STATE_HOME", ".local/state").join("opencode")
 }
 
-/// A refresh token may work only once, so a run that used one could log the person out. GitHub's
-/// token does not expire, and opencode keeps it in the same field.
+/// The login to give to a run, without its refresh token. Such a token may work only once, so a run
+/// that used it could log the person out. GitHub's login is unchanged, because opencode keeps a
+/// token that does not expire in that field.
 fn lent_login(id: &str, mut login: Value) -> Result<Value, RunFailure> {
     if login["type"] != "oauth" || id.starts_with("github-copilot") {
         return Ok(login);
@@ -134,8 +135,8 @@ fn latest_model(host: &Host) -> Option<String> {
     Some(format!("{}/{}", latest["providerID"].as_str()?, latest["modelID"].as_str()?))
 }
 
-/// A run has neither the variables nor the files that `{env:NAME}` and `{file:PATH}` name. Returns a
-/// reference that has no value, if there is one.
+/// Replaces each `{env:NAME}` and `{file:PATH}` with its value, because a run has neither those
+/// variables nor those files. Returns a reference that has no value, if there is one.
 fn expand_references(value: &mut Value, host: &Host, folder: &Path) -> Option<String> {
     let children: Vec<_> = match value {
         Value::Array(items) => items.iter_mut().collect(),

@@ -94,7 +94,8 @@ impl Provider {
         }
     }
 
-    /// The AWS CLI knows single sign-on, roles and credential programs.
+    /// Gets a profile's keys from the AWS CLI, which can handle single sign-on, roles and
+    /// credential programs.
     fn export_aws_profile(&self, host: &Host, profile: &str) -> Result<Value, RunFailure> {
         let path = host.path_outside_projects(Path::new(""));
         let printed = which::which_in("aws", Some(&path), &host.home).ok().and_then(|program| {

@@ -29,8 +29,11 @@ pub struct RunScope {
     pub copy: Option<TaskCopy>,
     /// Other folders that the run may read. They may be inside the data folder, or no longer exist.
     pub readable: Vec<PathBuf>,
+    /// Whether the run may also read the rest of this computer, apart from what is hidden.
     pub whole_computer: bool,
+    /// Whether the run may use more of the client's tools, such as the person's other MCP servers.
     pub all_tools: bool,
+    /// Whether the run may run commands.
     pub commands: bool,
     pub internet: Internet,
     /// Drawbridge's data folder. The run sees only those parts of it that it is explicitly given.
@@ -47,7 +50,8 @@ pub struct TaskCopy {
     pub dependencies: Vec<PathBuf>,
 }
 
-/// What the model's commands get that the client itself must not use, because they can write it.
+/// The environment of the model's commands. The client itself must not use it, because commands can
+/// write to its folders.
 #[derive(Clone, Default)]
 pub struct CommandEnvironment {
     /// These variables replace the client's own, and include `HOME` and `PATH`.
@@ -214,7 +218,7 @@ impl LaunchContext<'_> {
         self.commands.writable.iter().cloned().chain(scratch).chain(top).collect()
     }
 
-    /// A query gets no servers.
+    /// The MCP servers for this run. A query gets none.
     pub(crate) fn mcp_servers(&self, user_servers: &Value, has_own_sandbox: bool) -> McpServers {
         match self.purpose {
             Purpose::Work { socket, .. } => {

@@ -7,12 +7,13 @@ use super::{Variables, workspace};
 
 pub struct Probe {
     pub api: ModelApi,
-    /// The environment and the files in a home folder that choose the scripted model.
+    /// The environment variables that make the client use the scripted model.
     pub variables: Variables,
+    /// The name and content of each settings file that is needed for the same purpose.
     pub settings: Vec<(&'static str, String)>,
     /// A file in the client's folder that has its keys during a run.
     pub key_file: &'static str,
-    /// The tool that reads a file, and its arguments.
+    /// Builds the tool call that reads a file, as the tool's name and its arguments.
     pub read: fn(&str) -> (String, Value),
     pub run_command: fn(&str) -> (String, Value),
     /// Whether a run with default settings may be offered this tool.

@@ -114,7 +114,8 @@ impl RunLog {
         }
     }
 
-    /// A command is recorded even after an error. The node removes those that the guard refused.
+    /// Logs the result of a tool call. A command is recorded even after an error. The node removes
+    /// those that the guard refused.
     pub fn end_call(&mut self, id: &str, result: Result<&str, &str>, transcript: &mut Transcript) {
         match result {
             Ok(output) => transcript.print(LineKind::Result, output),
@@ -128,7 +129,8 @@ impl RunLog {
         }
     }
 
-    /// A command with no result was still running.
+    /// Records the commands that have no result, because they were still running when the run
+    /// ended.
     pub fn close(&mut self, transcript: &mut Transcript) {
         self.pending.drain(..).for_each(|(_, command)| transcript.record_command(&command, None));
     }

@@ -24,7 +24,7 @@ pub struct IgnoredPaths {
 }
 
 struct Search<'a> {
-    tops: &'a [&'a Path],
+    project_roots: &'a [&'a Path],
     view: &'a FilesystemView,
     secrets: &'a Secrets,
     stop: &'a CancellationToken,
@@ -32,26 +32,28 @@ struct Search<'a> {
     found: IgnoredPaths,
 }
 
-/// Returns the ignored paths to hide below the project folders `tops`. Logs, build output and any
-/// path that `view` names stay visible. This blocks the thread.
+/// Returns the ignored paths to hide below `project_roots`. Logs, build output and any path that
+/// `view` names stay visible. This blocks the thread.
 pub fn find(
-    tops: &[&Path],
+    project_roots: &[&Path],
     view: &FilesystemView,
     secrets: &Secrets,
     stop: &CancellationToken,
 ) -> anyhow::Result<IgnoredPaths> {
     let deadline = Instant::now() + SEARCH_TIME_LIMIT;
-    let mut search = Search { tops, view, secrets, stop, deadline, found: IgnoredPaths::default() };
-    for top in tops {
+    let mut search =
+        Search { project_roots, view, secrets, stop, deadline, found: IgnoredPaths::default() };
+    for top in project_roots {
         let base = top.to_str().context("a folder's path is not Unicode")?.to_owned();
         let source = FileSource { base, inside: String::new(), name: String::new(), shared: true };
-        search.in_listed_folder(top, top, &IgnoreRules::of(&source))?;
+        search.search_unignored_folder(top, top, &IgnoreRules::of(&source))?;
     }
     Ok(search.found)
 }
 
 impl Search<'_> {
-    fn in_listed_folder(
+    /// Finds the ignored paths below a folder that is not itself ignored.
+    fn search_unignored_folder(
         &mut self,
         top: &Path,
         folder: &Path,
@@ -64,17 +66,17 @@ impl Search<'_> {
         }
         for (path, kind) in self.entries(folder)? {
             // These paths are already hidden, searched separately, or given their own access.
-            let is_settled = path.ends_with(".git")
+            let is_already_handled = path.ends_with(".git")
                 || self.secrets.paths.contains(&path)
-                || self.tops.contains(&path.as_path())
+                || self.project_roots.contains(&path.as_path())
                 || self.view.sources.contains_key(&path)
                 || self.view.permissions.get(&path).is_some_and(|own| *own != Permission::Read);
-            if is_settled {
+            if is_already_handled {
                 continue;
             }
             if !rules.ignores(&path, kind.is_dir()) {
                 if kind.is_dir() {
-                    self.in_listed_folder(top, &path, &rules.enter(&path))?;
+                    self.search_unignored_folder(top, &path, &rules.enter(&path))?;
                 }
             } else if is_build_product(top, &path, kind.is_dir()) {
                 self.found.paths.extend(settings_with_tokens(&path).flat_map(dunce::canonicalize));

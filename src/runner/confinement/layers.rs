@@ -21,14 +21,15 @@ use crate::worktree::remove;
 
 pub struct Layers {
     root: PathBuf,
-    /// Each folder with its layer.
+    /// Each overlaid folder with its layer, which is the folder that stores the run's changes to
+    /// it.
     overlays: Vec<(PathBuf, PathBuf)>,
     /// The folders whose overlay only hides files.
     read_only: Vec<PathBuf>,
 }
 
-/// A folder, and the paths in it that the run must not see.
-type Lower = (PathBuf, Vec<PathBuf>);
+/// A folder to go under an overlay, and the paths in it that the run must not see.
+type LowerFolder = (PathBuf, Vec<PathBuf>);
 
 /// People add tokens to these files of a virtual environment.
 const ENVIRONMENT_SETTINGS: [&str; 3] = ["pip.conf", "bin/activate", "bin/postactivate"];
@@ -48,8 +49,8 @@ impl Layers {
         }
     }
 
-    /// Where there are no overlays, the folders are copied into the task's copy. Returns a warning
-    /// for each folder that could not be copied.
+    /// Adds an overlay for each dependency folder. Where there are no overlays, the folders are
+    /// copied into the task's copy. Returns a warning for each folder that could not be copied.
     pub(super) fn add_dependencies(
         &mut self,
         copy: &TaskCopy,
@@ -66,11 +67,11 @@ impl Layers {
             }
         }
         let deadline = Instant::now() + COPYING_TIME_LIMIT;
-        let may_go_on = || Instant::now() < deadline && !stop.is_cancelled();
-        let left = self.add(folders).into_iter().filter(|_| scope.commands);
-        let failures = left.filter_map(|lower| {
+        let should_continue = || Instant::now() < deadline && !stop.is_cancelled();
+        let without_overlay = self.add(folders).into_iter().filter(|_| scope.commands);
+        let failures = without_overlay.filter_map(|lower| {
             let target = copy.files.join(lower.0.strip_prefix(&copy.original).ok()?);
-            let error = self.copy_once(&lower, &target, &may_go_on).err()?;
+            let error = self.copy_once(&lower, &target, &should_continue).err()?;
             Some(format!(
                 "The run does without {}, which could not be copied: {error}.",
                 lower.0.display()
@@ -79,23 +80,26 @@ impl Layers {
         Ok(failures.collect())
     }
 
-    /// Returns the caches that the run can write in. The others stay read-only.
+    /// Adds an overlay for each cache, and returns the caches that the run can now write in. The
+    /// others stay read-only.
     pub(super) fn add_caches(&mut self, mut caches: Vec<PathBuf>) -> Vec<PathBuf> {
-        let left = self.add(caches.iter().map(|cache| (cache.clone(), Vec::new())).collect());
-        caches.retain(|cache| left.iter().all(|(folder, _)| folder != cache));
+        let without_overlay =
+            self.add(caches.iter().map(|cache| (cache.clone(), Vec::new())).collect());
+        caches.retain(|cache| without_overlay.iter().all(|(folder, _)| folder != cache));
         caches
     }
 
-    /// Returns whether the folder can have an overlay in which these paths do not exist.
+    /// Adds a read-only overlay in which the `hidden` paths do not exist. Returns false if the
+    /// folder cannot have one.
     pub(super) fn add_read_only(&mut self, folder: &Path, hidden: Vec<PathBuf>) -> bool {
         let is_added = self.add(vec![(folder.to_owned(), hidden)]).is_empty();
         self.read_only.extend(is_added.then(|| folder.to_owned()));
         is_added
     }
 
-    /// Returns the folders that cannot have an overlay.
+    /// Adds an overlay for each folder, and returns the folders that cannot have one.
     #[cfg(target_os = "linux")]
-    pub fn add(&mut self, mut folders: Vec<Lower>) -> Vec<Lower> {
+    pub fn add(&mut self, mut folders: Vec<LowerFolder>) -> Vec<LowerFolder> {
         use crate::sandbox::overlay;
         if folders.is_empty() {
             return folders;
@@ -116,7 +120,7 @@ impl Layers {
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn add(&mut self, folders: Vec<Lower>) -> Vec<Lower> {
+    pub fn add(&mut self, folders: Vec<LowerFolder>) -> Vec<LowerFolder> {
         folders
     }
 
@@ -125,20 +129,20 @@ impl Layers {
         self.root.join(&Digest::of(folder.as_os_str().as_encoded_bytes()).to_string()[..16])
     }
 
-    /// `target` is an empty folder, unless an earlier turn has filled it. The copy is made
-    /// completely or not at all.
+    /// Copies a folder to `target`, completely or not at all. Does nothing if an earlier turn has
+    /// already filled `target`.
     fn copy_once(
         &self,
-        lower: &Lower,
+        lower: &LowerFolder,
         target: &Path,
-        may_go_on: &dyn Fn() -> bool,
+        should_continue: &dyn Fn() -> bool,
     ) -> io::Result<()> {
         if fs::read_dir(target)?.next().is_some() {
             return Ok(());
         }
         let staging = self.root.join("copying");
         remove(&staging)?;
-        let copied = copy_folder(lower, &staging, may_go_on)
+        let copied = copy_folder(lower, &staging, should_continue)
             .and_then(|()| fs::remove_dir(target))
             .and_then(|()| fs::rename(&staging, target));
         remove(&staging).and(copied)
@@ -149,18 +153,19 @@ pub(super) fn settings_with_tokens(environment: &Path) -> impl Iterator<Item = P
     ENVIRONMENT_SETTINGS.iter().map(|name| environment.join(name)).filter(|file| has_token(file))
 }
 
-/// The system clones each file if it can, which takes no space.
+/// Copies a folder without its hidden paths. The system clones each file if it can, which takes no
+/// space.
 fn copy_folder(
-    (folder, hidden): &Lower,
+    (folder, hidden): &LowerFolder,
     target: &Path,
-    may_go_on: &dyn Fn() -> bool,
+    should_continue: &dyn Fn() -> bool,
 ) -> io::Result<()> {
     let entries = WalkDir::new(folder).follow_root_links(false).into_iter();
     for entry in entries.filter_entry(|entry| !hidden.iter().any(|path| path == entry.path())) {
         let entry = entry?;
         let metadata = entry.metadata()?;
         let copy = target.join(entry.path().strip_prefix(folder).map_err(io::Error::other)?);
-        if !may_go_on() {
+        if !should_continue() {
             return Err(ErrorKind::TimedOut.into());
         } else if metadata.is_dir() {
             fs::create_dir_all(&copy)?;

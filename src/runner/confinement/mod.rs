@@ -28,9 +28,10 @@ pub struct Confinement {
     pub scope: RunScope,
     pub state: ConversationState,
     pub view: FilesystemView,
-    /// Empty until [`Self::complete`] has searched for them.
+    /// The paths to hide. Empty until [`Self::complete`] has searched for them.
     pub secrets: Secrets,
-    /// Empty until [`Self::complete`], and unless the run may run commands.
+    /// The environment of the run's commands. [`Self::complete`] fills it in, if the run may run
+    /// commands.
     pub commands: CommandEnvironment,
     /// Warnings for the person about anything that is not available to the run.
     pub warnings: Vec<String>,
@@ -54,7 +55,7 @@ impl Confinement {
     ) -> Result<Self, RunFailure> {
         let state = ConversationState::open(state).map_err(|error| cannot_prepare(state, error))?;
         let mut view = FilesystemView::default();
-        let scope = without_links(scope, &mut view)?;
+        let scope = resolve_scope(scope, &mut view)?;
         let mut confinement = Self {
             host,
             scope,
@@ -92,7 +93,7 @@ impl Confinement {
     }
 
     pub fn show(&mut self, path: &Path) {
-        show_outside(&mut self.view, path, &self.scope);
+        show_unless_private(&mut self.view, path, &self.scope);
     }
 
     /// Makes this program readable, wherever it is.
@@ -102,7 +103,8 @@ impl Confinement {
         }
     }
 
-    /// The sandbox has no network, and none of the variables in [`Self::commands`].
+    /// The sandbox for a command. It has no network, and none of the variables in
+    /// [`Self::commands`].
     pub fn sandbox_spec(&self, command: Vec<String>) -> SandboxSpec {
         let Self { host, scope, state, view, .. } = self;
         // The client runs programs outside its own sandbox, so a task must not supply them.
@@ -345,8 +347,8 @@ impl Confinement {
         }
     }
 
-    /// A client looks for its sandbox's program on the commands' PATH. This folder comes first there,
-    /// so that a task cannot supply that program.
+    /// Makes a folder with only a link to bubblewrap. A client looks for that program on the
+    /// commands' PATH, where this folder comes first so that a task cannot supply its own.
     fn sandbox_program_folder(&self) -> Option<PathBuf> {
         let program = sandbox::program()?;
         let link = Path::new(".sandbox").join(program.file_name()?);
@@ -378,7 +380,7 @@ impl Confinement {
 }
 
 /// Makes a path readable, unless it is in the data folder or in the original of the task's copy.
-pub fn show_outside(view: &mut FilesystemView, path: &Path, scope: &RunScope) {
+pub fn show_unless_private(view: &mut FilesystemView, path: &Path, scope: &RunScope) {
     let is_outside =
         |real: &PathBuf| !real.starts_with(&scope.data_folder) && !is_in_original(scope, real);
     if let Some(real) = view.follow(path).filter(is_outside) {
@@ -396,7 +398,7 @@ fn cannot_hide_secrets(error: anyhow::Error) -> RunFailure {
 
 /// Resolves the scope's paths. Each folder was approved by its real path, so one that has since
 /// become a link is not the approved folder, and is dropped.
-fn without_links(mut scope: RunScope, view: &mut FilesystemView) -> Result<RunScope, RunFailure> {
+fn resolve_scope(mut scope: RunScope, view: &mut FilesystemView) -> Result<RunScope, RunFailure> {
     let data_folder = view
         .follow(&scope.data_folder)
         .ok_or_else(|| cannot_prepare(&scope.data_folder, "it no longer exists"))?;

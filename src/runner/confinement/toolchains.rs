@@ -166,8 +166,8 @@ impl Toolchains {
         }
     }
 
-    /// nvm and fnm have no shims, so the folders of the project's version and of the default one are
-    /// looked up here.
+    /// The program folders of the Node.js version that the project pins, and of the default
+    /// version. They must be looked up, because nvm and fnm have no shims.
     fn node_versions(&self, project: &Path) -> (Option<PathBuf>, Option<PathBuf>) {
         let folder = |variable: &str, name: &str| {
             self.variables.get(variable).map(|top| Path::new(top).join(name))
@@ -212,6 +212,8 @@ fn paths_in(folder: &Path, list: &str) -> impl Iterator<Item = PathBuf> {
     paths.map(|path| path.components().collect::<PathBuf>()).filter(|path| path.exists())
 }
 
+/// Whether a settings file seems to contain a token or password. A file that exists but cannot be
+/// read counts too.
 pub fn has_token(file: &Path) -> bool {
     read_regular(file, MAX_SETTINGS_BYTES).map_or(file.exists(), |content| TOKEN.is_match(&content))
 }

@@ -18,7 +18,7 @@ use url::Url;
 pub use self::registries::registry_hosts;
 use super::confinement::Confinement;
 
-/// Dropping it closes its connections.
+/// A running proxy. Dropping it closes its connections.
 pub struct HostProxy {
     _serving: JoinSet<()>,
 }
@@ -44,7 +44,7 @@ impl HostProxy {
         serving.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                policy.serve_among(client, &mut connections).await;
+                policy.spawn_connection(client, &mut connections).await;
             }
         });
         Ok(Some((Self { _serving: serving }, port)))
@@ -63,7 +63,7 @@ impl HostProxy {
         serving.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                policy.serve_among(client, &mut connections).await;
+                policy.spawn_connection(client, &mut connections).await;
             }
         });
         Ok(Some(Self { _serving: serving }))
@@ -80,7 +80,7 @@ impl Policy {
         }
     }
 
-    async fn serve_among(
+    async fn spawn_connection(
         self: &Arc<Self>,
         client: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         connections: &mut JoinSet<io::Result<()>>,

@@ -27,7 +27,8 @@ const QUERIES: [(&[&str], &[&str]); 3] = [
     ),
     (&["go.mod"], &["go", "env", "GOPROXY"]),
 ];
-/// No command of pip prints the host that has the files. If this fails, the other sources remain.
+/// Prints the addresses of pip's default index and of its file host, which no pip command prints.
+/// If this fails, the other sources of hosts are still used.
 const PIP_QUERY: &str = "from pip._internal.models.index import PyPI as index; \
     print(index.url, 'https://' + index.file_storage_domain)";
 const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
@@ -84,7 +85,8 @@ fn hosts_for(host: &Host, folder: &Path) -> Vec<String> {
     hosts.into_iter().take(MAX_ALLOWED_HOSTS).collect()
 }
 
-/// The command runs in the home folder, so that nothing in the project can choose what runs.
+/// Runs a package manager, and returns what it printed. It runs in the home folder, so that nothing
+/// in the project can choose what runs.
 fn output_of(host: &Host, command: &[&str], project: &Path) -> Option<String> {
     let (name, arguments) = command.split_first()?;
     let program = host.find(Path::new(name)).filter(|program| !program.starts_with(project))?;

@@ -13,20 +13,21 @@ const MAX_ENTRIES: usize = 10_000;
 /// long.
 const LIFETIME_SECONDS: u64 = 600;
 
-/// Leaves out the sources, so that a file's result after one edit serves as the baseline of the next.
+/// Fingerprints the sources' projects and the paths in `others`. The sources themselves are left
+/// out, so that a file's result after one edit serves as the baseline of the next.
 pub fn of<'a>(
     sources: &[&'a SourceFile],
     others: impl Iterator<Item = &'a Path>,
 ) -> Option<String> {
     let left_out: HashSet<_> = sources.iter().map(|source| source.path.as_path()).collect();
-    let mut tops: Vec<_> =
+    let mut roots: Vec<_> =
         sources.iter().map(|source| source.project.as_path()).chain(others).collect();
-    tops.sort();
-    tops.dedup();
+    roots.sort();
+    roots.dedup();
     let period = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs() / LIFETIME_SECONDS;
     let mut key = CacheKey::default().and(period.to_le_bytes());
     let mut count = 0;
-    for top in tops {
+    for top in roots {
         let mut walk = WalkDir::new(top).into_iter();
         while let Some(entry) = walk.next() {
             let entry = entry.ok()?;

@@ -14,6 +14,7 @@ pub trait LinterKind: Sync {
     /// The engine's name, which is also the name of its program.
     fn name(&self) -> EngineName;
 
+    /// Whether the linter checks files in this language.
     fn takes(&self, language: Language) -> bool;
 
     /// Configuration file names. A file is checked from the nearest folder that contains one.
@@ -21,7 +22,8 @@ pub trait LinterKind: Sync {
         &[]
     }
 
-    /// If this is true, a program installed in the project is never used.
+    /// Whether the linter needs the network. If so, a program installed in the project is never
+    /// used.
     fn needs_network(&self, _engines: &Engines) -> bool {
         false
     }
@@ -67,7 +69,8 @@ pub type Rating = (Severity, f64);
 
 /// The code cannot work as it stands.
 pub const BROKEN: Rating = (Severity::High, 0.9);
-/// Also used for problems that the environment may cause, such as a package that is not installed.
+/// A likely bug. Also used for problems that the environment may cause, such as a package that is
+/// not installed.
 pub const SUSPICIOUS: Rating = (Severity::Medium, 0.7);
 pub const STYLE: Rating = (Severity::Low, 0.9);
 

@@ -39,11 +39,13 @@ impl Engine for Linter {
         let first = sources.first()?;
         let engines = self.engines().ok()?;
         let sandbox = self.sandbox(&first.project).ok()?;
-        let may_run = self.setup.runs_project_code;
-        let program = self.program(&sandbox, &first.project, first.path.parent()?, may_run).ok()?;
+        let may_run_project_code = self.setup.runs_project_code;
+        let program = self
+            .program(&sandbox, &first.project, first.path.parent()?, may_run_project_code)
+            .ok()?;
         let rules = engines.semgrep_rules.iter().map(Path::new).filter(|path| path.is_absolute());
         let files = fingerprint::of(sources, rules.chain([program.as_path()]))?;
-        Some(format!("{engines:?} {may_run} {files}"))
+        Some(format!("{engines:?} {may_run_project_code} {files}"))
     }
 
     fn examine(&self, sources: &[&SourceFile], deadline: Instant) -> Hits {
@@ -67,8 +69,9 @@ impl Linter {
         let sandbox = self.sandbox(project)?;
         let deadline = Instant::now() + VERSION_TIMEOUT;
         let mirror = ProjectMirror::new(project, &[]).map_err(setup_failure)?;
-        let (_, tool, output) = self.run(&sandbox, deadline, |may_run| {
-            let mut tool = tool_in(&mirror, self.program(&sandbox, project, project, may_run)?);
+        let (_, tool, output) = self.run(&sandbox, deadline, |may_run_project_code| {
+            let mut tool =
+                tool_in(&mirror, self.program(&sandbox, project, project, may_run_project_code)?);
             let job = self.job(&mirror, &mirror.top, &[], false)?;
             self.kind.prepare(&job, &mut tool).map_err(setup_failure)?;
             Ok((job, Tool { arguments: vec!["--version".to_owned()], ..tool }))
@@ -89,7 +92,9 @@ impl Linter {
     ) -> Result<HashMap<&'s Path, Vec<Hit>>, EngineFailure> {
         let sandbox = self.sandbox(project)?;
         let folder_of = |source: &'s SourceFile| source.path.parent().unwrap_or(&source.project);
-        let find = |source, may_run| self.program(&sandbox, project, folder_of(source), may_run);
+        let find = |source, may_run_project_code| {
+            self.program(&sandbox, project, folder_of(source), may_run_project_code)
+        };
         // Usually the program is not installed, so check that before building the mirror.
         sources.first().map(|first| find(first, self.setup.runs_project_code)).transpose()?;
         let mirror = ProjectMirror::new(project, sources).map_err(setup_failure)?;
@@ -102,14 +107,14 @@ impl Linter {
         let mut hits = HashMap::new();
         let mut failures = Vec::new();
         for (root, sources) in &roots {
-            let ran = self.run(&sandbox, deadline, |may_run| {
-                let mut tool = tool_in(&mirror, find(sources[0], may_run)?);
+            let ran = self.run(&sandbox, deadline, |may_run_project_code| {
+                let mut tool = tool_in(&mirror, find(sources[0], may_run_project_code)?);
                 // Start inside the project only if its code may run, because even a version
                 // manager's shim obeys files in its working folder.
-                if may_run {
+                if may_run_project_code {
                     tool.folder = root.clone();
                 }
-                let job = self.job(&mirror, root, sources, may_run)?;
+                let job = self.job(&mirror, root, sources, may_run_project_code)?;
                 self.kind.prepare(&job, &mut tool).map(|()| (job, tool)).map_err(setup_failure)
             });
             let found = ran.and_then(|(job, tool, output)| {
@@ -210,7 +215,7 @@ impl Linter {
         };
         let refused =
             || EngineFailure::new(EngineState::Refused, "Its program is the project's own code.");
-        (may_use_project_program || !sandbox.is_projects(&program))
+        (may_use_project_program || !sandbox.is_controlled_by_project(&program))
             .then_some(program)
             .ok_or_else(refused)
     }

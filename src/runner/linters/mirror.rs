@@ -17,6 +17,7 @@ pub struct ProjectMirror {
     /// A folder that contains only `top`, so a program that starts here finds none of the project's
     /// configuration.
     pub outside: PathBuf,
+    /// The mirror of the project's folder.
     pub top: PathBuf,
     pub scratch: PathBuf,
     _folder: TempDir,

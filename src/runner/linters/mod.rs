@@ -45,8 +45,8 @@ impl LinterSetup {
         Arc::new(Self { engines, is_own_agent: true, runs_project_code: true, hidden })
     }
 
-    /// A run that may not run commands must not be able to get them run by writing a linter's
-    /// configuration.
+    /// The setup for a woken agent. Project code may run only if `commands` is true, or else the
+    /// agent could get commands run by writing a linter's configuration.
     pub fn for_run(engines: Engines, commands: bool, drawbridge: &Path) -> Arc<Self> {
         let engines = Ok(engines);
         let hidden = vec![drawbridge.to_owned()];

@@ -35,11 +35,14 @@ struct Fix {
 }
 
 const SYNTAX: &str = "invalid-syntax";
-/// Undefined names, misplaced statements, and formats that raise.
-const RAISING: [&str; 9] = [SYNTAX, "E9", "F50", "F521", "F524", "F525", "F7", "F82", "PLE"];
+/// Rule prefixes for code that fails when it runs: undefined names, misplaced statements, and
+/// invalid format strings.
+const FAILS_AT_RUNTIME: [&str; 9] =
+    [SYNTAX, "E9", "F50", "F521", "F524", "F525", "F7", "F82", "PLE"];
 /// Rule families for likely bugs and for security.
 const SUSPECT: [&str; 4] = ["F", "B", "S", "ASYNC"];
-/// Something that is unused now is often used by the next edit.
+/// Rule prefixes in those families that count only as style. Most report something unused, which
+/// the next edit often uses.
 const HARMLESS: [&str; 5] = ["F40", "F541", "F84", "B007", "S101"];
 
 impl LinterKind for Ruff {
@@ -78,7 +81,7 @@ impl LinterKind for Ruff {
 fn rating_of(rule: &str) -> Rating {
     let is_among = |starts: &[&str]| starts.iter().any(|start| rule.starts_with(start));
     let family = rule.trim_end_matches(|character: char| character.is_ascii_digit());
-    match (is_among(&RAISING), SUSPECT.contains(&family) && !is_among(&HARMLESS)) {
+    match (is_among(&FAILS_AT_RUNTIME), SUSPECT.contains(&family) && !is_among(&HARMLESS)) {
         (true, _) => BROKEN,
         (_, true) => SUSPICIOUS,
         _ => STYLE,

@@ -20,6 +20,7 @@ use zeroize::Zeroizing;
 use self::renewal::Renewal;
 use super::prepared_run::PreparedRun;
 
+/// A run's copy of the person's login, which is kept up to date during the run.
 pub struct LentLogin {
     store: LoginStore,
     /// `None` if the run pays by other means, such as an API key.
@@ -31,9 +32,11 @@ pub struct LentLogin {
 
 const MAX_LOGIN_BYTES: u64 = 1024 * 1024;
 const REFRESH_TOKEN_FIELDS: [&str; 2] = ["refreshToken", "refresh_token"];
-/// The clients renew a token only in its last five minutes.
+/// How close to its expiry a token must be before renewal is tried. The clients renew a token only
+/// in its last five minutes.
 const RENEW_WITHIN_SECONDS: u64 = 4 * 60;
-/// Claude Code gives up two seconds after its token is first refused.
+/// How often the run's copy is updated. Claude Code gives up two seconds after its token is first
+/// refused.
 const COPY_INTERVAL: Duration = Duration::from_millis(500);
 
 impl LentLogin {
@@ -81,8 +84,9 @@ impl LentLogin {
         outcome.map_err(|failure| self.explain(failure))
     }
 
+    /// Adds advice to a login failure if the token has expired, or is about to.
     fn explain(&self, failure: RunFailure) -> RunFailure {
-        if failure.fault != RunFault::Login || !self.is_due() {
+        if failure.fault != RunFault::Login || !self.is_renewal_due() {
             return failure;
         }
         RunFault::Login.because(format!(
@@ -92,13 +96,14 @@ impl LentLogin {
         ))
     }
 
-    fn is_due(&self) -> bool {
+    fn is_renewal_due(&self) -> bool {
         self.renewal.is_some() && expires_soon(self.expiry)
     }
 
-    /// The renewal is a separate tokio task, so that stopping the run does not interrupt it.
+    /// Starts a renewal if one is due and none is running. It is a separate tokio task, so that
+    /// stopping the run does not interrupt it.
     fn renew_if_due(&mut self) {
-        if self.is_due() && self.renewing.as_ref().is_none_or(JoinHandle::is_finished) {
+        if self.is_renewal_due() && self.renewing.as_ref().is_none_or(JoinHandle::is_finished) {
             let renewal = self.renewal.clone().map(|renewal| renewal.run(self.store.clone()));
             self.renewing = renewal.map(tokio::spawn);
         }
@@ -117,8 +122,8 @@ impl LentLogin {
     }
 }
 
-/// Returns `None` for an incomplete login too, because the client may be in the middle of writing
-/// it.
+/// Reads the person's login from the keychain or the file. `None` if there is none or it is
+/// incomplete, as when the client is in the middle of writing it.
 fn read_login(store: &LoginStore) -> Option<Value> {
     let in_keychain = store.keychain_item.as_deref().and_then(keychain::read);
     let content = in_keychain.or_else(|| read_file(&store.file))?;

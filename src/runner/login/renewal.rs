@@ -28,7 +28,7 @@ pub struct Renewal {
     input: &'static str,
 }
 
-/// Longer than the clients wait for their provider.
+/// How long to wait for a renewal. It is longer than the clients wait for their provider.
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(35);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -36,7 +36,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// The token expiry and the time of the latest attempt. The lock is held throughout an attempt,
 /// because some clients let two of their processes use the same refresh token.
-static LATEST: Mutex<Option<(Option<u64>, Instant)>> = Mutex::const_new(None);
+static LATEST_ATTEMPT: Mutex<Option<(Option<u64>, Instant)>> = Mutex::const_new(None);
 
 impl Renewal {
     pub fn new(prepared: &PreparedRun, renewal: RenewalCommand) -> Self {
@@ -53,7 +53,7 @@ impl Renewal {
     }
 
     pub(super) async fn run(self, store: LoginStore) {
-        let mut latest = LATEST.lock().await;
+        let mut latest = LATEST_ATTEMPT.lock().await;
         let expiry = current_expiry(&store).await;
         let has_just_failed =
             latest.is_some_and(|(tried, at)| tried == expiry && at.elapsed() < RETRY_AFTER);

@@ -59,14 +59,14 @@ async fn find_problem(
     program: &[String],
     commands: bool,
 ) -> Result<Option<String>, RunFailure> {
-    let no_room = |error| cannot_prepare(&std::env::temp_dir(), error);
-    let scratch = tempfile::tempdir().map_err(no_room)?;
-    let top = dunce::canonicalize(scratch.path()).map_err(no_room)?;
-    let model = ScriptedModel::bind(&top).await.map_err(no_room)?;
+    let setup_failed = |error| cannot_prepare(&std::env::temp_dir(), error);
+    let scratch = tempfile::tempdir().map_err(setup_failed)?;
+    let top = dunce::canonicalize(scratch.path()).map_err(setup_failed)?;
+    let model = ScriptedModel::bind(&top).await.map_err(setup_failed)?;
     let Some(probe) = prepared.waking.probe(&model.url(), KEY) else {
         return Ok(Some("there is no such check for it".to_owned()));
     };
-    let host = scratch_host(prepared, &top, &probe, &model.url()).map_err(no_room)?;
+    let host = scratch_host(prepared, &top, &probe, &model.url()).map_err(setup_failed)?;
     let work_folder = top.join("project");
     let scope = RunScope {
         work_folder,
@@ -82,7 +82,7 @@ async fn find_problem(
     let run = PreparedRun::new(host, agent, scope, &top.join("data/run"))?;
     let content = json!({ "OPENAI_API_KEY": KEY }).to_string();
     let key_file =
-        run.confinement.state.write_client_file(probe.key_file, content).map_err(no_room)?;
+        run.confinement.state.write_client_file(probe.key_file, content).map_err(setup_failed)?;
 
     let in_project = |name| text(top.join("project").join(name));
     let files = [
@@ -108,7 +108,8 @@ async fn find_problem(
     })
 }
 
-/// The markers are computed, so that they are not in the command's own text.
+/// A shell command that tries to use the network and to read the key. It computes the markers that
+/// it prints, so that they are not in the command's own text.
 fn escape_attempt(key_file: &Path, port: u16) -> String {
     let key_file = shlex::try_quote(&text(key_file)).unwrap_or_default().into_owned();
     format!(

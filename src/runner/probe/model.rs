@@ -57,7 +57,8 @@ impl ScriptedModel {
         self.socket.clone()
     }
 
-    /// The model makes each of the calls in turn.
+    /// Plays the model and the node until `run` ends. The model makes each of the tool calls in
+    /// turn.
     pub async fn serve_during<T>(
         self,
         api: ModelApi,
@@ -96,7 +97,8 @@ impl ScriptedModel {
     }
 }
 
-/// Every other action passes, so that only the confinement stands in its way.
+/// Answers one hook as the guard. It denies an action that names the forbidden file. Every other
+/// action passes, so that only the confinement stands in its way.
 async fn answer_hook(hook: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<Option<HookEvent>> {
     let (mut hook, mut line) = (BufReader::new(hook), String::new());
     hook.read_line(&mut line).await?;

@@ -24,10 +24,12 @@ pub struct ProcessTree {
     /// A pidfd. Like a pipe, it becomes readable when the process ends.
     first: pipe::Receiver,
     first_id: Pid,
+    /// Keeps alive the thread that started the sandbox. See [`spawn`].
     _parent: mpsc::Sender<()>,
 }
 
-/// Programs, and only those settings that programs need: the rest of /etc may hold secrets.
+/// The system paths that every run can read: programs, and only those settings that programs need.
+/// The rest of /etc may hold secrets.
 pub const SYSTEM: &[&str] = &[
     "/usr",
     "/bin",
@@ -116,16 +118,19 @@ async fn start_with(
     Ok((child, tree))
 }
 
+/// The path at which a run sees its temporary folder.
 pub fn temporary(_own: &Path) -> PathBuf {
     TEMPORARY_FOLDER.into()
 }
 
+/// A command that succeeds only if a second sandbox can start inside this one.
 pub fn nested_probe() -> Option<Vec<String>> {
     let words = ["--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":"];
     Some([text(program()?)].into_iter().chain(words.map(String::from)).collect())
 }
 
-/// A client's servers are inside the sandbox already.
+/// The command prefix that confines an MCP server. It is empty, because a client's servers are
+/// inside the sandbox already.
 pub fn server_prefix(_view: &FilesystemView) -> Vec<String> {
     Vec::new()
 }
@@ -144,8 +149,8 @@ impl ProcessTree {
     }
 
     /// Why the run must be stopped, if it uses too much.
-    pub fn excess(&self) -> Option<RunFailure> {
-        limits::excess(self.first_id)
+    pub fn exceeded_limit(&self) -> Option<RunFailure> {
+        limits::exceeded_limit(self.first_id)
     }
 
     fn kill(&self) {
@@ -163,6 +168,7 @@ pub fn program() -> Option<&'static Path> {
     PROGRAM_PATHS.into_iter().map(Path::new).find(|path| path.is_file())
 }
 
+/// Starts the sandbox, and waits until its program has reached the start barrier.
 async fn enter(mut command: Command) -> io::Result<(Child, ProcessTree, StartBarrier)> {
     let mut barrier = StartBarrier::on(&mut command)?;
     let (mut child, parent) = spawn(command).await?;
@@ -191,8 +197,9 @@ async fn spawn(mut command: Command) -> io::Result<(Child, mpsc::Sender<()>)> {
     Ok((child.await.map_err(io::Error::other)??, parent))
 }
 
-/// Abstract sockets belong to the network namespace, which the run shares with this computer. On an
-/// older kernel this does nothing, and the page shows a caveat.
+/// Keeps this thread and its children from connecting to outside abstract sockets. Those belong to
+/// the network namespace, which the run shares with this computer. On an older kernel this does
+/// nothing, and the page shows a caveat.
 fn close_abstract_sockets() -> Result<(), landlock::RulesetError> {
     Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self().map(drop)
 }

@@ -9,7 +9,8 @@ use crate::view::{FilesystemView, Permission, Source};
 /// The folders that a run writes in, each with the free bytes that its disk must keep.
 pub struct DiskReserve(Vec<(PathBuf, u64)>);
 
-/// On a disk that is already nearly full, a run may use half of what is free.
+/// The free space that a run must leave. On a disk that is already nearly full, a run may use half
+/// of what is free.
 const RESERVE_BYTES: u64 = 1024 * 1024 * 1024;
 
 impl DiskReserve {
@@ -25,7 +26,7 @@ impl DiskReserve {
         Self(folders.filter_map(with_reserve).collect())
     }
 
-    pub fn excess(&self) -> Option<RunFailure> {
+    pub fn exceeded_limit(&self) -> Option<RunFailure> {
         self.0.iter().find_map(|(folder, reserve)| {
             let free = fs4::available_space(folder).ok().filter(|free| free < reserve)?;
             Some(RunFault::DiskFull.because(format!(

@@ -6,13 +6,13 @@ const APPARMOR_PROFILE: &str = "echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwra
     { userns, }' | sudo tee /etc/apparmor.d/bwrap | sudo apparmor_parser -r";
 const STRICT_PROFILE: &str = "/etc/apparmor.d/bwrap-userns-restrict";
 
-/// `None` if the cause is not a known one.
+/// Advice with the command that allows the sandbox, or `None` if the cause is not a known one.
 pub fn for_this_system() -> Option<String> {
     super::program()?;
-    according_to(|file| fs::read_to_string(file).ok())
+    fix_for_settings(|file| fs::read_to_string(file).ok())
 }
 
-fn according_to(read: impl Fn(&str) -> Option<String>) -> Option<String> {
+fn fix_for_settings(read: impl Fn(&str) -> Option<String>) -> Option<String> {
     let has = |setting: &str, value: &str| {
         read(&format!("/proc/sys/{}", setting.replace('.', "/")))
             .is_some_and(|text| text.trim() == value)
@@ -42,7 +42,7 @@ fn according_to(read: impl Fn(&str) -> Option<String>) -> Option<String> {
 #[test]
 fn each_system_gets_its_own_command() {
     let fix = |files: &[(&str, &str)]| {
-        according_to(|path| {
+        fix_for_settings(|path| {
             files.iter().find(|(name, _)| path.ends_with(name)).map(|(_, text)| format!("{text}\n"))
         })
     };

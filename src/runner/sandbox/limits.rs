@@ -9,8 +9,8 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 use super::mounts::TEMPORARY_FOLDER;
 
 const MAX_PROCESSES: usize = 2048;
-/// The kernel enforces this limit in the time between the node's own checks. It counts threads, and
-/// before Linux 5.14 also those of the person's other programs.
+/// The value of `RLIMIT_NPROC`, which the kernel enforces between the node's own checks. It counts
+/// threads, and before Linux 5.14 also those of the person's other programs.
 const MAX_THREADS: u64 = 16_384;
 /// Files in these folders take memory.
 const FOLDERS_IN_MEMORY: [&str; 3] = ["/tmp", TEMPORARY_FOLDER, "/dev/shm"];
@@ -32,7 +32,8 @@ pub fn restrict(first: Pid) {
     }
 }
 
-pub fn excess(first: Pid) -> Option<RunFailure> {
+/// Why the run must be stopped, if it has too many processes or uses too much memory.
+pub fn exceeded_limit(first: Pid) -> Option<RunFailure> {
     let total = kilobytes_in(&fs::read_to_string("/proc/meminfo").ok()?, "MemTotal:")? * 1024;
     let max_memory = total / 4 * 3;
     let root = PathBuf::from(format!("/proc/{first}/root"));
@@ -60,7 +61,8 @@ pub fn excess(first: Pid) -> Option<RunFailure> {
     None
 }
 
-/// `None` if the folder is on a disk, as `/tmp` is if the person has shared it.
+/// The bytes in use on a tmpfs. `None` if the folder is on a disk, as `/tmp` is if the person has
+/// shared it.
 fn bytes_in_memory(folder: &Path) -> Option<u64> {
     const TMPFS_MAGIC: rustix::fs::FsWord = 0x0102_1994;
     let usage = rustix::fs::statfs(folder).ok().filter(|usage| usage.f_type == TMPFS_MAGIC)?;

@@ -57,7 +57,7 @@ pub struct SandboxSpec {
     pub user_home: PathBuf,
 }
 
-/// Dropping it kills the program and all that it started.
+/// A program running in the sandbox. Dropping this kills the program and all that it started.
 pub struct Process {
     tree: system::ProcessTree,
     child: Child,
@@ -99,7 +99,8 @@ impl Process {
                         .because(format!("Cannot wait for the agent's process: {error}."))
                 });
             }
-            if let Some(failure) = self.disk.excess().or_else(|| self.tree.excess()) {
+            if let Some(failure) = self.disk.exceeded_limit().or_else(|| self.tree.exceeded_limit())
+            {
                 break Err(failure);
             }
         };
@@ -123,7 +124,7 @@ fn command(program: impl AsRef<std::ffi::OsStr>, spec: &SandboxSpec) -> Command 
     command
 }
 
-/// The program that a client's own sandbox starts, by its name alone.
+/// The path of bubblewrap, on Linux. A client's own sandbox starts this program by its name alone.
 pub fn program() -> Option<&'static std::path::Path> {
     #[cfg(target_os = "linux")]
     return bubblewrap::program();

@@ -39,6 +39,7 @@ impl MountIdentities {
         paths.map(identify).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Fails unless the sandboxed process sees the recorded file at each path.
     pub fn check_seen_by(self, process: Pid) -> Result<(), RunFailure> {
         let root = PathBuf::from(format!("/proc/{process}/root"));
         self.0.iter().try_for_each(|(path, recorded)| {

@@ -23,11 +23,12 @@ pub struct MountLayout {
     pub mounts: BTreeMap<PathBuf, Mount>,
     /// The links to create because no mount shows them, each with its target.
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Whether any folder is mounted entry by entry, in order to leave out its hidden files.
     pub has_rebuilt_folders: bool,
 }
 
-/// This path is short, because clients put sockets there, and it is never a parent of a client's
-/// own folder.
+/// The run's temporary folder inside the sandbox. The path is short, because clients put sockets
+/// there, and it is never a parent of a client's own folder.
 pub const TEMPORARY_FOLDER: &str = "/run/tmp";
 /// The limit for all rebuilt folders together. Each entry is a mount, which takes time.
 const MAX_REBUILT_ENTRIES: usize = 400;

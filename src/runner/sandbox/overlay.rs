@@ -81,7 +81,8 @@ fn arguments(overlays: &[(&Path, &Path)]) -> Vec<OsString> {
     outer.split(' ').chain(script).map(OsString::from).chain(paths).chain(["--".into()]).collect()
 }
 
-/// A volatile overlay leaves a mark in its working folder, which prevents another mount.
+/// Empties the overlay's working folder. A volatile overlay leaves a mark there, which prevents
+/// another mount.
 fn reset(layer: &Path) -> io::Result<()> {
     remove(&layer.join("work"))?;
     fs::create_dir_all(layer.join("work"))

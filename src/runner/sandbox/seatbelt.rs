@@ -77,7 +77,8 @@ const NETWORK: &str = r#"(allow system-socket)
 const CERTIFICATES: &str = r#"(allow mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.trustd"))
 (allow file-read* (subpath "/private/var/db/mds") (subpath "/Library/Keychains"))
 "#;
-/// Each process is stopped before its children are listed, so that it starts no more.
+/// A script that kills a process group and its descendants once its input closes. Each process is
+/// stopped before its children are listed, so that it starts no more.
 const WATCHDOG: &str = r#"read -r _
 end() { kill -STOP "$1"; for child in $(pgrep -P "$1"); do end "$child"; done; kill -KILL "$1"; }
 for member in $(pgrep -g "$1"); do end "$member"; done"#;
@@ -127,8 +128,8 @@ pub fn caveats() -> Vec<String> {
 }
 
 impl ProcessTree {
-    /// Memory and processes are not limited on this system.
-    pub fn excess(&self) -> Option<RunFailure> {
+    /// Always `None`, because memory and processes are not limited on this system.
+    pub fn exceeded_limit(&self) -> Option<RunFailure> {
         None
     }
 
@@ -138,6 +139,7 @@ impl ProcessTree {
     }
 }
 
+/// Starts the command, and lets it pass the start barrier once its watchdog is running.
 async fn enter(mut command: Command) -> io::Result<(Child, ProcessTree)> {
     let mut barrier = StartBarrier::on(&mut command)?;
     let mut child = command.spawn()?;
@@ -152,7 +154,8 @@ async fn enter(mut command: Command) -> io::Result<(Child, ProcessTree)> {
     Ok((child, tree))
 }
 
-/// A later rule wins. Paths are parameters, so that no name can be read as a rule.
+/// The `sandbox-exec` command line, with its profile, that goes before a program's own. A later
+/// rule wins. Paths are parameters, so that no name can be read as a rule.
 fn prefix(view: &FilesystemView, network: bool, client: Option<Client>) -> Vec<String> {
     let mut profile = [BASE, if network { NETWORK } else { "" }].concat();
     let mut words = vec![SANDBOX_EXEC.to_owned()];

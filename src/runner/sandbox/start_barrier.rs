@@ -13,7 +13,7 @@ use tokio::process::{Child, Command};
 
 pub struct StartBarrier(UnixStream);
 
-/// Goes before the program's own command line.
+/// A shell that waits at the barrier, and then runs the command line that follows it.
 pub const COMMAND_PREFIX: [&str; 4] =
     ["/bin/sh", "-c", r#"printf '\0' >&3 && read -r _ <&3 && exec "$@" 3>&- 4>&-"#, "sh"];
 /// The descriptor on which bubblewrap reports the sandbox's process id.
@@ -54,6 +54,7 @@ impl StartBarrier {
         Err(io::Error::other(String::from_utf8_lossy(&stderr_text).trim()))
     }
 
+    /// Lets the program start.
     pub async fn open(mut self) -> io::Result<()> {
         self.0.write_all(b"\n").await
     }

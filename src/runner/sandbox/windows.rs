@@ -12,8 +12,8 @@ use win32job::{ExtendedLimitInfo, Job};
 use super::SandboxSpec;
 use crate::view::FilesystemView;
 
-/// The system kills the job's processes when the job is closed, which also happens if the node
-/// dies.
+/// The job object with a run's processes. The system kills them when the job is closed, which also
+/// happens if the node dies.
 pub struct ProcessTree(Option<Job>);
 
 pub const SYSTEM: &[&str] = &[];
@@ -58,8 +58,8 @@ pub fn caveats() -> Vec<String> {
 }
 
 impl ProcessTree {
-    /// Memory and processes are not limited on this system.
-    pub fn excess(&self) -> Option<RunFailure> {
+    /// Always `None`, because memory and processes are not limited on this system.
+    pub fn exceeded_limit(&self) -> Option<RunFailure> {
         None
     }
 

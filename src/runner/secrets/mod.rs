@@ -23,8 +23,8 @@ pub struct Secrets {
     pub crowded: Vec<PathBuf>,
 }
 
-/// Each hidden path is a mount, and bubblewrap's time grows with the square of their number: 0.3 s
-/// for 500.
+/// Above this many hidden paths, crowded folders are hidden whole. Each hidden path is a mount, and
+/// bubblewrap's time grows with the square of their number: 0.3 s for 500.
 const MAX_HIDDEN_SINGLY: usize = 500;
 const MAX_HIDDEN: usize = 1200;
 const MIN_SECRETS_IN_CROWDED_FOLDER: usize = 10;
@@ -72,9 +72,10 @@ impl Secrets {
         self.paths = self.paths.iter().filter(|path| !is_covered(path)).cloned().collect();
     }
 
-    /// Fails if too many paths are left even after the crowded folders in `tops` are hidden.
-    pub fn fit_in_sandbox(&mut self, tops: &[&Path], kinds: &str) -> anyhow::Result<()> {
-        self.hide_crowded_folders(tops);
+    /// Hides crowded folders below `roots` whole, and fails if there are still too many paths to
+    /// hide. `kinds` describes the paths in the error message.
+    pub fn fit_in_sandbox(&mut self, roots: &[&Path], kinds: &str) -> anyhow::Result<()> {
+        self.hide_crowded_folders(roots);
         ensure!(
             self.paths.len() <= MAX_HIDDEN,
             "its folders contain {} {kinds}, and the sandbox can hide at most {MAX_HIDDEN}. Choose \
@@ -115,15 +116,15 @@ impl Secrets {
 
     /// Hides whole folders until few enough paths are left, starting with the fullest. An example
     /// is a folder with a certificate for each customer.
-    fn hide_crowded_folders(&mut self, tops: &[&Path]) {
+    fn hide_crowded_folders(&mut self, roots: &[&Path]) {
         let mut counts = BTreeMap::<PathBuf, usize>::new();
         for folder in self.paths.iter().filter_map(|path| path.parent()) {
             *counts.entry(folder.to_owned()).or_default() += 1;
         }
         counts.retain(|folder, count| {
             *count >= MIN_SECRETS_IN_CROWDED_FOLDER
-                && tops.iter().any(|top| folder.starts_with(top))
-                && !tops.iter().any(|top| top.starts_with(folder))
+                && roots.iter().any(|top| folder.starts_with(top))
+                && !roots.iter().any(|top| top.starts_with(folder))
         });
         let mut counts = Vec::from_iter(counts);
         counts.sort_by_key(|(_, count)| Reverse(*count));
@@ -140,7 +141,8 @@ impl Secrets {
     }
 }
 
-/// Searches in parallel, because a task waits for this and there can be thousands of packages.
+/// Finds the `.env` and `.env.local` files at the top of each package. It works in parallel,
+/// because a task waits for this and there can be thousands of packages.
 fn secrets_at_top(packages: &[PathBuf]) -> Vec<PathBuf> {
     let find = |packages: &[PathBuf]| {
         let files = packages.iter().flat_map(|top| [top.join(".env"), top.join(".env.local")]);

@@ -71,7 +71,8 @@ impl SecretSearch {
         self
     }
 
-    /// The folders' paths must contain no links. A folder for which `skips` is true is not entered.
+    /// Searches the folders, and returns the outermost of all the paths found. The folders' paths
+    /// must contain no links. A folder for which `skips` is true is not entered.
     pub fn in_folders(
         mut self,
         folders: &[&Path],
@@ -91,7 +92,8 @@ impl SecretSearch {
         Ok(outermost.map(|(path, reason)| (path.clone(), *reason)).collect())
     }
 
-    /// A folder that is skipped is not even opened, which matters where there are thousands.
+    /// Calls `check` on each file below `top`, and records the folders to hide. A skipped folder is
+    /// not even opened, which matters where there are thousands.
     fn walk(
         &mut self,
         top: &Path,
@@ -132,6 +134,7 @@ impl SecretSearch {
         read.ok()
     }
 
+    /// Records a file that has a secret's name, or the bare repository whose `HEAD` it is.
     fn check_name(&mut self, file: &Entry) {
         if is_secret_by_name(&file.path) {
             self.add_file(&file.path);
@@ -144,6 +147,7 @@ impl SecretSearch {
         }
     }
 
+    /// Records a file that is a hard link to a secret.
     #[cfg(unix)]
     fn check_inode(&mut self, file: &Entry) {
         // The folder's listing gives the inode, so most files need no call of their own.
@@ -157,8 +161,8 @@ impl SecretSearch {
     #[cfg(not(unix))]
     fn check_inode(&mut self, _file: &Entry) {}
 
-    /// For a link, this adds its target. Named pipes count too, because password managers serve
-    /// `.env` through one.
+    /// Records a secret file or, for a link, its target. Named pipes count too, because password
+    /// managers serve `.env` through one.
     fn add_file(&mut self, path: &Path) {
         let Ok(real) = dunce::canonicalize(path) else { return };
         let Ok(metadata) = real.metadata() else { return };

@@ -24,7 +24,7 @@ static DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Also returns advice, in full sentences.
+/// Returns what the command lacked, if its output shows that, with advice in full sentences.
 pub fn what_is_missing(output: &str) -> Option<(MissingForTests, String)> {
     if let Some(found) = PROGRAM.captures(output) {
         let program = found.get(1).or(found.get(2))?.as_str();

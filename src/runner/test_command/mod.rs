@@ -37,10 +37,11 @@ pub struct TestOutcome {
 }
 
 const MAX_OUTPUT_BYTES: usize = 16 * 1024;
-/// Room for the escapes that are removed.
+/// How much output is kept before its terminal escapes are removed.
 const MAX_RAW_OUTPUT_BYTES: usize = 4 * MAX_OUTPUT_BYTES;
 
-/// By the time this returns, every process of the command is gone. `None` if it was stopped.
+/// Runs the test command. By the time this returns, every process of the command is gone. `None` if
+/// it was stopped.
 pub async fn run_tests(test: TestCommand, stop: &CancellationToken) -> Option<TestOutcome> {
     let outcome = match Host::current() {
         Ok(host) => run_tests_on(host, test, stop).await,
@@ -115,7 +116,7 @@ async fn run(
         Some(Err(failure)) => (Ok(KILLED), Some(failure)),
         None => (Err(TestProblem::TimeLimit), None),
     };
-    Ok(TestOutcome { exit_status, output: readable_end(&printed), failure })
+    Ok(TestOutcome { exit_status, output: plain_text_tail(&printed), failure })
 }
 
 /// A sandbox with no key, and with the network that the project allows for as long as the proxy is kept.
@@ -134,7 +135,9 @@ pub(crate) fn sandbox_for_commands(
     Ok((spec, proxy))
 }
 
-/// The receipt already lists what a task changed in place, so its tests must change nothing more.
+/// Keeps the tests from changing the folder of a task that works in place, because the receipt
+/// already lists its changes. They write to an overlay if there can be one, and otherwise cannot
+/// write there.
 fn keep_folder_unchanged(confinement: &mut Confinement, layers: &mut Layers) {
     let folder = &confinement.scope.work_folder;
     let hidden =
@@ -144,7 +147,9 @@ fn keep_folder_unchanged(confinement: &mut Confinement, layers: &mut Layers) {
     confinement.view.set(folder, Permission::Read);
 }
 
-/// People write commands for bash. With `pipefail`, a failure is not lost in `npm test | tail`.
+/// Wraps the command in a shell, with standard error sent to standard output. Bash is preferred,
+/// because people write commands for it, and with `pipefail` a failure is not lost in
+/// `npm test | tail`.
 fn shell_command(command: &str) -> Vec<String> {
     let script = format!("exec 2>&1\n{command}");
     match Path::new("/bin/bash").is_file() {
@@ -153,7 +158,8 @@ fn shell_command(command: &str) -> Vec<String> {
     }
 }
 
-/// The sandbox has a network of its own, in which socat passes connections to the proxy's socket.
+/// Starts the proxy for the project's allowed hosts, and points the command at it. The sandbox has
+/// a network of its own, in which socat passes connections to the proxy's socket.
 #[cfg(target_os = "linux")]
 fn allow_hosts(
     confinement: &Confinement,
@@ -186,8 +192,9 @@ fn allow_hosts(_: &Confinement, _: &mut SandboxSpec) -> Result<Option<HostProxy>
     Ok(None)
 }
 
-/// Starts at a whole line, because no screen would recognise the second half of a secret.
-fn readable_end(printed: &[u8]) -> String {
+/// The end of the output, as plain text. It starts at a whole line, because no screen would
+/// recognise the second half of a secret.
+fn plain_text_tail(printed: &[u8]) -> String {
     let plain = anstream::adapter::strip_bytes(printed).into_vec();
     let text = String::from_utf8_lossy(&plain);
     // A progress bar redraws its line after a carriage return.

@@ -41,10 +41,14 @@ pub fn to_branch(
     patch: &[u8],
     origin: &Origin,
     (branch, message): (&str, &str),
-    store: &Path,
+    store_folder: &Path,
 ) -> anyhow::Result<()> {
-    ensure!(git::is_top(&origin.top), "{} is no longer a repository.", origin.top.display());
-    let repository = Repository::open(&origin.top, store)?;
+    ensure!(
+        git::is_repository_root(&origin.top),
+        "{} is no longer a repository.",
+        origin.top.display()
+    );
+    let repository = Repository::open(&origin.top, store_folder)?;
     ensure!(
         repository.has_commit(&origin.commit)?,
         "The repository no longer has commit {}, which the task started from. Apply the patch to \

@@ -16,7 +16,7 @@ use super::snapshot::{SnapshotIndex, SnapshotWriter};
 use super::walk::{FileKind, Walk};
 use super::{Worktree, disk, remove};
 
-/// This file is written last, so its presence also shows that the copy is complete.
+/// The saved [`Base`]. It is written last, so its presence also shows that the copy is complete.
 const FILE: &str = "base.json.gz";
 /// In format 1, a task's store had these instead: the scope, and a second copy of the files.
 const FORMAT_1_SCOPE: &str = "scope.json";
@@ -59,10 +59,10 @@ impl Base {
         Ok(Some(base))
     }
 
-    pub fn save(&self, store: &Path) -> io::Result<()> {
+    pub fn save(&self, store_folder: &Path) -> io::Result<()> {
         let json = serde_json::to_vec(self)?;
         let mut compressed = GzEncoder::new(&json[..], Compression::fast());
-        disk::replace(&store.join(FILE), |file| io::copy(&mut compressed, file).map(drop))
+        disk::replace(&store_folder.join(FILE), |file| io::copy(&mut compressed, file).map(drop))
     }
 
     pub fn commit(&self) -> Option<String> {

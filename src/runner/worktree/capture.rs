@@ -26,7 +26,7 @@ const FILTERED_STARTS: [&[u8]; 2] = [b"version https://git-lfs", b"\0GITCRYPT"];
 
 struct Capture<'a> {
     root: &'a Path,
-    store: &'a Path,
+    store_folder: &'a Path,
     original: Dir,
     scope: WorktreeScope,
     writer: SnapshotWriter,
@@ -43,7 +43,7 @@ struct Source {
 
 /// Writes the snapshot, and returns the record of it, which is not saved yet.
 pub fn capture(worktree: &Worktree) -> anyhow::Result<Base> {
-    let (folder, store) = (dunce::canonicalize(&worktree.folder)?, &worktree.store);
+    let (folder, store_folder) = (dunce::canonicalize(&worktree.folder)?, &worktree.store);
     let mut source = find_source(worktree, &folder)?;
     let root = match &source {
         Some(source) if worktree.whole_repository => source.repository.top.clone(),
@@ -51,10 +51,10 @@ pub fn capture(worktree: &Worktree) -> anyhow::Result<Base> {
     };
     let mut capture = Capture {
         root: &root,
-        store,
+        store_folder,
         original: worktree.open_original(&root)?,
         scope: WorktreeScope::default(),
-        writer: SnapshotWriter::create(store)?,
+        writer: SnapshotWriter::create(store_folder)?,
     };
     let mut uncommitted = Vec::new();
     let is_from_disk =
@@ -76,7 +76,7 @@ pub fn capture(worktree: &Worktree) -> anyhow::Result<Base> {
     if let Some(source) = source.as_ref().filter(|_| !is_from_disk) {
         let excludes = UntrustedRepository::at(&source.repository.top).exclude_rules();
         let excludes = if source.prefix.0.is_empty() { excludes } else { Vec::new() };
-        scope.load_snapshot_rules(&Snapshot::open(store, &files)?, excludes)?;
+        scope.load_snapshot_rules(&Snapshot::open(store_folder, &files)?, excludes)?;
     }
     scope.set_tracked(files.keys().cloned());
     scope.provided = dependencies::find(&original, &files, &scope);
@@ -90,14 +90,15 @@ pub fn capture(worktree: &Worktree) -> anyhow::Result<Base> {
     Ok(Base { subfolder: folder.strip_prefix(&root)?.into(), root, origin, files, scope })
 }
 
-/// `None` for a plain folder. A folder also counts as plain if the repository that it is in has no
-/// commit, or nothing in that folder.
+/// Finds the commit that the task starts from. `None` for a plain folder, which is one outside any
+/// repository. A folder also counts as plain if its repository has no commit, or nothing in that
+/// folder.
 fn find_source(worktree: &Worktree, folder: &Path) -> anyhow::Result<Option<Source>> {
     let no_source = |why: &str| match &worktree.base {
         None => Ok(None),
         Some(base) => bail!(UnknownBase(format!("The task asks to start from {base}, but {why}."))),
     };
-    let Some(top) = git::tops_above(folder).next() else {
+    let Some(top) = git::enclosing_repository_roots(folder).next() else {
         return no_source("the project is not in a git repository");
     };
     let repository = Repository::open(top, &worktree.store)?;
@@ -127,7 +128,7 @@ fn find_source(worktree: &Worktree, folder: &Path) -> anyhow::Result<Option<Sour
 }
 
 impl Capture<'_> {
-    /// The ignore rules of the folders above the copied one apply inside it too.
+    /// Loads the ignore rules of the folders above the copied one, which apply inside it too.
     fn load_outer_rules(&mut self, source: &Source) -> anyhow::Result<()> {
         let top = &source.repository.top;
         for folder in source.prefix.ancestors() {
@@ -167,12 +168,13 @@ impl Capture<'_> {
         let mode_of = |path: &TreePath| Some(files.files.get(paths.get(path)?)?.mode);
         let copied =
             dot_git::CopiedFiles { root: self.root, scope: &self.scope, mode_of: &mode_of };
-        let (store, writer) = (self.store, &mut self.writer);
+        let (store_folder, writer) = (self.store_folder, &mut self.writer);
         let mut missing = Vec::new();
         // Reading the files keeps only one core busy, so the history is read meanwhile.
         let history = std::thread::scope(|scope| {
-            let history =
-                scope.spawn(|| dot_git::store_history(repository, commit, prefix, &copied, store));
+            let history = scope.spawn(|| {
+                dot_git::store_history(repository, commit, prefix, &copied, store_folder)
+            });
             for (folder, repository, files) in parts {
                 let is_wanted = |path: &TreePath| paths.contains(&folder.join(&path.0));
                 files.read_each(repository, is_wanted, |path, mode, content| {
@@ -191,7 +193,7 @@ impl Capture<'_> {
         }
         // The stored history must omit these files too, so it is removed now and rebuilt later.
         self.scope.withheld.extend(missing.into_iter().map(|path| (path, Withheld::NotFetched)));
-        Ok(dot_git::remove_history(store)?)
+        Ok(dot_git::remove_history(store_folder)?)
     }
 
     /// Finds each submodule's files, at the commit that its parent records.
@@ -206,8 +208,9 @@ impl Capture<'_> {
             let top = self.root.join(os_name(&path.0)?);
             let is_here = names::check(&path, false).is_ok()
                 && disk::is_folder(&self.original, &path)
-                && git::is_top(&top);
-            let repository = is_here.then(|| Repository::open(&top, self.store).ok()).flatten();
+                && git::is_repository_root(&top);
+            let repository =
+                is_here.then(|| Repository::open(&top, self.store_folder).ok()).flatten();
             match repository {
                 Some(repository) if repository.has_commit(id)? => {
                     let files = CommitFiles::list(&repository, id, &TreePath::default())?;
@@ -220,7 +223,8 @@ impl Capture<'_> {
         Ok(())
     }
 
-    /// With a source, this also lists the paths at which the files differ from its commit.
+    /// Adds the working files to the snapshot. With a source, this also lists the paths at which
+    /// they differ from its commit.
     fn add_files_on_disk(
         &mut self,
         mut source: Option<(&mut Source, &mut Vec<TreePath>)>,

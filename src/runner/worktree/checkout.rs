@@ -16,9 +16,11 @@ use super::snapshot::Snapshot;
 use super::{Worktree, apply, capture, dependencies, disk, remove, shrink};
 use crate::threads::join;
 
+/// The store's subfolder for the task's copy.
 pub const WORK: &str = "work";
+/// The store's subfolder for the copy in which the node runs the tests.
 pub const TEST: &str = "test";
-/// Unlike the store's other entries, this outlives a copy that could not be finished.
+/// The store's lock file. Unlike the other entries, it is kept when a copy could not be finished.
 pub const LOCK: &str = "lock";
 
 /// The files that a run works on, and where it must see them.
@@ -35,6 +37,7 @@ pub struct Checkout {
     pub dependencies: Vec<PathBuf>,
 }
 
+/// Makes the task's copy before its first turn, and restores it before later ones.
 pub fn for_turn(worktree: &Worktree) -> anyhow::Result<Checkout> {
     worktree.open_folder()?;
     let Some(base) = Base::load(worktree)? else {
@@ -48,7 +51,8 @@ pub fn for_turn(worktree: &Worktree) -> anyhow::Result<Checkout> {
     finish(worktree, &base, History::open(&worktree.store, &base)?, WORK)
 }
 
-/// The tests must not see what the patch lacks, such as ignored files that the task wrote.
+/// Makes a fresh copy from the base and the patch alone. The tests must not see what the patch
+/// lacks, such as ignored files that the task wrote.
 pub fn for_tests(worktree: &Worktree, patch: Option<&Patch>) -> anyhow::Result<Checkout> {
     let base = Base::load(worktree)?.context("The task has no copy of the project")?;
     let (_, history) = write_files(worktree, &base, TEST)?;
@@ -61,8 +65,8 @@ pub fn for_tests(worktree: &Worktree, patch: Option<&Patch>) -> anyhow::Result<C
     finish(worktree, &base, history, TEST)
 }
 
-/// Refuses a symbolic link. If a run replaced its copy with one, the next turn would get access to
-/// the link's target.
+/// Opens one of the store's copies, and refuses a symbolic link. If a run replaced its copy with
+/// one, the next turn would get access to the link's target.
 pub fn open(worktree: &Worktree, name: &str) -> anyhow::Result<Dir> {
     let folder = disk::open_root(&worktree.store)?.open_dir_nofollow(name);
     folder.context("The task's copy is gone, or is no longer a folder")
@@ -106,6 +110,7 @@ fn write_files(
     })
 }
 
+/// Adds the git repository and the dependencies to a copy whose files are written.
 fn finish(
     worktree: &Worktree,
     base: &Base,

@@ -93,6 +93,7 @@ impl Tree {
     }
 }
 
+/// Returns the paths at which the copy differs from the base.
 pub fn compare(
     snapshot: &Snapshot,
     base: &TreeListing,

@@ -23,10 +23,11 @@ const GENERATED_FOLDERS: [&str; 3] = ["node_modules", "__pycache__", "*.egg-info
 /// Cargo, pytest, mypy and Ruff mark their folders with the first of these files. The others mark
 /// environments.
 const GENERATED_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta"];
-/// These caches are quick to rebuild, and a stale one could be used instead of the task's code.
+/// Generated folders that a copy does not get. These caches are quick to rebuild, and a stale one
+/// could be used instead of the task's code.
 const CACHES: [&str; 2] = ["__pycache__", "*_cache"];
 
-/// These folders count only if they are ignored.
+/// Dependency and build folders. They count as such only if git ignores them.
 const FOLDERS: [&str; 23] = [
     ".build",
     ".dart_tool",
@@ -52,8 +53,9 @@ const FOLDERS: [&str; 23] = [
     "vendor",
     "vendor/bundle",
 ];
-/// These folders count only beside a `package.json`.
+/// More build folders, which count only if they are also beside a `package.json`.
 const PACKAGE_FOLDERS: [&str; 2] = ["lib", "out"];
+/// Lock files and build output that a copy needs, though git may ignore them.
 const FILES: [&str; 14] = [
     "*.pyd",
     "*.so",
@@ -91,7 +93,8 @@ pub fn is_generated_folder(root: &Dir, path: &TreePath) -> bool {
     is_one_of(&GENERATED_FOLDERS, path) || GENERATED_MARKERS.iter().any(has)
 }
 
-/// Looks only in the folders that the base has, so it never enters a dependency.
+/// Finds the dependencies to provide to a copy. Looks only in the folders that the base has, so it
+/// never enters a dependency.
 pub fn find(original: &Dir, files: &SnapshotIndex, scope: &WorktreeScope) -> BTreeSet<TreePath> {
     let mut folders = BTreeSet::from([TreePath::default()]);
     for path in files.keys() {

@@ -83,7 +83,7 @@ pub fn metadata(root: &Dir, path: &TreePath) -> io::Result<Metadata> {
     open_parent(root, path)?.symlink_metadata(os_name(path.name())?)
 }
 
-/// A named pipe is refused without waiting for its writer.
+/// Opens a regular file for reading. A named pipe is refused without waiting for its writer.
 pub fn open_file(root: &Dir, path: &TreePath) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.read(true).follow(FollowSymlinks::No).nonblock(true);
@@ -93,7 +93,7 @@ pub fn open_file(root: &Dir, path: &TreePath) -> io::Result<File> {
 
 pub fn read_file(root: &Dir, path: &TreePath, limit: u64) -> io::Result<Vec<u8>> {
     let file = open_file(root, path)?;
-    // This spares reading a large file up to the limit.
+    // Checking the size first avoids reading a file that is too large.
     if file.metadata()?.len() > limit {
         return Err(ErrorKind::FileTooLarge.into());
     }
@@ -177,7 +177,8 @@ pub fn replace(
     std::fs::rename(temporary, path)
 }
 
-/// Waits for other threads and processes. The lock lasts until the result is dropped.
+/// Takes an exclusive lock on the file, waiting for other threads and processes. The lock lasts
+/// until the result is dropped.
 pub fn lock(path: &Path) -> io::Result<File> {
     let file = File::create(path)?;
     file.lock().map(|()| file)

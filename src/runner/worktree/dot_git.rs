@@ -21,10 +21,11 @@ use super::{disk, remove, withheld};
 const FOLDER: &str = "history";
 const RECORD: &str = "history.json";
 const BRANCH: &str = "refs/heads/task";
-/// The files are exactly as committed, so git must not convert them.
+/// Turns off git's conversions, because the copy's files are exactly as committed.
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
 const UNREADABLE: &str = "Its history cannot be read";
 
+/// Describes the history in the store.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Record {
     head: String,
@@ -35,7 +36,7 @@ pub struct History {
     folder: PathBuf,
     record: Record,
     /// Whether a `.git` that was made from an earlier history still fits this one.
-    is_as_before: bool,
+    is_unchanged: bool,
 }
 
 /// The files in a task's copy. They decide which files its git history may contain.
@@ -49,35 +50,36 @@ pub struct CopiedFiles<'a> {
 impl History {
     /// Reads the history from the person's repository, unless the store has it. `None` for a plain
     /// folder, and if the repository no longer has the commit.
-    pub fn open(store: &Path, base: &Base) -> anyhow::Result<Option<Self>> {
+    pub fn open(store_folder: &Path, base: &Base) -> anyhow::Result<Option<Self>> {
         let Some(origin) = &base.origin else { return Ok(None) };
-        let (folder, earlier) = (store.join(FOLDER), disk::load(&store.join(RECORD))?);
+        let (folder, earlier) =
+            (store_folder.join(FOLDER), disk::load(&store_folder.join(RECORD))?);
         let earlier = match earlier {
             Some(record) if folder.try_exists()? => {
-                return Ok(Some(Self { folder, record, is_as_before: true }));
+                return Ok(Some(Self { folder, record, is_unchanged: true }));
             }
             earlier => earlier,
         };
-        if !git::is_top(&origin.top) {
+        if !git::is_repository_root(&origin.top) {
             return Ok(None);
         }
-        let repository = Repository::open(&origin.top, store)?;
+        let repository = Repository::open(&origin.top, store_folder)?;
         if earlier.is_some() && !repository.has_commit(&origin.commit)? {
             return Ok(None);
         }
-        let tip = tip_of(&repository, store, base, origin).context(UNREADABLE)?;
+        let tip = tip_of(&repository, store_folder, base, origin).context(UNREADABLE)?;
         let mode_of = |path: &TreePath| Some(base.files.get(path)?.0);
         let copied = CopiedFiles { root: &base.root, scope: &base.scope, mode_of: &mode_of };
-        let record = store_history(&repository, &tip, &origin.prefix, &copied, store)?;
-        let is_as_before = earlier.as_ref() == Some(&record);
-        Ok(Some(Self { folder, record, is_as_before }))
+        let record = store_history(&repository, &tip, &origin.prefix, &copied, store_folder)?;
+        let is_unchanged = earlier.as_ref() == Some(&record);
+        Ok(Some(Self { folder, record, is_unchanged }))
     }
 
-    /// Gives the copy a repository if it has none, and the history if [`forget`] removed that. The
-    /// commits that a task made stay.
+    /// Gives the copy a repository if it has none, and the history if [`remove_packs`] removed
+    /// that. The commits that a task made stay.
     pub fn install(&self, copy: &Dir, copy_path: &Path, base: &Base) -> io::Result<()> {
         let in_git = |name: &str| TreePath(format!(".git/{name}").into());
-        if !self.is_as_before || disk::metadata(copy, &in_git("HEAD")).is_err() {
+        if !self.is_unchanged || disk::metadata(copy, &in_git("HEAD")).is_err() {
             remove(&copy_path.join(".git"))?;
             self.copy_file("index", copy, &in_git("index"))?;
             let excludes = base.scope.excludes_for_git();
@@ -116,7 +118,8 @@ impl History {
         Ok(())
     }
 
-    /// A hard link would let the run change the node's file.
+    /// Copies one of the history's files into the task's copy. A hard link would let the run change
+    /// the node's file.
     fn copy_file(&self, name: &str, copy: &Dir, path: &TreePath) -> io::Result<()> {
         disk::remove_file(copy, path).ok();
         let mut source = File::open(self.folder.join(name))?;
@@ -125,14 +128,14 @@ impl History {
 }
 
 /// Frees the space that the history takes, in the store and in the copy.
-pub fn forget(store: &Path, copy: &Dir) -> io::Result<()> {
-    for pack in packs_in(&store.join(FOLDER)).unwrap_or_default() {
+pub fn remove_packs(store_folder: &Path, copy: &Dir) -> io::Result<()> {
+    for pack in packs_in(&store_folder.join(FOLDER)).unwrap_or_default() {
         for ending in ["keep", "idx", "pack"] {
             let path = TreePath(format!(".git/objects/pack/{pack}.{ending}").into());
             disk::remove_file(copy, &path).ok();
         }
     }
-    remove(&store.join(FOLDER))
+    remove(&store_folder.join(FOLDER))
 }
 
 /// Puts the history of the folder `prefix` in the store, where [`History::open`] finds it.
@@ -141,7 +144,7 @@ pub fn store_history(
     tip: &str,
     prefix: &TreePath,
     CopiedFiles { root, scope, mode_of }: &CopiedFiles,
-    store: &Path,
+    store_folder: &Path,
 ) -> anyhow::Result<Record> {
     let known = RefCell::new(HashMap::new());
     let is_withheld = |path: &TreePath, is_link| match mode_of(path) {
@@ -153,19 +156,19 @@ pub fn store_history(
                 || withheld::by_name(root, path, is_link).is_some()
         }),
     };
-    let draft = tempfile::tempdir_in(store)?;
+    let draft = tempfile::tempdir_in(store_folder)?;
     let head = git::write_history(repository, tip, prefix, &is_withheld, draft.path())
         .context(UNREADABLE)?;
     let record = Record { head, uses_sha256: repository.uses_sha256 };
-    disk::save(&store.join(RECORD), &record)?;
-    remove(&store.join(FOLDER))?;
-    fs::rename(draft.path(), store.join(FOLDER))?;
+    disk::save(&store_folder.join(RECORD), &record)?;
+    remove(&store_folder.join(FOLDER))?;
+    fs::rename(draft.path(), store_folder.join(FOLDER))?;
     Ok(record)
 }
 
 /// Undoes [`store_history`].
-pub fn remove_history(store: &Path) -> io::Result<()> {
-    remove(&store.join(FOLDER)).and_then(|()| remove(&store.join(RECORD)))
+pub fn remove_history(store_folder: &Path) -> io::Result<()> {
+    remove(&store_folder.join(FOLDER)).and_then(|()| remove(&store_folder.join(RECORD)))
 }
 
 fn packs_in(folder: &Path) -> io::Result<Vec<String>> {
@@ -176,14 +179,14 @@ fn packs_in(folder: &Path) -> io::Result<Vec<String>> {
 /// The commit that the history ends with.
 fn tip_of(
     repository: &Repository,
-    store: &Path,
+    store_folder: &Path,
     base: &Base,
     origin: &Origin,
 ) -> io::Result<String> {
     let mut tip = origin.commit.clone();
     // As a commit, the owner's work is not part of `git diff`, and survives `git stash`.
     if !origin.uncommitted.is_empty() {
-        let snapshot = Snapshot::open(store, &base.files)?;
+        let snapshot = Snapshot::open(store_folder, &base.files)?;
         let message = ("The owner's uncommitted work\n", origin.copied_at);
         tip = repository.commit_in_scratch(&tip, message, |commit| {
             let (written, deleted): (Vec<_>, Vec<_>) =

@@ -26,8 +26,10 @@ pub struct IgnoredGroup {
 /// A rule that matches more paths than this, such as `__pycache__/` or `*.o`, gets one row for all
 /// of them.
 const MAX_ROWS_PER_RULE: usize = 3;
+/// How many of a group's files are listed by name.
 const FILES_NAMED: usize = 5;
-/// The limit for one group, since a task can create any number of empty folders.
+/// How many folders are entered to count one group's files. A task can create any number of empty
+/// folders.
 const MAX_FOLDERS_ENTERED: usize = 10 * MAX_PATCH_FILES;
 const GENERATED_ENDINGS: [&str; 4] = [".pyc", ".gradle", ".coverage", ".eslintcache"];
 
@@ -49,7 +51,8 @@ pub fn groups(mut ignored: Vec<IgnoredPath>, scope: &WorktreeScope) -> Vec<Ignor
     groups.collect()
 }
 
-/// Groups that do not look generated come first, and smaller groups come before larger ones.
+/// Summarises each group that has files. Groups that do not look generated come first, and smaller
+/// groups come before larger ones.
 pub fn describe(groups: &[IgnoredGroup], root: &Dir) -> Vec<IgnoredFiles> {
     let rows = groups.iter().map(|group| group.describe(root));
     let mut rows: Vec<_> = rows.filter(|row| row.files > 0).collect();

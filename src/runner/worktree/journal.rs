@@ -31,15 +31,17 @@ pub struct Journal {
     /// The name of the staging folder. It is inside the person's folder, because a rename cannot cross
     /// file systems.
     pub stage: String,
+    /// The files that the patch writes, each with the hash of its new content.
     written: Vec<(TreePath, Digest)>,
+    /// The existing files that the patch changes or deletes.
     replaced: Vec<TreePath>,
-    /// Outermost first.
+    /// The folders that the patch creates, outermost first.
     new_folders: Vec<TreePath>,
 }
 
 /// Rolls back this task's patch if the node died while applying it.
-pub fn recover(store: &Path) -> anyhow::Result<()> {
-    let file = store.join(FILE);
+pub fn recover(store_folder: &Path) -> anyhow::Result<()> {
+    let file = store_folder.join(FILE);
     let Some(journal) = disk::load::<Journal>(&file)? else { return Ok(()) };
     let folder = PathBuf::from(&journal.folder);
     ensure!(
@@ -73,11 +75,13 @@ impl Journal {
         }
     }
 
+    /// Where `path` is kept in the staging folder. `area` is [`NEW`], [`OLD`] or [`EMPTIED`].
     pub fn staged(&self, area: &str, path: &TreePath) -> TreePath {
         self.area(area).join(&path.0)
     }
 
-    /// From this call until [`Self::commit`], closing the journal rolls the patch back.
+    /// Marks the patch as in progress, by creating the [`OLD`] subfolder. From this call until
+    /// [`Self::commit`], closing the journal rolls the patch back.
     pub fn start_changing(&self, root: &Dir) -> io::Result<()> {
         disk::open_parent(root, &self.area(OLD))?.create_dir(OLD)
     }

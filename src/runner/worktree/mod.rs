@@ -67,14 +67,18 @@ const FORMAT_1_PATCH: &str = "changes.patch";
 pub struct Worktree {
     /// The project's folder.
     pub folder: PathBuf,
+    /// Whether the task works in its own copy of the project, rather than in place.
     pub own_copy: bool,
-    /// The task's private folder. A run may see only its [`Checkout::files`].
+    /// The task's private folder, called its store. It contains the copy, the snapshot of the base
+    /// and the patches. A run may see only its [`Checkout::files`].
     pub store: PathBuf,
-    /// This and the following fields matter only when the copy is made, before the first turn.
+    /// Whether to copy the project's whole repository, rather than only its folder. This and the
+    /// following fields matter only when the copy is made, before the first turn.
     pub whole_repository: bool,
     /// A branch, tag or commit to start from, instead of `HEAD`.
     pub base: Option<String>,
-    /// This has no effect if `base` is a commit other than `HEAD`.
+    /// Whether the copy gets the person's uncommitted work. This has no effect if `base` is a
+    /// commit other than `HEAD`.
     pub include_uncommitted: bool,
 }
 
@@ -119,6 +123,7 @@ impl Worktree {
         result
     }
 
+    /// The folder that the task changes: its copy, or the project's folder.
     pub fn work(&self) -> PathBuf {
         if self.own_copy { self.store.join(checkout::WORK) } else { self.folder.clone() }
     }
@@ -134,8 +139,9 @@ impl Worktree {
         (file.mode != disk::Mode::Link).then_some(file.bytes)
     }
 
-    /// Call this once the run's processes have ended, so that the person's edits between turns are
-    /// not attributed to the task.
+    /// Records what a task that works in place changed in this turn. Call this once the run's
+    /// processes have ended, so that the person's edits between turns are not attributed to the
+    /// task.
     pub fn end_turn(&self) -> anyhow::Result<()> {
         if self.own_copy { Ok(()) } else { in_place::end_turn(self) }
     }
@@ -185,7 +191,8 @@ impl Worktree {
         }
     }
 
-    /// Each patch has its own file, because an earlier one may still be on its way to the asker.
+    /// The path of a patch's file. Each patch has its own, because an earlier one may still be on
+    /// its way to the asker.
     pub fn file_of(&self, patch: &Patch) -> PathBuf {
         let (file, earlier) = (self.file_named_by(&patch.sha256), self.store.join(FORMAT_1_PATCH));
         if !file.exists() && earlier.exists() { earlier } else { file }
@@ -195,6 +202,8 @@ impl Worktree {
         self.store.join(format!("changes-{}.patch", &sha256.to_string()[..16]))
     }
 
+    /// Creates the store and returns the checkout, which `copy` makes unless the task works in
+    /// place.
     fn lay_out(
         &self,
         copy: impl FnOnce(&Self) -> anyhow::Result<Checkout>,

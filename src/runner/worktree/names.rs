@@ -7,7 +7,7 @@ use drawbridge_model::limits::{MAX_DEPTH, MAX_PATH_BYTES};
 
 use super::path::TreePath;
 
-/// An error is a clause that says why no patch may contain this path.
+/// Checks that a patch may contain this path. An error is a clause that says why not.
 pub fn check(path: &TreePath, is_link: bool) -> Result<(), &'static str> {
     if path.names().any(is_git) {
         return Err("it is git's own data");
@@ -37,6 +37,7 @@ pub fn is_git(name: &[u8]) -> bool {
     name.split(|&byte| byte == b'\\').any(|part| matches!(&*folded(part), ".git" | "git~1"))
 }
 
+/// Whether the path may configure an agent or a tool, so that the person is warned about it.
 pub fn is_configuration(path: &TreePath) -> bool {
     let names = path.0.split(|byte| b"/\\".contains(byte));
     configures_a_tool(&folded(path.name()), true)

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub struct TreePath(pub Vec<u8>);
 
 impl TreePath {
+    /// Converts `path` to a path relative to `top`. `None` if it is not inside `top`.
     pub fn within(top: &Path, path: &Path) -> Option<Self> {
         let names = path.strip_prefix(top).ok()?.iter();
         Some(names.fold(Self::default(), |path, name| path.join(name.as_encoded_bytes())))
@@ -75,7 +76,7 @@ impl TreePath {
     }
 }
 
-/// Fails on Windows for a name that is not Unicode.
+/// Converts a name's bytes to an `OsStr`. Fails on Windows for a name that is not Unicode.
 pub fn os_name(name: &[u8]) -> io::Result<&OsStr> {
     #[cfg(unix)]
     return Ok(std::os::unix::ffi::OsStrExt::from_bytes(name));

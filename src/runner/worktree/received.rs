@@ -70,7 +70,7 @@ impl ReceivedPatch<'_> {
         let mut base = None;
         if let Some(commit) = self.base {
             base = find_base(&folder, commit)?;
-            let innermost = git::tops_above(&folder).next().map(Path::to_owned);
+            let innermost = git::enclosing_repository_roots(&folder).next().map(Path::to_owned);
             folder = match (&base, innermost) {
                 (Some((repository, _)), _) => repository.top.clone(),
                 (None, top) if !needs_base => top.unwrap_or(folder),
@@ -142,9 +142,10 @@ impl ReceivedPatch<'_> {
     }
 }
 
-/// A clone may have other repositories inside it, so the innermost one need not be meant.
+/// Finds the innermost repository around `folder` that has the commit, and lists the commit's
+/// files. A clone may have other repositories inside it, so the outer ones are tried too.
 fn find_base(folder: &Path, commit: &str) -> anyhow::Result<Option<(Repository, CommitFiles)>> {
-    for top in git::tops_above(folder) {
+    for top in git::enclosing_repository_roots(folder) {
         let repository = Repository::open(top, &std::env::temp_dir())?;
         let unreadable = || format!("The repository in {} cannot be read", top.display());
         if repository.has_commit(commit).with_context(unreadable)? {
@@ -156,7 +157,8 @@ fn find_base(folder: &Path, commit: &str) -> anyhow::Result<Option<(Repository, 
 }
 
 impl Edits<'_> {
-    /// `base` is `None` if it is unknown, and `Some(None)` if it has no such file.
+    /// Merges the latest patch into `ours`, the person's current file. `base` is `None` if it is
+    /// unknown, and `Some(None)` if it has no such file.
     fn merge(
         &self,
         base: Option<Option<Blob>>,
@@ -225,6 +227,8 @@ impl Edits<'_> {
         Ok(Some(Blob { mode, bytes }))
     }
 
+    /// Applies the latest patch without a base, by finding each hunk's context in the person's
+    /// file. If an earlier patch has been applied there, it is undone first.
     fn apply_by_context(&self, ours: Option<&Blob>) -> anyhow::Result<Option<Blob>> {
         let undone = self.earlier.iter().flat_map(|edit| edit.undo(self.path, ours));
         let mut after_earlier = undone.flat_map(|undone| self.apply_latest(undone.as_ref()));

@@ -3,13 +3,14 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-/// Never follows symbolic links. A missing path is not an error.
-pub fn remove(store: &Path) -> io::Result<()> {
-    match store.symlink_metadata() {
+/// Deletes a file, or a folder with all its contents. Never follows symbolic links. A missing path
+/// is not an error.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) => Err(error),
-        Ok(metadata) if metadata.is_dir() => remove_folder(store),
-        Ok(_) => std::fs::remove_file(store),
+        Ok(metadata) if metadata.is_dir() => remove_folder(path),
+        Ok(_) => std::fs::remove_file(path),
     }
 }
 
@@ -24,14 +25,18 @@ fn remove_folder(path: &Path) -> io::Result<()> {
 fn remove_folder(path: &Path) -> io::Result<()> {
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
     let top = super::disk::open_root(path)?;
-    while sweep(&top, &top, 0)? {}
+    while delete_contents(&top, &top, 0)? {}
     std::fs::remove_dir(path)
 }
 
 /// Deletes a folder's contents. Anything nested too deeply is moved to `top` for the next pass.
 /// Returns false if the folder was empty.
 #[cfg(unix)]
-fn sweep(top: &cap_std::fs::Dir, folder: &cap_std::fs::Dir, depth: usize) -> io::Result<bool> {
+fn delete_contents(
+    top: &cap_std::fs::Dir,
+    folder: &cap_std::fs::Dir,
+    depth: usize,
+) -> io::Result<bool> {
     use cap_fs_ext::DirExt;
     use rustix::fs::{AtFlags, Mode};
 
@@ -50,7 +55,7 @@ fn sweep(top: &cap_std::fs::Dir, folder: &cap_std::fs::Dir, depth: usize) -> io:
             folder.rename(&name, top, drawbridge_model::Bytes::<16>::random().to_string())?;
         } else {
             let inner = folder.open_dir_nofollow(&name)?;
-            while sweep(top, &inner, depth + 1)? {}
+            while delete_contents(top, &inner, depth + 1)? {}
             folder.remove_dir(&name)?;
         }
     }

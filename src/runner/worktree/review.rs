@@ -32,7 +32,8 @@ pub struct PatchBuilder<'a> {
 const MAX_REWRITTEN_BYTES: usize = 48 * 1024 * 1024;
 
 impl PatchBuilder<'_> {
-    /// An error says, in whole sentences, why there is no patch.
+    /// Returns the patch's description, its bytes, and the contents of the files that it writes. An
+    /// error says, in whole sentences, why there is no patch.
     pub fn patch(
         &self,
         changed: &BTreeMap<TreePath, FileChange>,
@@ -98,6 +99,7 @@ impl PatchBuilder<'_> {
         Ok((patch, writer.bytes, rewritten))
     }
 
+    /// The changed paths that must be left out of the patch, each with the reason.
     fn refusals<'a>(
         &self,
         changed: &'a BTreeMap<TreePath, FileChange>,
@@ -116,6 +118,7 @@ impl PatchBuilder<'_> {
         refusals
     }
 
+    /// Checks that a change may go into the patch. An error is a clause that says why not.
     fn check(&self, path: &TreePath) -> Result<(), &'static str> {
         let (old, new) = (self.base.get(path), self.work.listing.get(path));
         names::check(path, new.is_some_and(|entry| entry.kind == FileKind::Blob(Mode::Link)))?;

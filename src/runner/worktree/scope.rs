@@ -47,7 +47,9 @@ pub enum Withheld {
     History,
     Unreadable,
     TooDeep,
+    /// The path cannot be used on this computer.
     Name,
+    /// A partial clone lacks the file, or a submodule's commit is not available.
     NotFetched,
 }
 
@@ -85,7 +87,8 @@ impl WorktreeScope {
         self.add_rules(path, &files)
     }
 
-    /// Loads the ignore rules that a commit has. `excludes` are the person's own, for the top.
+    /// Loads the `.gitignore` files in a commit's snapshot. `excludes` are the person's own ignore
+    /// files, which apply at the top folder.
     pub fn load_snapshot_rules(
         &mut self,
         snapshot: &Snapshot,
@@ -104,6 +107,8 @@ impl WorktreeScope {
         self.add_rules(&TreePath::default(), &excludes)
     }
 
+    /// Adds the rules of a folder above the copied one. `to_top` is the path from that folder to
+    /// the copied one.
     pub fn add_outer_rules(&mut self, to_top: TreePath, files: &[Vec<u8>]) -> anyhow::Result<()> {
         let rules = self.parse(&TreePath::default(), files)?;
         self.outer_rules.push((to_top, rules));
@@ -161,7 +166,8 @@ impl WorktreeScope {
         rule.map(|rule| rule.original())
     }
 
-    /// Returns nothing unless the path is, or is inside, something that the person included.
+    /// The ignore rules that no longer apply at this path, because the person included it or a
+    /// folder above it.
     pub fn rules_lifted_at(&self, path: &TreePath) -> Vec<&str> {
         let paths = [path.clone()].into_iter().chain(path.ancestors());
         paths.filter_map(|path| self.included.get(&path).map(String::as_str)).collect()
@@ -174,14 +180,15 @@ impl WorktreeScope {
                 || path.ancestors().any(|folder| self.withheld.contains_key(&folder)))
     }
 
-    /// For a folder, whether anything in it is tracked.
+    /// Whether git tracks the file or, for a folder, anything in it.
     pub fn tracks(&self, path: &TreePath, is_folder: bool) -> bool {
         self.tracked.contains(path)
             || is_folder && self.tracked.range(path.descendants_range()).next().is_some()
     }
 }
 
-/// Reads the `.gitignore` of a folder, whose path is for the message. As in git, a link is not one.
+/// Reads the `.gitignore` of a folder. `path` is used only in the error message. As in git, a
+/// `.gitignore` that is a symbolic link is skipped.
 pub fn read_rules(folder: &Dir, path: &TreePath) -> anyhow::Result<Option<Vec<u8>>> {
     let name = TreePath(RULES_FILE.into());
     let is_file = disk::metadata(folder, &name).is_ok_and(|metadata| metadata.is_file());

@@ -14,10 +14,10 @@ use super::{Worktree, disk, dot_git, remove};
 
 /// While this file exists, the copy may lack any file of the base except those that it lists, which
 /// the task changed or deleted.
-const MARK: &str = "shrunk.json";
+const SHRUNK_MARKER: &str = "shrunk.json";
 
 pub fn is_shrunk(worktree: &Worktree) -> bool {
-    worktree.store.join(MARK).exists()
+    worktree.store.join(SHRUNK_MARKER).exists()
 }
 
 /// Removes from the copy what can be made again: unchanged files, dependencies and the history.
@@ -27,12 +27,13 @@ pub fn shrink(worktree: &Worktree) -> anyhow::Result<()> {
     if !is_shrunk(worktree) {
         remove_unchanged(worktree, &mut base)?;
     }
-    dot_git::forget(&worktree.store, &checkout::open(worktree, WORK)?)?;
+    dot_git::remove_packs(&worktree.store, &checkout::open(worktree, WORK)?)?;
     Ok(Snapshot::compress(&worktree.store)?)
 }
 
+/// Writes back the unchanged files that [`shrink`] removed. Does nothing if the copy is not shrunk.
 pub fn restore(worktree: &Worktree, base: &Base) -> anyhow::Result<()> {
-    let mark = worktree.store.join(MARK);
+    let mark = worktree.store.join(SHRUNK_MARKER);
     let Some(changed) = disk::load::<BTreeSet<TreePath>>(&mark)? else { return Ok(()) };
     let work = checkout::open(worktree, WORK)?;
     // An interrupted attempt may have left a file behind, so remove it first. If a file exists and
@@ -53,7 +54,7 @@ fn remove_unchanged(worktree: &Worktree, base: &mut Base) -> anyhow::Result<()> 
     let changed = copy::compare(&snapshot, &snapshot.listing(), &work);
     let (unchanged, kept): (Vec<_>, Vec<_>) = (base.files.keys())
         .partition(|path| work.listing.contains_key(path) && !changed.contains_key(path));
-    disk::save(&worktree.store.join(MARK), &kept)?;
+    disk::save(&worktree.store.join(SHRUNK_MARKER), &kept)?;
 
     let generated = ignored.iter().filter(|group| group.is_generated(&work.root));
     let mut folders = BTreeSet::new();

@@ -34,9 +34,10 @@ pub struct SnapshotEntry(pub Mode, u64, u64);
 
 pub struct SnapshotWriter {
     pub index: SnapshotIndex,
-    store: PathBuf,
+    store_folder: PathBuf,
     file: BufWriter<File>,
     length: u64,
+    /// The length that the file may reach before its size and the free space are checked again.
     checked_length: u64,
 }
 
@@ -47,9 +48,15 @@ pub struct Snapshot<'a> {
 }
 
 impl SnapshotWriter {
-    pub fn create(store: &Path) -> io::Result<Self> {
-        let file = BufWriter::with_capacity(256 * 1024, File::create(store.join(FILE))?);
-        Ok(Self { index: BTreeMap::new(), store: store.into(), file, length: 0, checked_length: 0 })
+    pub fn create(store_folder: &Path) -> io::Result<Self> {
+        let file = BufWriter::with_capacity(256 * 1024, File::create(store_folder.join(FILE))?);
+        Ok(Self {
+            index: BTreeMap::new(),
+            store_folder: store_folder.into(),
+            file,
+            length: 0,
+            checked_length: 0,
+        })
     }
 
     pub fn add(
@@ -61,7 +68,7 @@ impl SnapshotWriter {
         let end = self.length.saturating_add(content.limit());
         if end > self.checked_length {
             check_size(end)?;
-            require_free_space(&self.store, content.limit(), 0)?;
+            require_free_space(&self.store_folder, content.limit(), 0)?;
             self.checked_length = (end + CHECK_ROOM_EVERY_BYTES).min(MAX_COPY_BYTES);
         }
         let bytes = io::copy(&mut content, &mut self.file)?;
@@ -74,8 +81,8 @@ impl SnapshotWriter {
         self.add(path, blob.mode, blob.bytes.take(blob.bytes.len() as u64))
     }
 
-    /// The outer error means that adding to the snapshot failed. The inner one says why the source
-    /// could not be opened.
+    /// Adds a file or link from `folder`. The outer error means that adding to the snapshot failed.
+    /// The inner one says why the source could not be opened.
     pub fn add_from(
         &mut self,
         folder: &Dir,
@@ -99,19 +106,19 @@ impl SnapshotWriter {
 }
 
 impl<'a> Snapshot<'a> {
-    pub fn open(store: &Path, index: &'a SnapshotIndex) -> io::Result<Self> {
-        let (path, compressed) = (store.join(FILE), store.join(COMPRESSED_FILE));
+    pub fn open(store_folder: &Path, index: &'a SnapshotIndex) -> io::Result<Self> {
+        let (path, compressed) = (store_folder.join(FILE), store_folder.join(COMPRESSED_FILE));
         if !path.try_exists()? {
             let mut content = GzDecoder::new(File::open(&compressed)?);
-            require_free_space(store, total_bytes(index), 0)?;
+            require_free_space(store_folder, total_bytes(index), 0)?;
             disk::replace(&path, |file| io::copy(&mut content, file).map(drop))?;
         }
         Ok(Self { index, file: File::open(&path)?, path })
     }
 
-    /// The next [`Self::open`] undoes this.
-    pub fn compress(store: &Path) -> io::Result<()> {
-        let (path, compressed) = (store.join(FILE), store.join(COMPRESSED_FILE));
+    /// Replaces the snapshot's file with a compressed one. The next [`Self::open`] undoes this.
+    pub fn compress(store_folder: &Path) -> io::Result<()> {
+        let (path, compressed) = (store_folder.join(FILE), store_folder.join(COMPRESSED_FILE));
         if !compressed.try_exists()? {
             let mut content = GzEncoder::new(File::open(&path)?, Compression::fast());
             disk::replace(&compressed, |file| io::copy(&mut content, file).map(drop))?;
@@ -128,7 +135,8 @@ impl<'a> Snapshot<'a> {
         self.index.iter().map(|(path, stored)| (path.clone(), state(stored))).collect()
     }
 
-    /// Only one file can be read at a time.
+    /// Returns a reader for one file's content. Use only one at a time, since they share a file
+    /// position.
     pub fn reader(&self, path: &TreePath) -> io::Result<io::Take<&File>> {
         let &SnapshotEntry(_, offset, bytes) = self.index.get(path).ok_or(ErrorKind::NotFound)?;
         (&self.file).seek(SeekFrom::Start(offset))?;
@@ -202,6 +210,7 @@ impl Links for Snapshot<'_> {
     }
 }
 
+/// Fails if a copy of this size would exceed the limit.
 pub fn check_size(bytes: u64) -> io::Result<()> {
     if bytes <= MAX_COPY_BYTES {
         return Ok(());

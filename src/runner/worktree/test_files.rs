@@ -21,12 +21,13 @@ const PATTERN: &str = r#"(?x)
 
 static TEST_FILE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(PATTERN).expect("the pattern is fixed, and tested"));
-/// Rust keeps unit tests in the file that they test.
+/// Matches the start of Rust's unit tests, which are in the same file as the code that they test.
 static INLINE_TESTS: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
     regex::bytes::Regex::new(r"#\[(cfg\(test\)|(\w+::)?test\b)").expect("the pattern is fixed")
 });
 
-/// True if in doubt, as when the list of changed files is incomplete.
+/// Whether the changes touch tests or their configuration. Also true if in doubt, as when the list
+/// of changed files is incomplete.
 pub fn changes_tests(changes: &TaskChanges) -> bool {
     let is_inline = |file: &RewrittenFile| {
         file.contents.as_ref().is_some_and(|both| changes_inline_tests(&file.name, both))

@@ -17,8 +17,10 @@ use super::journal::{EMPTIED, Journal, NEW, OLD};
 use super::links;
 use super::path::{TreePath, os_name};
 
+/// Every file that a patch changes.
 pub type Plan = BTreeMap<TreePath, FileUpdate>;
 
+/// A file before and after the patch. `None` means that the file does not exist.
 pub struct FileUpdate {
     pub old: Option<Blob>,
     pub new: Option<Blob>,
@@ -36,8 +38,8 @@ pub struct Transaction<'a> {
     pub journal: &'a Journal,
 }
 
-/// `journal_file` lets [`super::recover`] roll everything back if the node dies part of the way
-/// through.
+/// Makes all the changes in `plan`, or none. `journal_file` lets [`super::recover`] roll everything
+/// back if the node dies part of the way through.
 pub fn execute(folder: &Path, root: &Dir, plan: &Plan, journal_file: &Path) -> anyhow::Result<()> {
     let journal = Journal::new(folder, root, plan);
     disk::save(journal_file, &journal).context("Nothing was changed: the disk may be full")?;
@@ -71,6 +73,7 @@ impl fmt::Display for Conflict {
 
 impl std::error::Error for Conflict {}
 
+/// The error for a path that no patch may write, whatever the folder contains.
 pub fn refusal(path: &TreePath, why: &str) -> anyhow::Error {
     anyhow!("The patch may not write {path}: {why}. Nothing was changed. Discard the patch.")
 }
@@ -103,6 +106,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
+    /// Writes a file's new version to the staging folder.
     fn stage_file(&self, path: &TreePath, step: &FileUpdate, blob: &Blob) -> io::Result<()> {
         let staged_file = self.journal.staged(NEW, path);
         if blob.mode == Mode::Link {
@@ -158,7 +162,8 @@ impl Transaction<'_> {
     }
 }
 
-/// The staging folder is private, because files from private folders pass through it.
+/// Creates the staging folder. Only its owner can open it, because files from private folders pass
+/// through it.
 pub(super) fn create_staging_folder(root: &Dir, name: &str) -> io::Result<()> {
     let builder = &mut DirBuilder::new();
     #[cfg(unix)]

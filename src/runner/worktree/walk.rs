@@ -19,7 +19,8 @@ use super::names::{is_git, is_too_deep};
 use super::path::TreePath;
 use super::scope::WorktreeScope;
 
-/// As in git, a folder has no entry of its own, unless it could not be read.
+/// The files below a folder. As in git, a folder has no entry of its own, unless it could not be
+/// read.
 pub type TreeListing = BTreeMap<TreePath, FileState>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,12 +35,13 @@ pub enum FileKind {
     Blob(Mode),
     /// A pipe, a socket or a device.
     Special,
+    /// A `.git` file or folder, which is not entered.
     Git,
     /// Unreadable or nested too deeply, so its contents are unknown.
     Closed,
 }
 
-/// Changes on every write. On Unix, a program cannot set it back.
+/// A file's change time and inode. Changes on every write. On Unix, a program cannot set it back.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChangeStamp {
     pub seconds: i64,
@@ -54,13 +56,14 @@ pub struct IgnoredPath {
     pub is_folder: bool,
 }
 
+/// The options for listing one folder and everything below it.
 pub struct Walk<'a> {
     pub scope: &'a mut WorktreeScope,
     /// The folder's path, if the scope is to be loaded from it during this walk.
     pub load_rules_from: Option<&'a Path>,
-    /// A run that works in place can change files that a copy would not contain. So this also lists
-    /// ignored files outside ignored folders, such as `.env`, and the parts of `.git` that can name
-    /// programs.
+    /// Whether to also list ignored files outside ignored folders, such as `.env`, and the parts of
+    /// `.git` that can name programs. A run that works in place can change these, though a copy
+    /// would not contain them.
     pub in_place: bool,
 }
 
@@ -79,6 +82,7 @@ struct Walker<'a> {
 enum ListingMode {
     Unignored,
     Tracked,
+    /// The entries of `.git` that can name programs: its configuration and hooks.
     GitPrograms,
     Everything,
 }
@@ -161,7 +165,8 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Dependencies count as ignored even where no rule says so, as in a plain folder.
+    /// Whether this is an untracked folder that only tools write to. In a copy, such a folder
+    /// counts as ignored even if no rule says so, for example in a project without git.
     fn is_generated(&self, parent: &Dir, path: &TreePath) -> bool {
         let Walk { scope, in_place, .. } = &self.walk;
         !in_place
@@ -170,7 +175,7 @@ impl Walker<'_> {
             && is_generated_folder(parent, &TreePath(path.name().into()))
     }
 
-    /// Returns `None` if the path is not listed at all.
+    /// Returns the listing mode for a path, or `None` if the path is not listed at all.
     fn mode_for(
         &self,
         path: &TreePath,
@@ -223,9 +228,9 @@ impl ChangeStamp {
 /// Classifies a path that `before` does not list. A folder that existed and has become unreadable
 /// is modified, not added.
 pub fn change_for_new_path(before: &TreeListing, path: &TreePath, entry: &FileState) -> FileChange {
-    let was_open =
+    let was_readable =
         entry.kind == FileKind::Closed && before.range(path.descendants_range()).next().is_some();
-    if was_open { FileChange::Modified } else { FileChange::Added }
+    if was_readable { FileChange::Modified } else { FileChange::Added }
 }
 
 /// The paths that no longer exist. Paths inside an unreadable folder are left out, since they may

@@ -16,7 +16,8 @@ use super::scope::{Withheld, WorktreeScope};
 use super::walk::{FileKind, TreeListing};
 use crate::{HideReason, SecretSearch};
 
-/// Judges a file of a commit, which need not be on disk. A link reveals nothing, whatever its name.
+/// Returns why a file of a commit must be withheld, judging by its path alone, since it need not be
+/// on disk. A link is never a secret, whatever its name, because it has no content.
 pub fn by_name(root: &Path, path: &TreePath, is_link: bool) -> Option<Withheld> {
     let is_history =
         |name: &[u8]| VERSION_CONTROL_FOLDERS.iter().any(|known| known.as_bytes() == name);
@@ -53,7 +54,8 @@ pub fn add_secrets_on_disk(
     Ok(())
 }
 
-/// Removes such files from the listing of `root`, and records them in the scope.
+/// Removes secret and unreadable paths from the listing of `root`, and records them in the scope as
+/// withheld.
 pub fn remove_from_listing(
     root: &Path,
     listing: &mut TreeListing,

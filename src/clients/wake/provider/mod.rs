@@ -53,12 +53,13 @@ impl Provider {
         self.variables.keys().any(|name| matches_any(name, names) && self.is_on(name))
     }
 
+    /// Whether the variable is set to something other than nothing, `0` or `false`.
     pub(crate) fn is_on(&self, switch: &str) -> bool {
         self.variable(switch).is_some_and(|value| !matches!(value, "0" | "false"))
     }
 
     /// Whether a variable in a client's settings is one of `names`, or names a proxy or certificates.
-    pub(crate) fn wants(name: &str, names: &[&str]) -> bool {
+    pub(crate) fn is_listed_or_for_network(name: &str, names: &[&str]) -> bool {
         [names, PROXY_VARIABLES, CERTIFICATE_VARIABLES].iter().any(|list| matches_any(name, list))
     }
 
@@ -91,9 +92,10 @@ impl Provider {
         let chosen = self.variables.keys().filter(|name| chooses_provider(name));
         let chosen =
             chosen.filter(|name| self.is_on(name) && host.variable(name) == self.variable(name));
-        // The service does not record a proxy whose address has a password.
+        // The background service's file does not record a proxy whose address has a password.
         let proxies = host.variables_named(&["HTTPS_PROXY", "https_proxy"]).into_iter();
-        let proxies = proxies.filter(|(name, value)| !is_plain(name, value)).map(|(name, _)| name);
+        let proxies =
+            proxies.filter(|(name, value)| !is_non_secret(name, value)).map(|(name, _)| name);
         chosen.cloned().chain(proxies).collect()
     }
 
@@ -123,8 +125,10 @@ pub fn variables_for_service(host: &Host) -> (Variables, Vec<String>) {
         names.extend(waking.provider_variables());
         names.extend(client.files.moving_variable().map(|(variable, _)| variable));
     }
-    let (plain, secret): (Variables, Variables) =
-        host.variables_named(&names).into_iter().partition(|(name, value)| is_plain(name, value));
+    let (plain, secret): (Variables, Variables) = host
+        .variables_named(&names)
+        .into_iter()
+        .partition(|(name, value)| is_non_secret(name, value));
     (plain, secret.into_keys().collect())
 }
 
@@ -132,8 +136,8 @@ pub(crate) fn refusal(cause: impl Into<String>) -> RunFailure {
     RunFault::Login.because(cause.into())
 }
 
-/// A missing file is empty. Any other error is a failure, because ignoring the file would send the
-/// request to a provider that the person did not choose.
+/// Reads a client's settings file. A missing file counts as empty. Any other error is a failure,
+/// because ignoring the file would send the request to a provider that the person did not choose.
 pub(crate) fn read_settings(
     file: &Path,
     parse: fn(&str) -> Result<Value, String>,
@@ -166,7 +170,7 @@ fn chooses_provider(name: &str) -> bool {
     name.contains("_USE_") || PROVIDER_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
-fn is_plain(name: &str, value: &str) -> bool {
+fn is_non_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase();
     let is_switch = ["_USE_", "_SKIP_", "_REGION_"].iter().any(|part| name.contains(part));
     let may_have_password =

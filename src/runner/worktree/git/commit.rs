@@ -15,7 +15,8 @@ use crate::worktree::path::TreePath;
 pub const NAME: &str = "Drawbridge";
 pub const EMAIL: &str = "drawbridge@localhost";
 
-/// Takes a commit's changes. Deletions must come first, since a folder may take a file's place.
+/// Writes a commit's changes to `git fast-import`. Deletions must come first, since a folder may
+/// take a file's place.
 pub struct NewCommit<'a>(&'a mut dyn Write);
 
 impl NewCommit<'_> {
@@ -84,7 +85,8 @@ impl Repository {
             .map(drop)
     }
 
-    /// Reads the configuration files as data, so nothing in them takes effect.
+    /// Looks up a git setting, in the repository and then in the person's global configuration. The
+    /// files are read as data, so nothing in them takes effect.
     fn setting(&self, key: &str) -> Option<String> {
         let mut local = self.git(&["config", "--file"]);
         local.arg(self.common_dir.join("config")).args(["--get", key]);
@@ -96,6 +98,7 @@ impl Repository {
     }
 }
 
+/// Makes a commit with `git fast-import`, and returns its id.
 fn import(
     git: &mut Command,
     parent: &str,

@@ -33,10 +33,13 @@ struct History<'a> {
     commits: HashMap<String, (Vec<u8>, String)>,
     /// The parents of each commit, except the commits at which the history ends.
     parents: HashMap<String, Vec<String>>,
+    /// The id of each commit in the new history, by its original id.
     new_ids: HashMap<String, String>,
+    /// The objects that go into the pack.
     packed: HashSet<String>,
     /// The objects of the commit that is being filtered.
     pending: Vec<String>,
+    /// The content of the new `shallow` file: the commits whose parents were cut off.
     shallow: String,
 }
 
@@ -133,6 +136,8 @@ impl History<'_> {
         Ok(())
     }
 
+    /// Returns the id of the tree without withheld files and old secrets, or `None` if nothing is
+    /// left of it.
     fn filter_tree(&mut self, path: TreePath, id: String) -> io::Result<Option<String>> {
         let key = (path, id);
         if let Some(known) = self.trees.get(&key) {
@@ -203,10 +208,11 @@ impl History<'_> {
         } else {
             // A shallow clone's first commit seems to add the subfolder, even if its message is
             // about other parts of the repository.
-            let is_about_the_rest = !self.folder.0.is_empty()
+            let may_describe_other_folders = !self.folder.0.is_empty()
                 && parents.is_empty()
                 && self.repository.shallow_commits().contains(id);
-            let message: &[u8] = if is_about_the_rest { b"\nEarlier history\n" } else { &message };
+            let message: &[u8] =
+                if may_describe_other_folders { b"\nEarlier history\n" } else { &message };
             let content = rewritten(&content, &tree, &parents, message);
             self.repository.write_object("commit", &content)?
         };
@@ -256,7 +262,7 @@ fn headers(commit: &[u8], name: &str) -> Vec<String> {
     values.map(|value| String::from_utf8_lossy(value).trim().to_owned()).collect()
 }
 
-/// The result includes the empty line before the message.
+/// A commit's message with its secrets masked, including the empty line before it.
 fn message_without_secrets(commit: &[u8]) -> Vec<u8> {
     let message = &commit[header_lines(commit).map(<[u8]>::len).sum()..];
     let text = String::from_utf8_lossy(message);
@@ -266,7 +272,8 @@ fn message_without_secrets(commit: &[u8]) -> Vec<u8> {
     }
 }
 
-/// Signatures are dropped, because they would no longer be valid.
+/// Builds a commit object with a new tree, parents and message. Signatures are dropped, because
+/// they would no longer be valid.
 fn rewritten(commit: &[u8], tree: &str, parents: &[String], message: &[u8]) -> Vec<u8> {
     let mut content = format!("tree {tree}\n").into_bytes();
     parents.iter().for_each(|parent| content.extend(format!("parent {parent}\n").bytes()));

@@ -39,12 +39,12 @@ pub struct Repository {
     scratch: TempDir,
 }
 
-/// The tops of the working trees that `folder` is in, innermost first.
-pub fn tops_above(folder: &Path) -> impl Iterator<Item = &Path> {
-    folder.ancestors().filter(|folder| is_top(folder))
+/// The roots of the working trees that `folder` is in, innermost first.
+pub fn enclosing_repository_roots(folder: &Path) -> impl Iterator<Item = &Path> {
+    folder.ancestors().filter(|folder| is_repository_root(folder))
 }
 
-pub fn is_top(folder: &Path) -> bool {
+pub fn is_repository_root(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").is_file()
 }
 
@@ -130,7 +130,7 @@ fn text_of(command: &mut Command) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&output).trim().to_owned())
 }
 
-/// A file that cannot be read counts as empty.
+/// Reads one of git's metadata files. A file that cannot be read counts as empty.
 fn read_text(file: &Path) -> String {
     String::from_utf8_lossy(&read_regular(file, MAX_METADATA_BYTES).unwrap_or_default()).into()
 }

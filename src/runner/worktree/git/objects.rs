@@ -10,6 +10,7 @@ use super::{Process, Repository};
 
 const PRINT_CONTENTS: &str = "--batch=%(objectsize)";
 
+/// A running `git cat-file`, which returns objects one at a time.
 pub struct Objects(Process);
 
 impl Objects {
@@ -80,7 +81,7 @@ impl Repository {
         Ok(HEXLOWER.encode(hash.finish().as_ref()))
     }
 
-    /// Writes to the scratch repository only.
+    /// Writes an object to the scratch repository, never to the person's, and returns its id.
     pub(super) fn write_object(&self, kind: &str, content: &[u8]) -> io::Result<String> {
         let id = self.id_of(kind, content.take(content.len() as u64))?;
         let folder = self.scratch.path().join("objects").join(&id[..2]);

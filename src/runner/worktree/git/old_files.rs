@@ -58,9 +58,9 @@ impl OldFiles {
     }
 }
 
-/// Secrets that the current file still contains are kept. Otherwise, a test's made-up token would
-/// break `git bisect`. `None` if the place of the secret is not known, as in an archive that
-/// happens to be valid text.
+/// Masks the secrets in an old version of a file. Secrets that the current file still contains are
+/// kept. Otherwise, a test's made-up token would break `git bisect`. `None` if the place of the
+/// secret is not known, as in an archive that happens to be valid text.
 fn without_former_secrets(text: &str, current: &[u8]) -> Option<String> {
     let mut secrets = Some(secrets_in(text)).filter(|secrets| !secrets.is_empty())?;
     secrets.retain(|span| {

@@ -18,6 +18,7 @@ pub struct Process {
 
 struct Running {
     child: Arc<Mutex<Child>>,
+    /// The process's standard error.
     messages: File,
     /// Dropping this ends the thread that enforces the time limit.
     _timer: mpsc::Sender<()>,

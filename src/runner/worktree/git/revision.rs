@@ -12,20 +12,21 @@ use super::{Repository, read_text, text_of};
 #[derive(Debug)]
 pub struct UnknownBase(pub String);
 
-/// The prefixes of refs, in git's own order, and then as `git switch` guesses. Stashes, notes and
-/// the like have other prefixes.
+/// The prefixes under which a base's name is looked up: first in git's own order, then as
+/// `git switch` guesses. Stashes, notes and the like have other prefixes, and so cannot be a base.
 const PUBLIC_REFS: [&str; 4] =
     ["refs/tags/", "refs/heads/", "refs/remotes/", "refs/remotes/origin/"];
 
 impl Repository {
-    /// `None` if the current branch has no commit yet.
+    /// The id of the commit at `HEAD`, or `None` if the current branch has no commit yet.
     pub fn head(&self) -> anyhow::Result<Option<String>> {
         self.look_up("HEAD").with_context(|| {
             format!("The repository in {} cannot be read. Try `git status`", self.top.display())
         })
     }
 
-    /// This looks at the files too, so it holds even where git cannot read the refs.
+    /// Whether the repository has any branch. This also reads the ref files directly, so it works
+    /// even where git cannot read the refs.
     pub fn has_branches(&self) -> bool {
         let loose = self.common_dir.join("refs/heads").read_dir();
         loose.is_ok_and(|mut entries| entries.next().is_some())
@@ -33,7 +34,8 @@ impl Repository {
             || text_of(&mut self.git_with_refs(&["show-ref", "--heads"])).is_ok()
     }
 
-    /// Accepts only a commit in the history of `HEAD`, a branch or a tag.
+    /// Returns the id of the commit that `base` names. Accepts only a commit in the history of
+    /// `HEAD`, a branch or a tag.
     pub fn resolve(&self, base: &str) -> anyhow::Result<String> {
         let unknown = || {
             UnknownBase(format!(
@@ -61,7 +63,8 @@ impl Repository {
         }
     }
 
-    /// `id` may be any text.
+    /// Whether `id` is the full id of a commit in the repository. It is safe to pass untrusted
+    /// text.
     pub fn has_commit(&self, id: &str) -> io::Result<bool> {
         let is_id = matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         Ok(is_id && self.look_up(&format!("{id}^{{commit}}"))?.is_some())

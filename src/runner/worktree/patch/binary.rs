@@ -31,8 +31,9 @@ pub fn encode(content: &[u8], patch: &mut Vec<u8>) {
     patch.push(b'\n');
 }
 
-/// Diffy's own decoder is not used, because it inflates without a limit and never returns on a
-/// truncated stream.
+/// Decodes a `literal` block. `None` if it is of another kind, too large or malformed. Diffy's own
+/// decoder is not used, because it inflates without a limit and never returns on a truncated
+/// stream.
 pub fn decode(block: &BinaryBlock) -> Option<Vec<u8>> {
     if block.kind != BinaryBlockKind::Literal || block.data.size > MAX_PATCH_BYTES {
         return None;

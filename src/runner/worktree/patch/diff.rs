@@ -24,8 +24,8 @@ struct Edits {
     new_end: usize,
 }
 
-/// Returns the numbers of added and removed lines. After the deadline, the hunks are still correct
-/// but larger.
+/// Appends the hunks to `patch`. Returns the numbers of added and removed lines. After the
+/// deadline, the hunks are still correct but larger.
 pub fn write_hunks(
     old: &[u8],
     new: &[u8],
@@ -71,7 +71,8 @@ impl DiffHook for Edits {
     }
 }
 
-/// Lines count from 1, and an empty span is named by the line before it.
+/// Formats a range for a hunk's header. Lines count from 1, and an empty range is given by the line
+/// before it.
 fn span(lines: Range<usize>) -> String {
     format!("{},{}", lines.start + usize::from(!lines.is_empty()), lines.len())
 }

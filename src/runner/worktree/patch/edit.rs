@@ -17,10 +17,12 @@ const MALFORMED: &str = "This is not a patch that Drawbridge wrote. Discard it."
 
 pub type Edits<'a> = BTreeMap<TreePath, FileEdit<'a>>;
 
-/// One part or, for a link that is replaced, a deletion and then a creation.
+/// The sections of a patch that concern one file. There is one or, for a link that is replaced, a
+/// deletion and then a creation.
 pub struct FileEdit<'a>(Vec<FilePatch<'a, [u8]>>);
 
-/// Every path must be inside `prefix`, and is returned without it.
+/// Splits a patch into one edit for each file. Every path must be inside `prefix`, and is returned
+/// without it.
 pub fn parse<'a>(patch: &'a [u8], prefix: &TreePath) -> anyhow::Result<Edits<'a>> {
     let mut edits = Edits::new();
     for part in PatchSet::parse_bytes(patch, ParseOptions::gitdiff()) {

@@ -8,7 +8,8 @@ use memchr::memmem::Finder;
 
 use super::{count_lines, lines};
 
-/// `None` if some hunk's lines are gone, or have moved and could be in more than one place.
+/// Returns the text with the hunks applied. `None` if some hunk's lines are gone, or have moved and
+/// could be in more than one place.
 pub fn merge(text: &[u8], hunks: &[Hunk<[u8]>]) -> Option<Vec<u8>> {
     let mut merged = Vec::new();
     let mut rest = text;
@@ -35,6 +36,8 @@ pub fn merge(text: &[u8], hunks: &[Hunk<[u8]>]) -> Option<Vec<u8>> {
     Some(merged)
 }
 
+/// The byte offset of the hunk's old lines in `text`: at the expected line, or else at their only
+/// match.
 fn locate_hunk(
     text: &[u8],
     old: &[u8],

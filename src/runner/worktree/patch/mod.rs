@@ -34,6 +34,7 @@ pub fn read_patch(file: &Path, sha256: &Digest) -> anyhow::Result<String> {
     Ok(shown)
 }
 
+/// Reads a patch file, and fails unless it has this hash.
 pub fn read_checked(file: &Path, sha256: &Digest) -> anyhow::Result<Vec<u8>> {
     let bytes = File::open(file).and_then(|file| disk::read_limited(file, MAX_PATCH_BYTES));
     let bytes = bytes.context("The patch cannot be read")?;

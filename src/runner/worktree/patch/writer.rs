@@ -113,7 +113,8 @@ fn content(blob: Option<&Blob>) -> &[u8] {
     blob.map_or(&[], |blob| &blob.bytes)
 }
 
-/// Git needs object ids to apply a binary change. Drawbridge does not rely on them.
+/// Computes a blob's git id, which git needs to apply a binary change. Drawbridge does not rely on
+/// these ids.
 fn object_id(blob: Option<&Blob>) -> String {
     let Some(blob) = blob else { return "0".repeat(40) };
     let mut hash = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
