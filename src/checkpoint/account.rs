@@ -62,8 +62,8 @@ impl Checkpoint {
         self.authority().passkeys.is_recovery_code_unconfirmed()
     }
 
-    /// This only ends a reminder, so it needs no touch. Passing `code` proves that the person saw
-    /// the current recovery code.
+    /// Records that the person has stored the recovery code. This only ends a reminder, so it needs
+    /// no touch. Passing `code` proves that the person saw the current recovery code.
     pub fn confirm_recovery_code(&mut self, code: &RecoveryCode) -> Result<(), Problem> {
         self.authority_mut().passkeys.confirm_recovery_code(code)
     }
@@ -72,7 +72,8 @@ impl Checkpoint {
         self.challenge_to_enrol(EnrolmentAuthority::First, now)
     }
 
-    /// The caller has checked the passphrase.
+    /// Starts enrolling a passkey that will replace all others. The caller has checked the
+    /// passphrase.
     pub fn start_recovery(
         &mut self,
         code: &RecoveryCode,
@@ -106,7 +107,7 @@ impl Checkpoint {
         Ok(Enrolled { recovery_code, recovered })
     }
 
-    /// The vault gets a new identity with this commit. The caller has unpaired every peer.
+    /// Gives the node a new identity key at the next commit. The caller has unpaired every peer.
     pub fn rotate_identity(&mut self, now: Timestamp) {
         self.rekey = Some(Rekey::Identity);
         self.forget_teams(now);
@@ -155,6 +156,7 @@ impl Checkpoint {
         Approved::Passphrase
     }
 
+    /// Records the change in the audit log, and returns the passkeys for the caller to make it.
     fn change_passkeys(
         &mut self,
         event: &'static str,

@@ -192,7 +192,7 @@ pub struct CardChoices {
     pub always_allow: bool,
 }
 
-/// What a touch did, for the exchange to carry on from.
+/// The result of an approved action, which tells the exchange what it still has to do.
 #[must_use]
 pub enum Approved {
     ToPeer(RequestId, Cleared<ToPeer>),

@@ -18,7 +18,8 @@ use crate::passkey::Passkeys;
 use crate::safety_number::PendingSetup;
 use crate::teams::{Team, TeamTies};
 
-/// Unknown fields are refused here and below: one may be a restriction that a newer version added.
+/// The stored record. It and the types inside it refuse unknown fields, because one may be a
+/// restriction that a newer version added.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Authority {
@@ -101,7 +102,8 @@ pub struct LastChange {
 }
 
 impl Authority {
-    /// The table is empty for a new vault. A migrated record is stored with the next commit.
+    /// Loads the record, as a table of one row. The table is empty for a new vault. A migrated
+    /// record is stored with the next commit.
     pub fn load(vault: &Vault) -> Result<Table<Self>, VaultError> {
         let Some(mut record) = vault.get::<serde_json::Value>(AUTHORITY, ONLY)? else {
             return Ok(Table::of_stored_rows(Vec::new()));
@@ -223,7 +225,8 @@ impl Checkpoint {
         self.joins().iter().find(|join| join.invite.key == key)
     }
 
-    /// A name that the person confirmed, or a stand-in: never one that only the peer chose.
+    /// The computer's name as the person confirmed it, or else a placeholder. It is never a name
+    /// that only the peer chose.
     pub fn name_of(&self, key: PublicKey) -> Name {
         let confirmed = self.peer(key).map(|peer| &peer.name);
         let confirmed = confirmed.or_else(|| self.join_with(key).map(|join| &join.name));
@@ -231,7 +234,8 @@ impl Checkpoint {
         confirmed.cloned().unwrap_or_else(|| Name::unconfirmed(&key))
     }
 
-    /// This only restricts access, so it needs no touch when it is the peer that has unpaired.
+    /// Unpairs a peer. This only restricts access, so it needs no touch when it is the peer that
+    /// has unpaired.
     pub fn remove_peer(&mut self, key: PublicKey, now: Timestamp) -> Option<Peer> {
         let peer = self.peer(key)?.clone();
         self.forget_peer(key);
@@ -249,7 +253,8 @@ impl Checkpoint {
         authority.peers.push(peer);
     }
 
-    /// A computer that is paired again starts with no projects.
+    /// Removes the peer, also from every team and project, so that it starts with no projects if it
+    /// is paired again.
     pub(super) fn forget_peer(&mut self, key: PublicKey) {
         let authority = self.authority_mut();
         authority.peers.retain(|peer| peer.key != key);
@@ -270,6 +275,7 @@ impl Checkpoint {
         self.record_change(event, format!("Changed the rules for {name}"), now);
     }
 
+    /// Logs the event, and stores `what` as the latest change for the page to show.
     pub(super) fn record_change(&mut self, event: AuditEvent, what: String, at: Timestamp) {
         self.authority_mut().last_change = Some(LastChange { at, what });
         self.log(event);

@@ -27,8 +27,8 @@ pub struct StoredDecision {
     pub recorded: RecordedDecision,
     pub sharing: Sharing,
     pub holds_secret: bool,
-    /// The peers for which the decision was a card. They are recorded so that a looser rule does
-    /// not release it.
+    /// The peers for which the decision needed a touch when the agent shared it. They are recorded
+    /// so that loosening a rule later does not release it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     held_from: Vec<PublicKey>,
     /// The decision was shared before its last change, so an earlier version may have left.
@@ -77,7 +77,8 @@ impl StoredDecision {
         Self { recorded, sharing, holds_secret, held_from: Vec::new(), was_shared: false }
     }
 
-    /// A touch is bound to this, so that it acts on what the page showed.
+    /// A hash of the decision and its sharing. A touch is bound to it, so that the touch acts on
+    /// what the page showed.
     pub fn digest(&self) -> Digest {
         let shown = serde_json::to_vec(&(&self.recorded, self.sharing));
         Digest::of(&shown.expect("a decision serialises"))
@@ -105,6 +106,8 @@ impl StoredDecision {
         self.rule_for(peer).max(peer.rules.brain) != Rule::Never
     }
 
+    /// Whether the decision belongs in the peer's copy of this brain, which it gets without a
+    /// touch.
     pub fn is_in_copy_of(&self, peer: &Peer) -> bool {
         self.rule_for(peer).max(peer.rules.brain) == Rule::Automatic
     }
@@ -211,7 +214,7 @@ impl Checkpoint {
         Ok(id)
     }
 
-    /// Like deleting, this only restricts access, so it needs no touch.
+    /// Makes a decision private. Like deleting, this only restricts access, so it needs no touch.
     pub fn unshare_decision(&mut self, id: DecisionId) -> Result<(), Problem> {
         let entry = self.decision(id).ok_or(Problem::DecisionChanged)?.clone();
         self.log(AuditEvent::new("decision_unshared").id(id));
@@ -244,7 +247,8 @@ impl Checkpoint {
         std::mem::take(&mut self.revisions)
     }
 
-    /// The strictest rule among these decisions. One that has changed since is refused.
+    /// The strictest rule among these decisions. One that has changed since it was read counts as
+    /// Never.
     pub(super) fn rule_for_decisions(&self, peer: &Peer, leaving: &[RecordedDecision]) -> Rule {
         let rules = leaving.iter().map(|decision| {
             let current = self.decision(decision.id).filter(|entry| entry.recorded == *decision);
@@ -253,6 +257,7 @@ impl Checkpoint {
         rules.max().unwrap_or(Rule::Automatic)
     }
 
+    /// The decision, if it is still as the page showed it.
     pub(super) fn shown_decision(
         &self,
         id: DecisionId,
@@ -301,7 +306,8 @@ impl Checkpoint {
         Approved::SavedDecision { holds_secret }
     }
 
-    /// Also removes the decision's card, which shows the old version.
+    /// Replaces the decision, or deletes it if `after` is `None`, and records the revision. Also
+    /// removes the decision's card, which shows the old version.
     fn revise(&mut self, id: DecisionId, after: Option<StoredDecision>) {
         if self.card(id).is_some_and(|card| matches!(card.subject, Subject::Decision(_))) {
             self.cards.remove(id);

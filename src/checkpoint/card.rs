@@ -1,3 +1,5 @@
+//! Cards: the decisions that wait for the person on the approval page.
+
 use drawbridge_model::guard::HeldAction;
 use drawbridge_model::team::TeamId;
 use drawbridge_model::wire::Message;
@@ -22,7 +24,8 @@ pub struct Card {
     pub subject: Subject,
     pub flags: Vec<Flag>,
     pub created: Timestamp,
-    /// Covers all of the above, so a touch approves what the page showed and nothing else.
+    /// A hash of the fields above and of `team`, so that a touch approves what the page showed and
+    /// nothing else.
     pub digest: Digest,
     /// Whether [`Self::without_secrets`] gives a message, which takes a scan to find out.
     #[serde(default)]
@@ -119,7 +122,7 @@ impl Card {
         Some(ToAgent::from_card(self.peer, message.clone()))
     }
 
-    /// Whether it may be approved together with other cards.
+    /// Whether the card may be approved together with other cards.
     pub fn can_share_a_touch(&self) -> bool {
         let is_simple =
             self.subject.marked_message().is_some() || matches!(self.subject, Subject::Decision(_));
@@ -219,7 +222,7 @@ impl Subject {
 mod tests {
     use super::*;
 
-    /// As when a card was raised by an older version's rules.
+    /// A card can have incomplete flags if an older version's rules raised it.
     #[test]
     fn nothing_is_sent_as_removed_while_a_rule_still_fires() {
         let text = "password=Falcon2931 and postgres://app:k9Lm2xQp@db/shop";

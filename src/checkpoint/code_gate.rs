@@ -46,6 +46,7 @@ impl Checkpoint {
         SAVED
     }
 
+    /// The list of lowered rules with `rule` added. Nothing is stored.
     pub(super) fn with_lowered(&self, rule: &ProjectRule) -> Result<Vec<ProjectRule>, Problem> {
         rule.added_to(&self.gate().lowered, &self.gate().suppressed).map_err(Problem::BadGate)
     }
@@ -70,6 +71,7 @@ impl Checkpoint {
         SAVED
     }
 
+    /// The list of suppressions with this one added. Nothing is stored.
     pub(super) fn with_suppressed(
         &self,
         id: FindingId,

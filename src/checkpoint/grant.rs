@@ -78,8 +78,9 @@ impl Grant {
         }
     }
 
-    /// A grant for questions whose answers could not leave would be of no use.
-    pub(super) fn survives(&self, rules: Rules) -> bool {
+    /// Whether these rules leave the grant any use. They do not if its questions are refused, or if
+    /// nothing can be sent.
+    pub(super) fn is_useful_under(&self, rules: Rules) -> bool {
         rules.sending != Rule::Never
             && (self.whose == Asker::Mine || rules.questions != Rule::Never)
     }
@@ -101,7 +102,8 @@ impl Grant {
 }
 
 impl Card {
-    /// The grant that can be made from this card.
+    /// Whose questions a grant made from this card would cover. `None` if no grant can be made from
+    /// it.
     pub fn grant_for(&self) -> Option<Asker> {
         match self.grant_use()? {
             GrantUse::Question(asker) => Some(asker),
@@ -122,8 +124,8 @@ impl Card {
 }
 
 impl Checkpoint {
-    /// This only restricts access, so it needs no touch. Returns the peer, whose items must be
-    /// checked again.
+    /// Ends a grant. This only restricts access, so it needs no touch. Returns the peer, whose
+    /// items must be checked again.
     pub fn revoke_grant(&mut self, id: GrantId) -> Result<PublicKey, Problem> {
         self.end_grants("revoked", |grant| grant.id == id).pop().ok_or(Problem::UnknownGrant)
     }
@@ -210,7 +212,7 @@ impl Checkpoint {
         Err(Problem::BadGrant(fault.to_owned()))
     }
 
-    /// The questions on these cards count as the grant's first uses.
+    /// Makes a grant from these cards, whose questions count as its first uses.
     pub(super) fn add_grant(
         &mut self,
         cards: &[RequestId],
@@ -256,7 +258,8 @@ impl Checkpoint {
         }
     }
 
-    /// A peer chooses its ids, and could use one again once History has forgotten it.
+    /// Stops the peer's grants from covering this request id. A peer chooses its ids, and could use
+    /// one again once History has forgotten it.
     pub fn forget_granted(&mut self, peer: PublicKey, id: RequestId) {
         let mut grants = self.peer(peer).into_iter().flat_map(|peer| &peer.grants);
         if grants.any(|grant| grant.covered.contains(&id)) {

@@ -11,7 +11,7 @@ use crate::{Approved, Card, Checkpoint, Subject};
 const MAX_HARMLESS_PER_PROJECT: usize = 2000;
 
 impl Checkpoint {
-    /// The marks of each project that has any, with its folder.
+    /// For each project with findings marked as harmless: its folder, and those findings.
     pub fn harmless_findings(&self) -> Vec<(String, HarmlessFindings)> {
         let marks = self.authority().harmless.iter();
         marks

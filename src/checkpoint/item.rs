@@ -15,6 +15,7 @@ use crate::clearance::Basis;
 use crate::policy::{self, Policy};
 use crate::{CardChoices, StoredClearance, Subject, TaskApproval};
 
+/// A message for a peer, with the facts that decide whether it can be cleared.
 #[derive(Clone)]
 pub struct ToPeer {
     peer: PublicKey,
@@ -27,6 +28,7 @@ pub struct ToPeer {
     extra_flags: Vec<Flag>,
 }
 
+/// A message from a peer for the agent, with the facts that decide whether it can be cleared.
 #[derive(Clone)]
 pub struct ToAgent {
     peer: PublicKey,
@@ -67,7 +69,7 @@ pub struct FileOrigin {
     pub is_sensitive: bool,
 }
 
-/// What stays on this computer about files or a listing that leave it.
+/// Where an outgoing item's files or listing came from. This record is never sent.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FromDisk {
     /// The peer's request, unless an agent on this computer chose what leaves.
@@ -78,6 +80,7 @@ pub struct FromDisk {
     /// The paths were shared when they were chosen, so unsharing one withdraws the item.
     pub(crate) was_shared: bool,
     pub(crate) needs_touch: bool,
+    /// A woken agent chose the files.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) by_run: bool,
     /// The item is the patch in a task's receipt, and that task's approval covers it.
@@ -110,7 +113,8 @@ pub(crate) struct ToPeerRecord {
     message: Message,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     from_disk: Option<Box<FromDisk>>,
-    /// Written only for the asker's reply. The worker's side of a task always has an approval.
+    /// Whether the item is part of an approved task. This is stored only for the asker's reply,
+    /// because the worker's side of a task always has an approval.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     in_task: bool,
 }
@@ -382,8 +386,8 @@ impl CheckedItem for ToPeer {
         self.from_disk.as_deref()
     }
 
-    /// One card shows both a peer's request and what would answer it. The card highlights spans of
-    /// the request, so the flags on the answer lose their spans.
+    /// The flags on the message, and on the peer's request that it answers, since one card shows
+    /// both. The card highlights spans of the request, so the flags on the answer lose their spans.
     fn flags(&self) -> Vec<Flag> {
         let mut flags = screen_message(&self.message, &[Screen::HoldsSecret]);
         if let Some(request) = self.disk_origin().and_then(|origin| origin.asked.as_ref()) {

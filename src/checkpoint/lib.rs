@@ -68,12 +68,14 @@ pub struct Checkpoint {
     other_computers: other_computers::Pending,
     events: Vec<AuditEvent>,
     restarts_log: bool,
+    /// A pause that is in force but could not be written to the vault.
     unstored_pause: Option<pause::Pause>,
     rekey: Option<Rekey>,
 }
 
 impl Checkpoint {
-    /// `name` replaces the stored name of this computer; `fallback` serves when there is neither.
+    /// Loads the checkpoint from the vault. `name` replaces the stored name of this computer, and
+    /// `fallback` is used if there is neither.
     pub fn load(
         vault: &Vault,
         origins: &[&Url],
@@ -123,7 +125,7 @@ impl Checkpoint {
 
     /// Raises a card for the item even if a rule would now clear it. Returns the card's flags.
     pub fn propose_item(&mut self, id: RequestId, item: ToPeer, now: Timestamp) -> Vec<Flag> {
-        let flags = rules::distinct(item.flags());
+        let flags = rules::distinct_flags(item.flags());
         self.raise(Card::new(id, item.peer(), item.into_subject(), flags.clone(), now));
         flags
     }
@@ -189,6 +191,7 @@ impl Checkpoint {
         self.restarts_log
     }
 
+    /// Adds a card, and logs it.
     fn raise(&mut self, card: Card) {
         let event = if card.flags.is_empty() { "held" } else { "flagged" };
         self.log_card(event, card.id, card.peer, &card.subject);

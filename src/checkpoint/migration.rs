@@ -52,11 +52,12 @@ fn take_wake_folder(authority: &mut Value, field: &str) -> serde_json::Result<Op
     serde_json::from_value(Value::Object(taken.collect())).map(Some)
 }
 
-/// Every peer could give tasks in the wake folder, whether or not it could ask for its files.
+/// Lets every peer give tasks in the wake folder. Format 1 allowed that whether or not the peer
+/// could ask for the folder's files.
 fn allow_tasks(projects: &mut Vec<Project>, peers: &[PublicKey], wake: WakeFolder) {
     let Some(folder) = wake.folder else { return };
     if projects.iter().all(|project| project.folder != folder) {
-        projects.push(Project::new(last_name(&folder), folder.clone()));
+        projects.push(Project::new(folder_name(&folder), folder.clone()));
     }
     let mut others = peers.to_vec();
     for project in projects.iter_mut().filter(|project| project.folder == folder) {
@@ -71,9 +72,10 @@ fn allow_tasks(projects: &mut Vec<Project>, peers: &[PublicKey], wake: WakeFolde
     }
 }
 
-/// A peer knew a folder by its last name, with a number if an earlier one had that name.
+/// The name by which the peer knew a folder in format 1: the last part of its path, with a number
+/// if an earlier folder had that name.
 fn unused_name(projects: &[Project], peer: PublicKey, folder: &str) -> String {
-    let plain = last_name(folder);
+    let plain = folder_name(folder);
     let numbered = (2..).map(|number| format!("{plain}-{number}"));
     let is_free = |name: &String| {
         !projects.iter().any(|project| project.is_readable_by(peer) && project.name == *name)
@@ -90,7 +92,7 @@ fn find_or_add(projects: &mut Vec<Project>, name: String, folder: String) -> &mu
     &mut projects[index]
 }
 
-fn last_name(folder: &str) -> String {
+fn folder_name(folder: &str) -> String {
     Path::new(folder).file_name().map_or("root".into(), |name| name.to_string_lossy()).into_owned()
 }
 

@@ -92,7 +92,8 @@ impl Checkpoint {
         }
     }
 
-    /// New projects and waking take effect at once. A joiner shares nothing until it is paired.
+    /// Carries out an approved Join or Pair card. New projects and waking take effect at once, but
+    /// a joiner shares nothing until it is paired.
     pub(super) fn pair(
         &mut self,
         card: Card,
@@ -153,7 +154,8 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// A joiner may have waited for days, so each project is checked as it is now.
+    /// Shares the chosen projects with a new peer. A joiner may have waited for days, so each
+    /// project is checked as it is now.
     fn share_projects(&mut self, key: PublicKey, shares: &[ProjectShare], now: Timestamp) {
         for share in shares {
             let saved = self.projects().iter().find(|project| share.is_of(project));

@@ -1,4 +1,5 @@
-//! The one switch that stops everything from leaving or reaching the agent. Rules and approvals stay as they are meanwhile.
+//! The one switch that stops everything from leaving or reaching the agent. Rules and approvals
+//! stay as they are meanwhile.
 
 use drawbridge_model::Timestamp;
 use drawbridge_store::AuditEvent;
@@ -24,7 +25,7 @@ impl Checkpoint {
         self.pause().is_some()
     }
 
-    /// This only restricts access, so it needs no touch.
+    /// Pauses the node. This only restricts access, so it needs no touch.
     pub fn start_pause(&mut self, since: Timestamp) {
         if self.authority().paused.is_none() {
             self.authority_mut().paused = Some(Pause { since, restored: false });
@@ -38,13 +39,15 @@ impl Checkpoint {
         self.unstored_pause.get_or_insert(Pause { since, restored: false });
     }
 
+    /// Stores a pause that so far exists only in memory.
     pub fn store_pause(&mut self) {
         if let Some(pause) = self.unstored_pause {
             self.start_pause(pause.since);
         }
     }
 
-    /// Temporary permissions that a touch gave do not survive a restore.
+    /// Pauses a node that was restored from a backup, and drops what must not survive that: grants,
+    /// joins, unlock keys, approvers and cards.
     pub fn pause_after_restore(&mut self, since: Timestamp) {
         self.end_grants("restored", |_| true);
         self.authority_mut().joins.clear();

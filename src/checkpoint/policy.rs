@@ -15,7 +15,7 @@ use crate::{Asker, ChosenBy, FromDisk};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Policy {
-    /// The strictest of these rules decides. With none, only a flag stops the item.
+    /// The rules that apply, of which the strictest decides. With none, only a flag stops the item.
     pub topics: &'static [Topic],
     pub condition: Condition,
     /// Lets a grant pre-approve the item where the rule is Ask me.
@@ -24,6 +24,7 @@ pub(crate) struct Policy {
     pub card: CardKind,
 }
 
+/// What else decides whether the item is cleared, besides its rules.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Condition {
     None,

@@ -31,6 +31,8 @@ impl Checkpoint {
         self.projects().iter().filter(move |project| project.is_readable_by(peer))
     }
 
+    /// The readable projects that the peer may be told of. An unverified inviter is not told of
+    /// those chosen on its Join card.
     pub fn projects_listed_for(&self, key: PublicKey) -> impl Iterator<Item = &Project> {
         let peer = self.peer(key);
         self.projects_readable_by(key)
@@ -47,7 +49,7 @@ impl Checkpoint {
         Cleared::new(ToPeer::new(peer, message), Basis::Touch)
     }
 
-    pub(super) fn shares(&self, peer: PublicKey, path: &str) -> bool {
+    pub(super) fn shares_path(&self, peer: PublicKey, path: &str) -> bool {
         self.projects_readable_by(peer).any(|project| Path::new(path).starts_with(&project.folder))
     }
 
@@ -203,7 +205,7 @@ fn check_hosts(hosts: &[String]) -> Result<(), Problem> {
     }
 }
 
-/// The audit log must contain no paths and no text.
+/// Describes a project for the audit log, which must contain no paths and no text.
 fn audit_detail(project: &Project) -> String {
     let Project { id, own_copy, commands, reads_repository, peers, teams, .. } = project;
     let internet = match project.internet {

@@ -53,7 +53,8 @@ impl Checkpoint {
         self.decide(item, if awaits_check { SecondCheck::Due } else { SecondCheck::Off }, now)
     }
 
-    /// The checkpoint reads the reply itself, and only a well-formed "no" lets a rule clear the item.
+    /// Submits an item again with the second check's reply. The checkpoint reads the reply itself,
+    /// and only a well-formed "no" lets a rule clear the item.
     pub fn submit_after_second_check(
         &mut self,
         item: ToAgent,
@@ -145,7 +146,8 @@ impl Checkpoint {
         matches!(rule, Some(None | Some(Rule::Never)))
     }
 
-    /// `None` for a computer that is not paired.
+    /// The rule that applies to the item, all conditions included. `None` for a computer that is
+    /// not paired.
     pub(crate) fn rule_for(&self, item: &impl CheckedItem) -> Option<Rule> {
         let peer = self.peer(item.peer())?;
         let policy = item.policy();
@@ -156,7 +158,7 @@ impl Checkpoint {
         if let Some(origin) = item.disk_origin() {
             if !origin.was_shared {
                 rule = rule.max(Rule::Ask);
-            } else if !origin.paths.iter().all(|path| self.shares(peer.key, path)) {
+            } else if !origin.paths.iter().all(|path| self.shares_path(peer.key, path)) {
                 rule = Rule::Never;
             }
         }
@@ -169,6 +171,7 @@ impl Checkpoint {
         })
     }
 
+    /// What would clear the item if it had no flag.
     fn basis_for(&self, item: &impl CheckedItem, now: Timestamp) -> Option<Basis> {
         match self.rule_for(item)? {
             Rule::Automatic | Rule::Ask if item.is_approved_answer() => Some(Basis::Touch),
@@ -188,7 +191,7 @@ impl Checkpoint {
         let Some(id) = item.message().card_id().filter(|_| !is_refused) else {
             return Submitted::Refused;
         };
-        let mut flags = distinct(item.flags());
+        let mut flags = distinct_flags(item.flags());
         let basis = self.basis_for(&item, now);
         // A language that the screens cannot read is no cause for alarm if the person or the second
         // check reads the text anyway.
@@ -241,7 +244,8 @@ impl Peer {
         (self.rules.brain == Rule::Automatic).then_some(self.rules.sending)
     }
 
-    /// With Sending on Never, a copy of this peer's brain could never be searched.
+    /// Whether this computer may search the peer's brain. With Sending on Never it may not, so a
+    /// copy of that brain would be of no use.
     pub fn can_be_searched(&self) -> bool {
         self.rules.sending != Rule::Never
     }
@@ -256,7 +260,7 @@ impl Peer {
 }
 
 /// The first flag of each screen rule.
-pub(crate) fn distinct(all: Vec<Flag>) -> Vec<Flag> {
+pub(crate) fn distinct_flags(all: Vec<Flag>) -> Vec<Flag> {
     let mut flags = Vec::<Flag>::new();
     for flag in all {
         if flags.iter().all(|known| known.rule != flag.rule) {

@@ -36,23 +36,25 @@ impl Peer {
         self.pending.as_ref()?.rules
     }
 
-    /// Also drops any pending rules from the Join card, so that confirming the safety number later
-    /// does not overwrite these.
+    /// Sets the rules, and drops the grants that they make useless. Also drops any pending rules
+    /// from the Join card, so that confirming the safety number later does not overwrite these.
     pub(crate) fn set_rules(&mut self, rules: Rules) {
         self.rules = rules;
-        self.grants.retain(|grant| grant.survives(rules));
+        self.grants.retain(|grant| grant.is_useful_under(rules));
         if let Some(pending) = &mut self.pending {
             pending.rules = None;
         }
     }
 
+    /// Whether the peer may be sent this project's name and description yet.
     pub(crate) fn is_told_of(&self, project: ProjectId) -> bool {
         self.pending.as_ref().is_none_or(|pending| !pending.unlisted_projects.contains(&project))
     }
 }
 
 impl Checkpoint {
-    /// Works before or after the inviter agrees. It needs no touch, because it allows only what the
+    /// Records that the safety numbers match, and applies the choices that waited for that. This
+    /// works before or after the inviter agrees. It needs no touch, because it allows only what the
     /// Join touch authorised.
     pub fn confirm_safety_number(
         &mut self,

@@ -19,7 +19,7 @@ pub const SECOND_CHECK_INSTRUCTIONS: &str = "\
 pub enum SecondCheckReply {
     /// What the agent said, unparsed.
     Answered(String),
-    /// Why it said nothing, as a sentence.
+    /// Why the agent gave no answer, as a sentence.
     Failed(String),
 }
 
@@ -44,7 +44,7 @@ pub fn second_check_schema() -> Value {
 }
 
 impl SecondCheckReply {
-    /// Empty only for a well-formed "no" to both questions.
+    /// The flags for the request. There are none only for a well-formed "no" to both questions.
     pub(crate) fn flags(&self) -> Vec<Flag> {
         let answer = match self {
             Self::Answered(answer) => answer,

@@ -51,6 +51,7 @@ impl Checkpoint {
         self.perform(touch, now)
     }
 
+    /// Whether the action can be carried out now. This runs both before and after the touch.
     pub(super) fn check(&self, action: &Action) -> Result<(), Problem> {
         match *action {
             Action::Approve { id, digest } => match self.shown_card(id, digest)?.subject {
@@ -194,6 +195,7 @@ impl Checkpoint {
         })
     }
 
+    /// The card, if it is still as the page showed it.
     pub(super) fn shown_card(&self, id: RequestId, digest: Digest) -> Result<&Card, Problem> {
         self.card(id).filter(|card| card.digest == digest).ok_or(Problem::CardChanged)
     }

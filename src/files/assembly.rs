@@ -21,10 +21,11 @@ use super::overview::shown;
 use super::verified_list::{VerifiedItems, VerifiedList};
 use crate::saving::MAX_LISTED_RENAMES;
 
-/// How often free space is checked.
+/// Free space is checked each time that this many bytes, or `CHECK_ENTRIES` entries, have arrived.
 const CHECK_BYTES: u64 = 16 * 1024 * 1024;
 const CHECK_ENTRIES: usize = 4096;
 
+/// An incoming transfer that is being written to its workspace.
 pub struct Assembly {
     tree: TreeBuilder,
     offered: ManifestSummary,
@@ -48,9 +49,11 @@ pub struct Assembled {
 /// Creates the folders of the manifest, and gives each entry its local name.
 struct TreeBuilder {
     entries: VerifiedItems<ManifestEntry>,
+    /// How many entries of the manifest have been taken so far.
     placed: usize,
     /// The workspace, then each open folder.
     folders: Vec<(Dir, SiblingNames)>,
+    /// The current path as the sender named it, and as it is named here.
     path_trackers: [PathTracker; 2],
     renames: BufWriter<File>,
     executables: BufWriter<File>,
@@ -67,13 +70,14 @@ struct OpenFile {
 }
 
 impl Assembly {
-    /// Returns `None` if the workspace does not yet have the offered manifest.
+    /// Starts writing, or continues after what is already on disk. Returns `None` if the workspace
+    /// does not yet have the offered manifest.
     pub fn resume(
         workspace: &Workspace,
         offered: ManifestSummary,
         is_cancelled: &(dyn Fn() -> bool + Sync),
     ) -> Result<Option<Self>, TransferFault> {
-        let Some((entries, root)) = kept_entries(workspace, offered) else { return Ok(None) };
+        let Some((entries, root)) = stored_manifest(workspace, offered) else { return Ok(None) };
         let tree = || TreeBuilder::new(workspace, entries.items()?, root.clone());
         let mut this = Self {
             tree: tree().map_err(receiver_fault)?,
@@ -297,7 +301,7 @@ impl OpenFile {
 }
 
 /// Returns the stored manifest and its root entry, if it is complete and matches the offer.
-fn kept_entries(
+fn stored_manifest(
     workspace: &Workspace,
     offered: ManifestSummary,
 ) -> Option<(VerifiedList<ManifestEntry>, ManifestEntry)> {

@@ -1,5 +1,5 @@
 //! Syncs a folder's files in the background while more arrive. One sync of all of them at the end
-//! would delay every question.
+//! would delay the vault's commits, and so every question.
 
 use std::io;
 use std::path::Path;
@@ -16,7 +16,8 @@ pub struct BackgroundSync {
 }
 
 impl BackgroundSync {
-    /// Never waits for a sync, which also has to flush what other programs have written.
+    /// Counts a finished file, and starts a sync once enough is unsynced. It never waits for a
+    /// sync, which also has to flush what other programs have written.
     pub fn add_file(&mut self, size: u64, tree: &Path) -> io::Result<()> {
         self.unsynced += size + BYTES_PER_ENTRY;
         if self.unsynced >= SYNC_EVERY && self.running.as_ref().is_none_or(JoinHandle::is_finished)
@@ -33,7 +34,8 @@ impl BackgroundSync {
         self.join().and_then(|()| sync_tree(tree))
     }
 
-    /// The system reports a write failure to only one sync, so every result must be checked.
+    /// Waits for the running sync, and returns its result. The system reports a write failure to
+    /// only one sync, so every result must be checked.
     fn join(&mut self) -> io::Result<()> {
         self.running.take().map_or(Ok(()), |thread| thread.join().expect("syncing never panics"))
     }

@@ -1,5 +1,6 @@
 //! Writes the files of a large transfer in aligned blocks, bypassing the page cache where possible.
-//! Going through the cache takes many times the CPU, and makes a question's sync wait for them.
+//! Going through the cache takes many times the CPU, and makes the vault's commits, such as that of
+//! a question, wait for the files to be flushed.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
@@ -11,14 +12,16 @@ use memmap2::MmapMut;
 
 use super::disk::bypass_cache;
 
-/// A crash loses the block that is being filled and the one that is being written, so each is no
-/// more than this share of a transfer.
+/// A transfer has at least this many blocks, because a crash loses the block that is being filled
+/// and the one that is being written.
 const BLOCKS_PER_TRANSFER: u64 = 256;
 const MIN_BLOCK_BYTES: u64 = 128 * 1024;
 const MAX_BLOCK_BYTES: u64 = 4 * 1024 * 1024;
-/// A question's sync flushes the device's own cache, so no more than this may build up there.
+/// The file is synced after this many bytes. A commit of the vault flushes the device's own cache,
+/// so no more may build up there.
 const SYNC_EVERY: u64 = 8 * 1024 * 1024;
-/// A question's sync also waits for any write that the device has begun.
+/// The largest single write. A commit of the vault also waits for any write that the device has
+/// begun.
 const MAX_WRITE_BYTES: usize = 1024 * 1024;
 const HUGE_PAGE_BYTES: usize = 2 * 1024 * 1024;
 

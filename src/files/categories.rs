@@ -18,8 +18,8 @@ static LOG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.log|^nohup\.out)"));
 static LOG_IN_LOG_FOLDER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\.(txt|out|err|jsonl|ndjson)|^[^.]+)"));
 
-/// Logs get special treatment because git ignores them almost everywhere, yet they are what
-/// teammates ask for most.
+/// Whether the file is a log, going by its name and its folder's. Logs get special treatment
+/// because git ignores them almost everywhere, yet they are what teammates ask for most.
 pub fn is_log(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     LOG.is_match(&name)
@@ -31,7 +31,8 @@ pub fn is_log_folder(folder: &Path) -> bool {
     name.eq_ignore_ascii_case("log") || name.eq_ignore_ascii_case("logs")
 }
 
-/// A version control system's own data, which holds every secret that was ever committed.
+/// Whether the path is a version control system's own data, such as `.git`, which contains every
+/// secret that was ever committed.
 pub fn is_history(path: &Path, is_folder: bool) -> bool {
     let is_named =
         |name: &OsStr| VERSION_CONTROL_FOLDERS.iter().any(|known| name.eq_ignore_ascii_case(known));
@@ -46,8 +47,8 @@ pub fn is_generated_folder(folder: &Path) -> bool {
         || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
 }
 
-/// A data folder is recognised by its contents, so that a copy, a second node's folder and any
-/// other path to it count too.
+/// Whether this is a Drawbridge data folder. It is recognised by its contents, so that a copy, a
+/// second node's folder and any other path to it count too.
 pub fn is_drawbridge_home(folder: &Path) -> bool {
     ["private/vault.db", "guard/ledger"].iter().any(|inside| folder.join(inside).exists())
 }

@@ -56,17 +56,17 @@ pub(super) struct SourcePath {
 
 impl ApprovedEntries {
     pub fn open(workspace: &Workspace, approved: Digest) -> Result<Self, TransferFault> {
-        let verified_list = VerifiedList::open(&workspace.entries()).map_err(changed)?;
+        let verified_list = VerifiedList::open(&workspace.entries()).map_err(read_fault)?;
         if verified_list.digest() != approved {
             return Err(TransferFault::Changed);
         }
-        verified_list.items().map(Self).map_err(changed)
+        verified_list.items().map(Self).map_err(read_fault)
     }
 
     /// Returns the entries for one frame, or none at the end.
     pub fn next_entries(&mut self) -> Result<Vec<ManifestEntry>, TransferFault> {
         let entries = std::iter::from_fn(|| self.0.next().transpose()).take(ENTRIES_PER_FRAME);
-        entries.map(|planned| Ok(planned.map_err(changed)?.entry)).collect()
+        entries.map(|planned| Ok(planned.map_err(read_fault)?.entry)).collect()
     }
 }
 
@@ -76,7 +76,7 @@ impl ContentReader {
         source: &FileSource,
         from: u64,
     ) -> Result<Self, TransferFault> {
-        let base = open_base(&source.base).map_err(changed)?;
+        let base = open_base(&source.base).map_err(read_fault)?;
         let position = SourcePath::new(source);
         Ok(Self { plan, base, position, to_skip: from, current: None })
     }
@@ -91,14 +91,14 @@ impl ContentReader {
     /// Appends the next chunk of one file, and returns false if none is left.
     pub(super) fn append_chunk(&mut self, piece: &mut Vec<u8>) -> Result<bool, TransferFault> {
         if self.is_between_files() {
-            self.open_next().map_err(changed)?;
+            self.open_next().map_err(read_fault)?;
         }
         let Some(reading) = self.current.as_mut().filter(|reading| reading.left > 0) else {
             return Ok(false);
         };
         let (start, length) = (piece.len(), reading.left.min(CHUNK_BYTES as u64));
         piece.reserve(length as usize);
-        (&reading.file).take(length).read_to_end(piece).map_err(changed)?;
+        (&reading.file).take(length).read_to_end(piece).map_err(read_fault)?;
         let hash = blake3::hash(&piece[start..]);
         if reading.chunks.next().is_none_or(|approved| hash != approved.0) {
             return Err(TransferFault::Changed);
@@ -158,7 +158,8 @@ impl SourcePath {
     }
 }
 
-fn changed(error: io::Error) -> TransferFault {
+/// Converts an error in reading approved content. A missing or altered file counts as `Changed`.
+fn read_fault(error: io::Error) -> TransferFault {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::InvalidData | ErrorKind::InvalidInput => {
             TransferFault::Changed

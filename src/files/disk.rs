@@ -115,8 +115,8 @@ pub fn bypass_cache(file: &File, bypass: bool) {
 #[cfg(not(target_os = "linux"))]
 pub fn bypass_cache(_: &File, _: bool) {}
 
-/// Whether one call can sync a whole tree. A sync for each small file takes far longer than
-/// receiving it.
+/// Whether one call can sync a whole tree. Syncing each small file takes far longer than receiving
+/// the file.
 pub const CAN_SYNC_TREE: bool = cfg!(target_os = "linux");
 
 #[cfg(target_os = "linux")]
@@ -129,7 +129,8 @@ pub fn sync_tree(path: &Path) -> io::Result<()> {
     sync_folder(path)
 }
 
-/// Windows cannot open a folder as a file, and journals its entries anyway.
+/// Syncs a folder's entries. This does nothing on Windows, which cannot open a folder as a file,
+/// and journals its entries anyway.
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
 }

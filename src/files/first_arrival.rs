@@ -15,17 +15,19 @@ use super::saving::received_from;
 pub fn received_since(home: &Home, peer: &Name, named_at: Timestamp) -> Option<PathBuf> {
     let folder = received_from(home, peer);
     // No file is given a time later than its arrival, so recent times are proof enough.
-    let oldest = oldest_time(&folder).ok()?.map(|oldest| oldest.max(recorded(home, peer)));
+    let oldest =
+        oldest_time(&folder).ok()?.map(|oldest| oldest.max(recorded_first_arrival(home, peer)));
     oldest.is_none_or(|oldest| oldest >= named_at).then_some(folder)
 }
 
-/// Call this before anything is added to the peer's folder.
+/// Stores when the oldest item in the peer's folder arrived. Call this before anything is added to
+/// the folder.
 pub fn record(home: &Home, peer: &Name) -> io::Result<()> {
     let folder = received_from(home, peer);
     fs::create_dir_all(&folder)?;
     let first = match oldest_time(&folder)? {
         None => Timestamp::now(),
-        Some(oldest) if oldest > recorded(home, peer) => oldest,
+        Some(oldest) if oldest > recorded_first_arrival(home, peer) => oldest,
         Some(_) => return Ok(()),
     };
     fs::create_dir_all(home.earlier_transfers())?;
@@ -33,11 +35,11 @@ pub fn record(home: &Home, peer: &Name) -> io::Result<()> {
 }
 
 /// The start of 1970 if nothing is recorded.
-fn recorded(home: &Home, peer: &Name) -> Timestamp {
+fn recorded_first_arrival(home: &Home, peer: &Name) -> Timestamp {
     serde_json::from_slice(&fs::read(file_for(home, peer)).unwrap_or_default()).unwrap_or_default()
 }
 
-/// `None` for an empty folder.
+/// The earliest modification time in the folder, or `None` if it is empty.
 fn oldest_time(folder: &Path) -> io::Result<Option<Timestamp>> {
     let times = fs::read_dir(folder)?.map(|entry| entry?.metadata()?.modified().map(Timestamp::of));
     Ok(times.collect::<io::Result<Vec<_>>>()?.into_iter().min())

@@ -157,7 +157,8 @@ impl UntrustedRepository {
         files.filter_map(|file| read_regular(&file, MAX_IGNORE_FILE_BYTES).ok()).collect()
     }
 
-    /// The index does not say which hash it uses, and git cannot read it without knowing.
+    /// Whether the repository uses SHA-256. The index does not say which hash it uses, and git
+    /// cannot read it without knowing.
     fn uses_sha256(&self) -> bool {
         let config = read_text(&self.common_dir.join("config")).unwrap_or_default();
         config.lines().filter_map(|line| line.split_once('=')).any(|(key, value)| {
@@ -166,7 +167,8 @@ impl UntrustedRepository {
     }
 }
 
-/// `kinds` are the options that choose tracked or untracked files. Ignored ones are left out.
+/// Runs `git ls-files`. `kinds` are the options that choose tracked or untracked files. Ignored
+/// ones are left out.
 fn ls_files(
     top: &Path,
     kinds: &[&str],
@@ -201,7 +203,8 @@ fn comparable(path: &str) -> String {
     if IGNORES_CASE { path.nfc().flat_map(char::to_lowercase).collect() } else { path.to_owned() }
 }
 
-/// A repository's configuration can name programs. These options keep a listing from starting any.
+/// A git command that runs in `top`. A repository's configuration can name programs, and these
+/// options keep a listing from starting any.
 fn git_in(top: &Path, git_dir: &Path) -> Command {
     let mut command = Command::new("git");
     command.current_dir(top).arg("--git-dir").arg(git_dir);

@@ -82,7 +82,7 @@ impl IgnoreRules {
             let inner = folders.iter().skip(start).find(|folder| git::is_repository(folder));
             inner.copied().unwrap_or(&path)
         };
-        let mut rules = Self::around(list, base, needed_below(0));
+        let mut rules = Self::of_enclosing_repository(list, base, needed_below(0));
         for (depth, folder) in folders.iter().enumerate() {
             rules = match depth > 0 && rules.ignores(folder, true) {
                 true => Self::Everything,
@@ -97,7 +97,8 @@ impl IgnoreRules {
         self.enter_for(&list_all, folder, folder)
     }
 
-    /// In a repository, a folder with no file that git lists counts as ignored.
+    /// Whether the path is ignored. In a repository, a folder with no file that git lists counts as
+    /// ignored.
     pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
         match self {
             Self::Git(files) => !files.contains(path),
@@ -117,9 +118,10 @@ impl IgnoreRules {
         Some(Flag::new(FlagKind::Caution, "files.ignore_rules_unread", reason))
     }
 
-    /// A shared folder may be inside a repository. If the repository ignores it, its rules do not
-    /// apply, since the person chose to share the folder anyway.
-    fn around(list: Lister, base: &Path, needed: &Path) -> Self {
+    /// The rules of the repository that the shared folder `base` is inside, if any. If the
+    /// repository ignores the folder, its rules do not apply, since the person chose to share the
+    /// folder anyway.
+    fn of_enclosing_repository(list: Lister, base: &Path, needed: &Path) -> Self {
         let top = base.ancestors().find(|folder| git::is_repository(folder));
         let Some(top) = top.filter(|&top| top != base) else { return Self::Plain(Vec::new()) };
         match git::is_ignored(top, base) {
@@ -158,7 +160,8 @@ fn list_all(top: &Path, needed: &Path) -> io::Result<Rc<GitFiles>> {
 /// repository, if git fails, or if git ignores `top` itself.
 pub fn ignored_by_git(top: &Path) -> Vec<PathBuf> {
     let mut ignored = Vec::new();
-    let mut folders = vec![(top.to_owned(), IgnoreRules::around(&list_all, top, top))];
+    let mut folders =
+        vec![(top.to_owned(), IgnoreRules::of_enclosing_repository(&list_all, top, top))];
     while let Some((folder, outer)) = folders.pop() {
         let is_repository = git::is_repository(&folder);
         let rules =
@@ -176,7 +179,8 @@ pub fn ignored_by_git(top: &Path) -> Vec<PathBuf> {
     ignored
 }
 
-/// As in git, a symbolic link is not followed, and a line that is not a valid pattern is skipped.
+/// Reads the folder's `.gitignore`, if it has one. As in git, a symbolic link is not followed, and
+/// a line that is not a valid pattern is skipped.
 fn read_gitignore(folder: &Path) -> anyhow::Result<Option<Gitignore>> {
     let file = folder.join(".gitignore");
     if !file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {

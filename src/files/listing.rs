@@ -120,7 +120,8 @@ impl<'a> ListingSearch<'a> {
         }
     }
 
-    /// Returns whether the starting point is visible regardless of its contents.
+    /// Starts the search at a file or folder, and returns whether that is visible regardless of its
+    /// contents.
     fn start_at(&mut self, share: &'a Share<'a>, start: &FileSource, rules: IgnoreRules) -> bool {
         let path = start.path();
         let is_top = start.inside == ".";
@@ -129,24 +130,25 @@ impl<'a> ListingSearch<'a> {
         if self.secret_places.iter().any(|place| path.starts_with(place)) {
             return false;
         } else if path.is_file() {
-            self.note_rules(&folder.rules);
+            self.flag_unreadable_rules(&folder.rules);
             let is_visible = !folder.rules.ignores(&path, false) || is_log(&path);
             if is_visible {
-                self.consider(&folder, &folder.inside);
+                self.add_if_matching(&folder, &folder.inside);
             }
             return is_visible;
         } else if is_top {
-            self.consider(&folder, Path::new(""));
+            self.add_if_matching(&folder, Path::new(""));
         }
         let is_visible = !matches!(folder.rules, IgnoreRules::Everything);
         self.queues[0].push_back(folder);
         is_visible
     }
 
-    /// Returns false if it gave up before seeing all the files that are not ignored.
+    /// Visits the queued folders. Returns false if it gave up before seeing all the files that are
+    /// not ignored.
     fn run(&mut self) -> bool {
         while let Some(folder) = self.queues.iter_mut().find_map(VecDeque::pop_front) {
-            self.note_rules(&folder.rules);
+            self.flag_unreadable_rules(&folder.rules);
             let is_ignored = matches!(folder.rules, IgnoreRules::Everything);
             let entries = folder.share.handle.read_dir(Path::new(".").join(&folder.inside));
             for entry in entries.into_iter().flatten().flatten() {
@@ -178,12 +180,12 @@ impl<'a> ListingSearch<'a> {
             // Check the link's target, because listing the link reveals the target's size and date.
             let target = shared_source(&folder.share.path.to_string_lossy(), &inside);
             if !is_ignored && target.is_some_and(|target| is_listed(&target, &folder.rules)) {
-                self.consider(folder, &inside);
+                self.add_if_matching(folder, &inside);
             }
         } else if !is_ignored && (is_folder || kind.is_file()) {
-            self.consider(folder, &inside);
+            self.add_if_matching(folder, &inside);
         } else if kind.is_file() && is_log(&path) {
-            self.consider(folder, folder.listed_as.as_ref().unwrap_or(&inside));
+            self.add_if_matching(folder, folder.listed_as.as_ref().unwrap_or(&inside));
         }
         let is_dependency =
             folder.is_dependency || path.file_name().is_some_and(is_dependency_folder);
@@ -209,7 +211,7 @@ impl<'a> ListingSearch<'a> {
         });
     }
 
-    fn consider(&mut self, folder: &QueuedFolder<'a>, inside: &Path) {
+    fn add_if_matching(&mut self, folder: &QueuedFolder<'a>, inside: &Path) {
         let QueuedFolder { share, is_dependency, .. } = *folder;
         let names = inside.iter().map(|name| name.to_str());
         let names: Option<Vec<_>> = [Some(share.name)].into_iter().chain(names).collect();
@@ -221,7 +223,7 @@ impl<'a> ListingSearch<'a> {
         }
     }
 
-    fn note_rules(&mut self, rules: &IgnoreRules) {
+    fn flag_unreadable_rules(&mut self, rules: &IgnoreRules) {
         if self.flags.is_empty() {
             self.flags.extend(rules.flag());
         }

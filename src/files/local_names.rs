@@ -70,7 +70,8 @@ fn split_extension(name: &str) -> (&str, &str) {
     name.split_at(dot.unwrap_or(name.len()))
 }
 
-/// Joiners and variation selectors stay, because emoji and several scripts need them.
+/// Whether the character is replaced in a name. Joiners and variation selectors are not, because
+/// emoji and several scripts need them.
 fn is_unsafe(character: char) -> bool {
     character.is_control()
         || matches!(character, '/' | '\\' | ':' | '*' | '?' | '"' | '<' | '>' | '|')

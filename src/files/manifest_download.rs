@@ -27,6 +27,7 @@ pub struct ManifestDownload {
 pub struct OfferedFiles {
     pub overview: FilesOverview,
     pub screened: ScreenedNames,
+    /// Every path, one a line, for History's search.
     pub paths: String,
 }
 

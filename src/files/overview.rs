@@ -88,10 +88,11 @@ pub struct Skipped {
 #[derive(Default)]
 pub struct OverviewBuilder {
     pub overview: FilesOverview,
-    /// One for each rule that fired.
+    /// One flag for each rule that fired.
     flags: Vec<Flag>,
     /// Keyed by depth, and then by position in the tree.
     rows: BTreeMap<(usize, usize), Row>,
+    /// The keys in `rows` of the folders that contain the current entry.
     folders: Vec<(usize, usize)>,
     /// Every path, one a line, for History's search.
     pub paths: String,
@@ -159,7 +160,7 @@ impl OverviewBuilder {
         self.warn(flag);
     }
 
-    /// Flags the transfer as a whole, rather than one file.
+    /// Adds a flag to the transfer as a whole, unless its rule has fired already.
     pub fn warn(&mut self, flag: Flag) {
         if self.flags.iter().all(|known| known.rule != flag.rule) {
             self.flags.push(flag);

@@ -5,7 +5,7 @@ use globset::{GlobBuilder, GlobSet};
 pub enum Pattern {
     Name(GlobSet),
     Path(GlobSet),
-    /// In lower case.
+    /// A substring to look for, in lower case.
     Part(String),
 }
 

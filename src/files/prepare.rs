@@ -77,7 +77,7 @@ struct PlanBuilder {
     path_tracker: PathTracker,
 }
 
-/// `None` for a folder.
+/// The result of examining one entry, or `None` for a folder.
 type FileResult = Option<io::Result<(ExaminedFile, Metadata)>>;
 
 impl Preparation<'_> {
@@ -188,7 +188,8 @@ impl Preparation<'_> {
         self.choices.leave_out_flagged || self.choices.leave_out.contains(&shown(flagged_path))
     }
 
-    /// A link is judged both by its target and by its own name.
+    /// The rule that makes a path inside the source's base a secret, if any. A link is judged both
+    /// by its target and by its own name.
     fn rule_by_path(&self, inside: &Path) -> Option<&'static ScreenRule> {
         let real: PathBuf = Path::new(&self.source.base).join(inside).components().collect();
         let is_root = inside == Path::new(&self.source.inside);
@@ -244,7 +245,8 @@ impl Preparation<'_> {
     }
 }
 
-/// File names are sent too, and one can be a token.
+/// For each entry, the rule that finds a secret in its name, if any. Names are sent too, and one
+/// can be a token.
 fn secrets_in_names(batch: &[WalkEntry]) -> Vec<Option<&'static ScreenRule>> {
     let line = |found: &WalkEntry| found.name.to_string_lossy().replace('\n', " ") + "\n";
     // An empty line comes first, so that no name is taken for a byte order mark.

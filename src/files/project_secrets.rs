@@ -20,7 +20,7 @@ const MAX_SEARCHED_ENTRIES: usize = 200_000;
 const MAX_FILES: usize = 200;
 const MAX_FILE_BYTES: u64 = 256 * 1024;
 
-/// The length and the time of the last change, or `None` if the path is gone.
+/// A path's length and modification time, or `None` if the path is gone.
 type Stamp = Option<(u64, SystemTime)>;
 
 #[derive(Default)]

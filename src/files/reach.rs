@@ -8,7 +8,8 @@ use drawbridge_screen as screen;
 use super::shares::{SharedFolders, last_name, real_path};
 use crate::shares::{is_in_history, source_within};
 
-/// Every path is absolute, with its symbolic links resolved.
+/// The folders from which one run may offer files. Every path is absolute, with its symbolic links
+/// resolved.
 pub struct Reachable {
     /// The top of the run's own files, on this computer.
     pub work: PathBuf,
@@ -28,15 +29,16 @@ pub struct Reachable {
     pub logins: Vec<PathBuf>,
 }
 
-/// In these folders the node would read its own memory and environment, or files of which the
-/// sandbox has its own version.
-const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
+/// Folders that are out of reach, because in them the node would read its own memory and
+/// environment, or files of which the sandbox has its own version.
+const SYSTEM_FOLDERS: [&str; 4] = ["/proc", "/sys", "/dev", "/run"];
 /// Prefixes that give every file a second path on macOS and Windows, which would get past the
 /// checks for hidden folders.
 const ALIASES: [&str; 5] = ["/System/Volumes/", "/.vol/", "/.nofollow/", "/.resolve/", r"\\?\UNC\"];
 
 impl Reachable {
-    /// Returns `None` both for a missing file and for one that is out of reach.
+    /// Resolves a path that the run names. Returns `None` both for a missing file and for one that
+    /// is out of reach.
     pub fn locate(&self, typed: &str) -> Option<FileSource> {
         // `~` is not expanded, because in a run it is not the person's home folder.
         let full_path = |typed: &str| {
@@ -48,11 +50,11 @@ impl Reachable {
         let path =
             as_typed.unwrap_or_else(|| full_path(drawbridge_platform::typed_path::unquoted(typed)));
         let source = match real_path(&path) {
-            Ok(real) => FileSource { name: last_name(&path), ..self.within(Path::new(&real))? },
+            Ok(real) => FileSource { name: last_name(&path), ..self.source_for(Path::new(&real))? },
             Err(_) => self.shares.locate(typed)?,
         };
         let real = source.path();
-        let is_given = self.given().any(|folder| real.starts_with(folder));
+        let is_given = self.given_folders().any(|folder| real.starts_with(folder));
         let is_hidden = real.starts_with(&self.hidden) && !is_given;
         let is_shared = self.shares.paths().any(|folder| real.starts_with(folder));
         let is_allowed = !is_hidden && (is_given || is_shared || !is_system(&real));
@@ -69,7 +71,8 @@ impl Reachable {
         .then_some(source)
     }
 
-    /// Few files have a second name, so the search is rare.
+    /// Whether the file is a hard link to a secret file. The search is rare, since few files have a
+    /// second name.
     #[cfg(unix)]
     fn is_hard_link_to_secret(&self, real: &Path) -> bool {
         use std::os::unix::fs::MetadataExt;
@@ -80,7 +83,8 @@ impl Reachable {
         };
         let Some(offered) = identity(real) else { return false };
         let places = secret_places();
-        let folders = self.shares.paths().chain(self.given().chain(&places).map(PathBuf::as_path));
+        let folders =
+            self.shares.paths().chain(self.given_folders().chain(&places).map(PathBuf::as_path));
         let mut entries = folders.flat_map(|folder| {
             ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten()
         });
@@ -97,8 +101,10 @@ impl Reachable {
         false
     }
 
+    /// Whether the path contains or is inside an agent client's folder, other than through a folder
+    /// in there that is shared or given to the run.
     fn overlaps_a_login(&self, real: &Path) -> bool {
-        let shown = self.shares.paths().chain(self.given().map(PathBuf::as_path));
+        let shown = self.shares.paths().chain(self.given_folders().map(PathBuf::as_path));
         let nearest = shown.filter(|folder| real.starts_with(folder)).max();
         let mut hidden = self
             .logins
@@ -107,15 +113,16 @@ impl Reachable {
         hidden.any(|login| real.starts_with(login) || login.starts_with(real))
     }
 
-    fn given(&self) -> impl Iterator<Item = &PathBuf> {
+    /// The folders that are given to the run: its own files, and what the peer has sent.
+    fn given_folders(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.work].into_iter().chain(&self.received)
     }
 
-    /// The file is opened from a folder that the run cannot replace, so a link that the run creates
-    /// later cannot lead outside.
-    fn within(&self, real: &Path) -> Option<FileSource> {
+    /// The source for a real path, if it is within reach. Its base is a folder that the run cannot
+    /// replace, so a link that the run creates later cannot lead outside.
+    fn source_for(&self, real: &Path) -> Option<FileSource> {
         let shared = self.shares.paths().find(|folder| real.starts_with(folder));
-        let given = self.given().find(|folder| real.starts_with(folder));
+        let given = self.given_folders().find(|folder| real.starts_with(folder));
         let anywhere = real.parent().filter(|_| self.whole_computer);
         let base = given.map(PathBuf::as_path).or(shared).or(anywhere)?;
         let source = source_within(base.to_str()?, real.strip_prefix(base).ok()?)?;
@@ -136,7 +143,7 @@ fn secret_places() -> Vec<PathBuf> {
 
 fn is_system(real: &Path) -> bool {
     let text = format!("{}/", real.display());
-    NOT_FILES.iter().any(|folder| real.starts_with(folder))
+    SYSTEM_FOLDERS.iter().any(|folder| real.starts_with(folder))
         || ALIASES.iter().any(|alias| text.starts_with(alias))
         // This folder contains /System/Volumes.
         || real == Path::new("/System")

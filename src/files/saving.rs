@@ -55,13 +55,14 @@ pub(super) fn received_from(home: &Home, peer: &Name) -> PathBuf {
 }
 
 impl Assembled {
-    /// Once it is saved, a later transfer of the same name can reuse its content.
+    /// Attaches a record, so that once this transfer is saved, a later one of the same name can
+    /// reuse its content.
     pub fn with_record(self, record: Option<TransferRecord>) -> Self {
         Self { record, ..self }
     }
 
-    /// A single file that was asked for by name keeps that name, even if tools would load it as
-    /// configuration.
+    /// Moves the transfer into the peer's folder. A single file that was asked for by name keeps
+    /// that name, even if tools would load it as configuration.
     pub fn save(
         &self,
         home: &Home,

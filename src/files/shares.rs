@@ -86,11 +86,14 @@ impl SharedFolders {
     }
 }
 
-/// The data folder is never shared, even if a shared folder contains it.
+/// Like `source_within`, but refuses the data folder, which is never shared even if a shared folder
+/// contains it.
 pub(super) fn shared_source(base: &str, path: &Path) -> Option<FileSource> {
     source_within(base, path).filter(|found| drawbridge_home_of(&found.path()).is_none())
 }
 
+/// Resolves `path` inside the folder `base`. `None` if it leads outside, or is not a file or
+/// folder.
 pub(super) fn source_within(base: &str, path: &Path) -> Option<FileSource> {
     let folder = open_base(base).ok()?;
     let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
@@ -123,7 +126,8 @@ pub fn is_shareable(folder: &str) -> bool {
     shared_source(folder, Path::new("")).is_some()
 }
 
-/// Fails if the folder has been replaced by a symbolic link, whose target was never shared.
+/// Opens a folder that was resolved earlier. Fails if it has been replaced by a symbolic link,
+/// whose target was never shared.
 pub(super) fn open_base(base: &str) -> io::Result<Dir> {
     let folder = Dir::open_ambient_dir(base, ambient_authority())?;
     if real_path(Path::new(base))? == base {

@@ -85,7 +85,8 @@ fn is_listed(source: &FileSource, rules: &IgnoreRules) -> bool {
     !is_ignored && rules.flag().is_none() && !is_secret && !is_in_history(source)
 }
 
-/// `None` for a folder, and for a file that cannot be read.
+/// Checks that the file has this line, and compares the file with its committed version. `None` for
+/// a folder, and for a file that is too large or cannot be read.
 fn check_file(source: &FileSource, line: Option<usize>) -> Option<SourceCheck> {
     let (file, length) =
         open_regular(&open_base(&source.base).ok()?, Path::new(&source.inside)).ok()?;

@@ -13,8 +13,8 @@ use drawbridge_model::limits::ENTRIES_PER_FRAME;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// The writer ends a line long before this, even for files of the largest size with all their chunk
-/// hashes.
+/// The longest line that is read. The writer ends a line long before this, even for files of the
+/// largest size with all their chunk hashes.
 const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
 const FULL_LINE_BYTES: usize = 256 * 1024;
 

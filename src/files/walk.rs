@@ -57,7 +57,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Reads no content, so that what is over a limit is refused quickly.
+    /// Lists the entries. It reads no content, so that what is over a limit is refused quickly.
     pub fn run(mut self, source: &FileSource, base: &Dir) -> Result<Vec<WalkEntry>, TransferFault> {
         let metadata = base.metadata(&source.inside).map_err(|_| TransferFault::Unreadable)?;
         let root = self.root.clone();
@@ -115,7 +115,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Returns the reason if the entry is left out.
+    /// Adds an entry and everything below it, or returns the reason why it is left out.
     fn visit(
         &mut self,
         folder: &Dir,

@@ -10,7 +10,7 @@ use drawbridge_platform::Home;
 pub struct Workspace(PathBuf);
 
 impl Workspace {
-    /// The file or folder that is arriving.
+    /// The name of the file or folder that is arriving.
     pub(super) const PARTIAL: &str = "partial";
 
     pub fn of(home: &Home, id: RequestId) -> Self {
@@ -40,7 +40,7 @@ impl Workspace {
         &self.0
     }
 
-    /// The entries, and on the sender their chunks' hashes.
+    /// The file that lists the transfer's entries and, on the sender, their chunks' hashes.
     pub(super) fn entries(&self) -> PathBuf {
         self.0.join("entries.jsonl")
     }

@@ -30,6 +30,7 @@ pub fn code_length(text: &[u8]) -> usize {
     text.len() - after.len()
 }
 
+/// A quick test of whether the text may contain a colour code.
 pub fn may_be_in(text: &str) -> bool {
     text.contains(char::from(ESCAPE)) || text.contains(JSON_ESCAPE_START)
 }

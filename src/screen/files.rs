@@ -28,6 +28,7 @@ static PLACES: LazyLock<Vec<(Vec<u8>, &ScreenRule)>> = LazyLock::new(|| {
     places
 });
 
+/// Tells which paths on this computer count as secret, whatever the files contain.
 pub struct SecretPaths {
     /// Pairs of a real path and its name in the rules. They cover the home folder, and the target
     /// of a location such as `~/.ssh` that is a symbolic link.
@@ -55,7 +56,7 @@ impl SecretPaths {
         Self { aliases, private: spellings(private).collect() }
     }
 
-    /// `path` is absolute.
+    /// The rule that makes this absolute path a secret, if any.
     pub fn rule_for(&self, path: &Path) -> Option<&'static ScreenRule> {
         if self.private.iter().any(|private| within(path, private).is_some()) {
             return Some(table::rule(PRIVATE_FOLDER));
@@ -99,7 +100,8 @@ pub fn is_secret_by_name(path: &Path) -> bool {
     rule_by_path(bytes_of(path)).is_some()
 }
 
-/// For a path that a peer asks for, which need not exist. A folder counts like a file in it.
+/// Flags a path that a peer asks for, if it counts as a secret. The path need not exist. A folder
+/// counts like a file in it.
 pub fn flag_for_path(asked: &str) -> Option<Flag> {
     let asked = asked.trim().trim_matches(['"', '\'', '`']);
     rule_by_path(asked.as_bytes()).map(ScreenRule::flag)
@@ -127,7 +129,8 @@ pub fn flags_in_names(screens: &[Screen], names: &[impl AsRef<str>]) -> BTreeMap
     flagged
 }
 
-/// A relative path counts as if it were absolute.
+/// The first rule whose locations or file names match the path. A relative path counts as if it
+/// were absolute.
 pub(super) fn rule_by_path(path: &[u8]) -> Option<&'static ScreenRule> {
     let start = path.first().is_none_or(|first| normalized(first) != b'/').then_some(b'/');
     let folder = Vec::from_iter(start.into_iter().chain(path.iter().map(normalized)).chain([b'/']));
@@ -145,6 +148,7 @@ pub(super) fn rule_by_path(path: &[u8]) -> Option<&'static ScreenRule> {
     rules.min_by_key(|rule| rule.index)
 }
 
+/// Every secret location, with its rule: those in `rules.toml`, and the agent clients' own.
 fn places() -> impl Iterator<Item = (&'static str, &'static ScreenRule)> {
     let of_clients = |list, id| clients::all_files(list).zip(std::iter::repeat(table::rule(id)));
     let in_table = table::rules().iter().flat_map(|rule| {

@@ -21,10 +21,12 @@ struct Edit {
     source: Range<usize>,
 }
 
+/// Whether an invisible character is dropped or becomes a space. Both are tried, because it may
+/// stand inside a word, or in place of the space after one.
 #[derive(Clone, Copy, PartialEq)]
 enum InvisibleChars {
     Dropped,
-    /// An invisible character may stand inside a word, or in place of the space after it.
+    /// Each invisible character becomes a space.
     Spaced,
 }
 
@@ -43,7 +45,8 @@ impl<'a> Folded<'a> {
         readings
     }
 
-    /// The normalisation in which the rules' words are stored.
+    /// Normalises the text with invisible characters dropped. The rules' words are stored in this
+    /// form.
     pub fn plain(source: &'a str) -> Self {
         Self::new(source, InvisibleChars::Dropped)
     }
@@ -135,7 +138,8 @@ fn is_plain(c: char) -> bool {
     matches!(c, ' '..='~' | '\n' | '\r' | '\t')
 }
 
-/// Tag characters mirror ASCII. A model reads them, and a person sees nothing.
+/// Whether this is a Unicode tag character. These mirror ASCII: a model reads them, but a person
+/// sees nothing.
 fn is_tag(c: char) -> bool {
     matches!(c, '\u{e0020}'..='\u{e007e}')
 }

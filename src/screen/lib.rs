@@ -125,7 +125,7 @@ impl Flag {
         Self { kind, rule: rule.to_owned(), reason: reason.to_string(), spans: Vec::new() }
     }
 
-    /// Whether it only says that the screens could not read the text.
+    /// Whether the flag only says that the screens could not read the text's language.
     pub fn is_for_language(&self) -> bool {
         table::rules()
             .iter()

@@ -1,6 +1,6 @@
 //! Finds the line and column of a byte offset incrementally, starting from the previous one.
 
-/// Lines and columns count from 1, and columns in characters.
+/// A byte offset with its line and column. Both count from 1, and the column counts characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TextPosition {
     pub position: usize,

@@ -6,7 +6,8 @@ use std::sync::{Mutex, PoisonError};
 
 use super::{Flag, Screen};
 
-/// Screening less than this takes only a few milliseconds.
+/// Results for shorter texts are not remembered, since screening them takes only a few
+/// milliseconds.
 const MIN_BYTES: usize = 16 * 1024;
 const MAX_RESULTS: usize = 16;
 
@@ -17,6 +18,7 @@ pub fn are_long(texts: &[&str]) -> bool {
     texts.iter().map(|text| text.len()).sum::<usize>() >= MIN_BYTES
 }
 
+/// Returns the remembered flags for these screens and texts, or else calls `find_flags`.
 pub(super) fn remembered_or(
     screens: &[Screen],
     texts: &[&str],

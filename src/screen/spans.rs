@@ -7,9 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const REMOVED: &str = "[secret removed]";
-/// A shorter secret turns up inside other words by chance.
+/// The shortest secret whose other occurrences are marked too. A shorter one turns up inside other
+/// words by chance.
 const MIN_REPEATED_BYTES: usize = 6;
-/// Searching costs memory for each byte, and a longer secret has a shape that is found anyway.
+/// The longest such secret. Searching costs memory for each byte, and a longer secret has a shape
+/// that is found anyway.
 const MAX_REPEATED_BYTES: usize = 256;
 
 /// A range of bytes in the `text`-th of the texts that were screened together.
@@ -32,7 +34,7 @@ impl Span {
     }
 }
 
-/// In order, with those that overlap joined.
+/// Sorts the spans, and joins those that overlap.
 pub(super) fn merged(mut spans: Vec<Span>) -> Vec<Span> {
     spans.sort_unstable();
     spans.dedup_by(|next, kept| {

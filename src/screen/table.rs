@@ -71,7 +71,7 @@ pub struct ScreenRule {
     pub(super) except: Option<Pattern>,
 }
 
-/// What a match must pass besides its pattern.
+/// The test that a match must pass besides its pattern. The header of `rules.toml` describes each.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Judge {
@@ -93,7 +93,7 @@ pub(super) enum Judge {
     Unread,
 }
 
-/// What tells a request's own words from what it quotes.
+/// The patterns that tell a request's own words from what it quotes.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Quotes {
@@ -114,7 +114,7 @@ pub(super) struct Quotes {
     pub harmless_name: Pattern,
 }
 
-/// What tells a tool's usual install line from any other download that is run.
+/// The patterns that tell a tool's usual install line from any other download that is run.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Installers {
@@ -124,7 +124,7 @@ pub(super) struct Installers {
     pub purpose: Pattern,
 }
 
-/// What tells a secret from its look-alikes.
+/// The word lists and patterns that tell a secret from its look-alikes.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Values {
@@ -178,7 +178,7 @@ pub(super) fn rules() -> &'static [ScreenRule] {
     &TABLE.rules
 }
 
-/// For a rule that is applied by code, and not through a pattern.
+/// Looks up a rule that is applied by code, and not through a pattern. Panics for an unknown id.
 pub(super) fn rule(id: &str) -> &'static ScreenRule {
     rules().iter().find(|rule| rule.id == id).expect("tests use each rule that the code names")
 }
@@ -237,8 +237,8 @@ impl WordList {
         self.0.binary_search_by(|own| own.iter().cmp(word)).is_ok()
     }
 
-    /// Also matches at the end of a longer word, as in `PGPASSWORD`. Short words do not, or
-    /// `bypass` would match `pass`.
+    /// Whether `word` is listed or ends in a listed word, as `PGPASSWORD` does. A short listed word
+    /// must match whole, or `bypass` would match `pass`.
     pub fn has_end_of(&self, word: &[u8]) -> bool {
         self.0.iter().any(|own| word.ends_with(own) && (own.len() > 4 || own.len() == word.len()))
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::CardKind;
 use crate::passkey::{CeremonyId, OfferedPasskey, PasskeyId};
 
-/// There are two because a page has its own port, and perhaps a forwarded one.
+/// The most ports in an offer: the page's own, and perhaps a forwarded one.
 const MAX_PORTS: usize = 2;
 
 /// An offer's id. It is new for each offer, so that a consent to one that was withdrawn does not
@@ -143,7 +143,7 @@ impl ApproverMessage {
 }
 
 impl Status {
-    /// An offer or a consent that is out of bounds counts as none.
+    /// Drops an offer or a consent that is out of bounds.
     pub fn bounded(self) -> Self {
         let fits = |passkeys, ports| {
             (1..=MAX_PASSKEYS).contains(&passkeys) && (1..=MAX_PORTS).contains(&ports)
@@ -163,7 +163,7 @@ impl Status {
 }
 
 impl Offer {
-    /// A touch accepts the offer that the page showed, and no other.
+    /// A hash of the offer, so that a touch accepts the offer that the page showed and no other.
     pub fn digest(&self) -> Digest {
         Digest::of(&serde_json::to_vec(self).expect("an offer serialises"))
     }
@@ -189,7 +189,8 @@ impl ToOwnComputer {
     }
 }
 
-/// A newer version may list a kind of card that this one cannot show.
+/// Skips the cards that cannot be parsed. A newer version may list a kind that this one cannot
+/// show.
 fn known_cards<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<ListedCard>, D::Error> {
     let listed = Vec::<Value>::deserialize(from)?.into_iter();
     Ok(listed.filter_map(|card| serde_json::from_value(card).ok()).collect())

@@ -38,9 +38,9 @@ pub enum ApproverStep {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Roles {
-    /// This computer decides that one's cards.
+    /// Set if this computer has offered to decide the peer's cards.
     offer: Option<OwnOffer>,
-    /// That computer decides this one's cards.
+    /// Set if the peer may decide this computer's cards.
     approver: Option<Approver>,
 }
 
@@ -60,7 +60,7 @@ struct Approver {
     keys: ApproverKeys,
 }
 
-/// What is kept only in memory.
+/// The state of approving between computers that is kept only in memory.
 pub(crate) struct Pending {
     /// The ports of this computer's page.
     ports: Vec<u16>,
@@ -83,7 +83,7 @@ impl Pending {
 }
 
 impl Checkpoint {
-    /// The peers for which the person has touched an offer or a consent here.
+    /// The peers for which the person has approved an offer or a consent on this computer.
     pub fn own_computers(&self) -> impl Iterator<Item = PublicKey> {
         self.peers().iter().filter(|peer| !peer.roles.is_empty()).map(|peer| peer.key)
     }
@@ -105,7 +105,8 @@ impl Checkpoint {
         Status { offer, consent, paused: self.is_paused() }
     }
 
-    /// Whether the person here has offered to decide that computer's cards, and `consent` answers that.
+    /// Whether the person here has offered to decide the peer's cards, and `consent` is for that
+    /// offer.
     pub fn is_offer_accepted(&self, key: PublicKey, consent: &Consent) -> bool {
         self.own_offer(key).is_some_and(|offer| offer.id == consent.offer)
     }
@@ -114,7 +115,8 @@ impl Checkpoint {
         self.approver(key).is_some()
     }
 
-    /// Drops whatever the peer no longer agrees to, and adds nothing. Returns whether a role has ended.
+    /// Applies a status from the peer: drops whatever the peer no longer agrees to, and grants
+    /// nothing. Returns whether a role has ended.
     pub fn hear_status(&mut self, key: PublicKey, status: &Status, now: Timestamp) -> bool {
         match &status.offer {
             Some(offer) => self.other_computers.offers.insert(key, offer.clone()),
@@ -125,13 +127,15 @@ impl Checkpoint {
         has_lost_approver || has_lost_consent
     }
 
-    /// This only restricts access, so it needs no touch.
+    /// Ends approving with this peer in both directions. This only restricts access, so it needs no
+    /// touch.
     pub fn end_approving(&mut self, key: PublicKey, now: Timestamp) {
         self.remove_approver(key, now);
         self.withdraw_offer(key, now);
     }
 
-    /// The only way for a card's text to leave this computer before it is approved.
+    /// Clears a message for one of the person's own computers, if the roles allow it. This is the
+    /// only way for a card's text to leave this computer before it is approved.
     pub fn clear_for_own_computer(
         &self,
         peer: PublicKey,
@@ -153,7 +157,8 @@ impl Checkpoint {
         Some(Cleared::new(ToOwnComputer { peer, body: ApproverBody(body) }, Basis::Touch))
     }
 
-    /// After a recovery or a restore, the stored consents may not be the person's.
+    /// Withdraws every consent. After a recovery or a restore, the stored ones may not be the
+    /// person's.
     pub(crate) fn remove_all_approvers(&mut self, now: Timestamp) {
         for key in self.own_computers().collect::<Vec<_>>() {
             self.remove_approver(key, now);
@@ -201,6 +206,8 @@ impl Checkpoint {
         }
     }
 
+    /// Drops the approver's passkeys that its current offer no longer lists. Returns whether none
+    /// is left, which ends its role.
     fn follow_offer(&mut self, key: PublicKey, offer: Option<&Offer>, now: Timestamp) -> bool {
         let Some(mut approver) = self.approver(key).cloned() else { return false };
         let offer = offer.filter(|offer| offer.id == approver.offer);
@@ -218,6 +225,8 @@ impl Checkpoint {
         after.is_empty()
     }
 
+    /// Notes that this computer's offer was accepted, or withdraws the offer if the peer has taken
+    /// its consent back. Returns whether the offer was withdrawn.
     fn follow_consent(
         &mut self,
         key: PublicKey,

@@ -8,7 +8,8 @@ use crate::passkey::{CeremonyId, PublicKeyCredential, TouchChallenge, TouchTerms
 use crate::{Action, Approved, CardChoices, CardKind, Checkpoint};
 
 impl CardKind {
-    /// A card that changes who can reach a computer is decided only on that computer's own page.
+    /// Whether an approver may decide this kind of card. A card that changes who can reach a
+    /// computer is decided only on that computer's own page.
     pub fn is_open_to_approver(self) -> bool {
         use CardKind::*;
         match self {
@@ -25,7 +26,8 @@ impl CardKind {
 
 /// These methods run on the computer that owns the cards.
 impl Checkpoint {
-    /// `action` is what `json` says. The id that this returns is the random part of the challenge.
+    /// Starts a ceremony for a touch on the approver. `action` is `json`, parsed. The id that this
+    /// returns is the random part of the challenge.
     pub fn start_approver_touch(
         &mut self,
         approver: PublicKey,
@@ -85,15 +87,16 @@ impl Checkpoint {
     }
 }
 
-/// Returns `None` for an action that does anything besides deciding cards. That includes a grant,
-/// which also decides later cards.
+/// The cards that the action decides. `None` if it does anything else, as a grant does by also
+/// deciding later cards.
 fn cards_decided_by(action: &Action) -> Option<Vec<RequestId>> {
     match action {
         Action::Approve { id, .. }
         | Action::ApproveWithoutSecrets { id, .. }
         | Action::DenyWithNote { id, .. } => Some(vec![*id]),
         Action::ApproveWithChoices { id, choices, .. } => {
-            // A new choice does not compile until it is listed. Refuse one that outlasts its card.
+            // Every field is named, so that a new choice does not compile until it is listed here.
+            // Refuse any choice whose effect outlasts its card.
             let CardChoices {
                 project: _,
                 send_answer: _,

@@ -169,7 +169,7 @@ impl<A> ApproverCeremonies<A> {
         id
     }
 
-    /// The ceremony is spent whatever comes of it.
+    /// Verifies the touch. The ceremony is used up even if that fails.
     pub fn finish(
         &mut self,
         keys: &mut ApproverKeys,

@@ -17,8 +17,8 @@ pub type PasskeyId = Digest;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Passkeys {
-    /// This is random. Otherwise two nodes on one computer would overwrite each other's passkey for
-    /// `localhost`.
+    /// The WebAuthn user handle. It is random, because otherwise two nodes on one computer would
+    /// overwrite each other's passkey for `localhost`.
     pub(super) user_id: Bytes<16>,
     pub(super) keys: Vec<Passkey>,
     #[serde(default)]
@@ -124,8 +124,9 @@ impl Passkeys {
         self.keys.iter().filter_map(unlock_key).collect()
     }
 
-    /// The caller has verified a signature of that passkey, which came with the secret. Each
-    /// browser gets a different secret, and only the latest one unlocks.
+    /// Lets the passkey unlock the vault with this secret. The caller has verified the passkey's
+    /// signature that came with the secret. Each browser gets a different secret, and only the
+    /// latest one unlocks.
     pub(crate) fn allow_unlocking(&mut self, id: PasskeyId, secret: &PasskeySecret) {
         self.unlock_keys.insert(id, (secret.public_key(), secret.input_id));
     }

@@ -42,7 +42,8 @@ pub enum EnrolmentAuthority {
     Recovery(Digest),
 }
 
-/// Challenges that were handed out and not yet answered, each for the action `A` fixed with it.
+/// The WebAuthn challenges that were handed out and not yet answered. A touch's challenge is stored
+/// with the action `A` that it would approve.
 pub struct Ceremonies<A> {
     webauthn: Webauthn,
     open: VecDeque<(CeremonyId, Timestamp, Ceremony<A>)>,
@@ -184,7 +185,8 @@ impl<A> Ceremonies<A> {
         Ok(VerifiedTouch(action))
     }
 
-    /// Only a passkey that has a key slot signs in. A running node needs no secret from it.
+    /// Verifies a sign-in, and returns the passkey that made it. Only a passkey that has a key slot
+    /// in the vault can sign in. A running node needs no secret from it.
     pub(crate) fn verify_sign_in(
         &self,
         passkeys: &mut Passkeys,
@@ -203,7 +205,8 @@ impl<A> Ceremonies<A> {
         id
     }
 
-    /// Removes the ceremony whatever comes of it, because webauthn-rs would accept its state twice.
+    /// Takes the ceremony out, and returns it unless it has expired. It is removed even if
+    /// verifying it then fails, because webauthn-rs would accept its state twice.
     fn spend(&mut self, id: CeremonyId, now: Timestamp) -> Option<Ceremony<A>> {
         let position = self.open.iter().position(|(open, ..)| *open == id)?;
         let (_, started, ceremony) = self.open.remove(position)?;
@@ -211,7 +214,7 @@ impl<A> Ceremonies<A> {
     }
 }
 
-/// Verifies a signature over a challenge that webauthn-rs did not draw, and says who made it.
+/// Verifies a signature over a challenge that webauthn-rs did not generate, and returns the signer.
 fn verify_challenge(
     verifier: &Webauthn,
     keys: &mut [Passkey],
@@ -223,7 +226,8 @@ fn verify_challenge(
     record_use(keys, &verifier.finish_passkey_authentication(credential, &state).map_err(rejected)?)
 }
 
-/// webauthn-rs offers no way to set a challenge but its stored form.
+/// Replaces the challenge in the state. webauthn-rs has no setter, so this edits its serialised
+/// form.
 fn with_challenge(
     state: &PasskeyAuthentication,
     challenge: Digest,

@@ -12,8 +12,8 @@ use super::{
     RELYING_PARTY_ID,
 };
 
-/// Anyone on this computer can ask for a sign-in challenge. That must not crowd out the challenge
-/// of a touch.
+/// The open sign-in challenges. Anyone on this computer can ask for one, so they have their own
+/// queue and cannot crowd out the challenge of a touch.
 #[derive(Default)]
 pub struct SignInCeremonies(VecDeque<(CeremonyId, Timestamp, Digest)>);
 
@@ -53,7 +53,8 @@ impl SignInCeremonies {
         Ok(Challenge { ceremony, options, wants_secret: true })
     }
 
-    /// The ceremony is spent whatever comes of it.
+    /// Pairs the credential with its challenge, to be verified later. The ceremony is used up
+    /// either way.
     pub fn finish(
         &mut self,
         id: CeremonyId,

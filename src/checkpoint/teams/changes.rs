@@ -178,6 +178,7 @@ impl Checkpoint {
         }
     }
 
+    /// The team's roster with the change signed into it. Nothing is stored.
     fn roster_after(&self, team: &Team, change: &TeamChange) -> Result<Roster, Problem> {
         let members = team.roster.members();
         let is_leaving = matches!(*change, TeamChange::Remove { key, .. } if key == self.own_key);

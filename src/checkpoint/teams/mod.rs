@@ -30,7 +30,8 @@ pub struct Team {
     pub grant: Option<TeamGrant>,
     /// The members that the person has approved. Each is paired.
     pub approved: BTreeSet<PublicKey>,
-    /// The members that get no new card, each with the number of the entry that added it.
+    /// The members that are not introduced again, because their card was denied or expired, or they
+    /// were unpaired. Each has the number of the roster entry that added it.
     passed_over: BTreeMap<PublicKey, u64>,
     /// The team's relay, once the person has been asked whether to use it.
     relay_offered: Option<RelayAddress>,
@@ -51,7 +52,7 @@ pub struct TeamTies {
     pub(crate) invited_to: Option<TeamId>,
 }
 
-/// What a change to a team has done, for the exchange to carry on from.
+/// The results of a change to a team, which tell the exchange what it still has to do.
 #[derive(Default)]
 #[must_use]
 pub struct TeamEffects {
@@ -104,7 +105,8 @@ impl Team {
         self.roster.members().get(&key).is_some_and(|member| member.is_admin)
     }
 
-    /// An unpaired member is not introduced again unless the person asks for that.
+    /// Withdraws the approval of a member that was unpaired. It is not introduced again unless the
+    /// person asks for that.
     pub(crate) fn forget(&mut self, key: PublicKey) {
         if self.approved.remove(&key) {
             self.pass_over(key);
@@ -125,7 +127,7 @@ impl Checkpoint {
         self.teams().iter().find(|team| team.id() == id)
     }
 
-    /// Among the teams that the person has joined.
+    /// Finds a team by name among those that the person has joined.
     pub fn team_named(&self, typed: &str) -> Result<&Team, Problem> {
         let mut named =
             self.teams().iter().filter(|team| team.is_joined && team.name().matches(typed));
@@ -154,7 +156,7 @@ impl Checkpoint {
         }
         if let Some(team) = self.team_mut(id) {
             team.roster = merged;
-        } else if self.may_keep(from, &merged) {
+        } else if self.accepts_new_team(from, &merged) {
             self.keep_new_team(Team::new(merged, false));
         } else {
             return TeamEffects::default();
@@ -188,7 +190,7 @@ impl Checkpoint {
         true
     }
 
-    /// A roster goes only to a member that the person has approved.
+    /// Clears the team's roster for a peer. `None` unless the person has approved that member.
     pub fn roster_for(
         &self,
         id: TeamId,
@@ -201,14 +203,15 @@ impl Checkpoint {
         Some(Cleared::new(ToPeer::new(peer, message), Basis::Touch))
     }
 
-    /// An introduced peer has linked, so its person has approved this computer too.
+    /// Records that an introduced peer has linked, which shows that its person has approved this
+    /// computer too.
     pub fn confirm_introduction(&mut self, key: PublicKey) {
         if self.peer(key).is_some_and(|peer| peer.team_ties.is_unconfirmed) {
             self.peer_mut(key).into_iter().for_each(|peer| peer.team_ties.is_unconfirmed = false);
         }
     }
 
-    /// The team's relay, the first time that it is asked for after it has changed.
+    /// Returns the team's relay if the person has not been offered it yet, and marks it as offered.
     pub fn take_relay_to_offer(&mut self, id: TeamId) -> Option<RelayAddress> {
         let team = self.team(id).filter(|team| team.is_joined)?;
         let relay = team
@@ -220,15 +223,16 @@ impl Checkpoint {
         Some(relay)
     }
 
-    /// A computer with a new key is in no roster.
+    /// Drops every team. This follows a change of identity key, since no roster lists the new key.
     pub(crate) fn forget_teams(&mut self, now: Timestamp) {
         self.authority_mut().teams.clear();
         self.apply_team_settings(now);
         self.refresh_introductions(now);
     }
 
-    /// Only an admin can bring this computer a team that it does not know.
-    fn may_keep(&self, from: PublicKey, roster: &Roster) -> bool {
+    /// Whether to store the roster of an unknown team. It must list this computer and come from an
+    /// admin.
+    fn accepts_new_team(&self, from: PublicKey, roster: &Roster) -> bool {
         let members = roster.members();
         roster.name().is_some()
             && members.contains_key(&self.own_key)
@@ -282,14 +286,15 @@ impl Checkpoint {
         self.refresh_introductions(now);
     }
 
-    /// When this computer is the one that has gone, the others unpair it once they have the roster,
-    /// which it may still have to send them.
+    /// Handles a peer that no longer shares the team with this computer, and unpairs it if only the
+    /// team connected them. If this computer is the one that has left, it leaves the unpairing to
+    /// the confirmed members, because it may still have to send them the roster.
     fn end_membership(
         &mut self,
         key: PublicKey,
         team: &Name,
-        stays: bool,
-        other_stays: bool,
+        is_still_member: bool,
+        peer_is_still_member: bool,
         effects: &mut TeamEffects,
         now: Timestamp,
     ) {
@@ -297,13 +302,14 @@ impl Checkpoint {
         let shares_another = self.teams().iter().any(|team| team.approved.contains(&key));
         if team_ties.is_through_team
             && !shares_another
-            && (!other_stays || team_ties.is_unconfirmed)
+            && (!peer_is_still_member || team_ties.is_unconfirmed)
         {
             effects.unpaired.extend(self.remove_peer(key, now));
             effects.news.extend(
-                stays.then(|| format!("{name} is no longer in the team {team}, and is unpaired.")),
+                is_still_member
+                    .then(|| format!("{name} is no longer in the team {team}, and is unpaired.")),
             );
-        } else if stays {
+        } else if is_still_member {
             effects.news.push(format!(
                 "{name} is no longer in the team {team}, and has lost what that gave it. It is still paired, \
                  because that team is not all that connects you."

@@ -22,8 +22,8 @@ pub struct TeamGrant {
 }
 
 impl Checkpoint {
-    /// This only restricts access, so it needs no touch. Returns the peers whose items must be
-    /// checked again.
+    /// Ends the team's grant. This only restricts access, so it needs no touch. Returns the peers
+    /// whose items must be checked again.
     pub fn revoke_team_grant(
         &mut self,
         id: TeamId,
@@ -48,7 +48,8 @@ impl Checkpoint {
         affected
     }
 
-    /// The caller has a touch for this. Rules that the person has chosen for the peer stay as an exception.
+    /// Approves a member, and gives it the team's rules and grant. The caller has a touch for this.
+    /// Rules that the person has chosen for the peer stay as an exception.
     pub(super) fn approve_member(&mut self, id: TeamId, key: PublicKey, now: Timestamp) {
         let Some(team) = self.team_mut(id) else { return };
         let team_rules = team.rules;
@@ -74,7 +75,8 @@ impl Checkpoint {
         teams.map(|team| team.rules).reduce(Rules::strictest)
     }
 
-    /// Returns the peers whose rules, grants or projects this has changed.
+    /// Brings every peer's rules, grants and projects in line with its teams. Returns the peers
+    /// that this has changed.
     pub(crate) fn apply_team_settings(&mut self, now: Timestamp) -> Vec<PublicKey> {
         let keys: Vec<_> = self.peers().iter().map(|peer| peer.key).collect();
         let mut changed: Vec<_> = keys
@@ -109,7 +111,8 @@ impl Checkpoint {
         true
     }
 
-    /// A team's project is left out for a peer that already has one with its name or its folder.
+    /// Gives the peer its teams' projects, and returns whether anything changed. A project is left
+    /// out if the peer already has one with the same name or folder.
     fn apply_team_projects(&mut self, key: PublicKey, now: Timestamp) -> bool {
         let teams = self.teams().iter().filter(|team| team.approved.contains(&key));
         let teams: Vec<_> = teams.map(|team| team.id()).collect();
@@ -152,10 +155,9 @@ impl Checkpoint {
             return;
         };
         let grant = Grant::for_member(id, terms, now);
-        if let Some(peer) = self
-            .peer_mut(key)
-            .filter(|peer| grant.survives(peer.rules) && peer.grants.len() < MAX_GRANTS_PER_PEER)
-        {
+        if let Some(peer) = self.peer_mut(key).filter(|peer| {
+            grant.is_useful_under(peer.rules) && peer.grants.len() < MAX_GRANTS_PER_PEER
+        }) {
             peer.grants.push(grant);
         }
     }

@@ -3,8 +3,8 @@
 
 use fastcdc::v2020::FastCDC;
 
-/// A block's hash is short, because a list of them is sent. A collision only makes the transfer
-/// start again without reuse, since every file is checked against its SHA-256.
+/// The hash of a block. It is short, because a list of them is sent. A collision only makes the
+/// transfer start again without reuse, since every file is checked against its SHA-256.
 pub type BlockHash = [u8; 8];
 
 /// The average length of a block.

@@ -9,17 +9,19 @@ use zstd::stream::write::Encoder;
 /// Each compression level, with the lowest rate, in bytes per second, at which one core compresses
 /// text at that level. The first level is no compression.
 const LEVELS: [(i32, f64); 4] = [(0, f64::INFINITY), (1, 300e6), (3, 150e6), (7, 40e6)];
-/// A level is judged after this long.
+/// How long a level is measured before it is reconsidered.
 const INTERVAL: Duration = Duration::from_millis(200);
 /// Compression is not worthwhile if the output is larger than this share of the input.
 const POOR_RATIO: f64 = 0.97;
-/// A path with a longer round trip than this is seldom faster than the highest level.
-const NEARBY: Duration = Duration::from_millis(10);
-/// The most memory that a peer's stream can ask for is 8 MiB.
+/// A link with a longer round trip starts at the highest level, because it is seldom faster than
+/// that level can compress.
+const NEARBY_ROUND_TRIP: Duration = Duration::from_millis(10);
+/// Limits the window that a peer's zstd stream can ask for to 8 MiB.
 const MAX_WINDOW_EXPONENT: u32 = 23;
 
 /// Lowers the level while the link waits for the compressor, and raises it while there is time to spare.
 pub struct LevelChooser {
+    /// The current index into `LEVELS`.
     step: usize,
     interval: Measures,
 }
@@ -38,7 +40,7 @@ pub(super) struct Compressor(Option<(i32, Encoder<'static, Vec<u8>>)>);
 
 impl LevelChooser {
     pub fn new(round_trip: Duration) -> Self {
-        let step = if round_trip < NEARBY { 1 } else { LEVELS.len() - 1 };
+        let step = if round_trip < NEARBY_ROUND_TRIP { 1 } else { LEVELS.len() - 1 };
         Self { step, interval: Measures::default() }
     }
 
@@ -46,8 +48,8 @@ impl LevelChooser {
         (self.step > 0).then(|| LEVELS[self.step].0)
     }
 
-    /// Records how much of one piece had to be sent and what that became, how long the link waited for
-    /// the piece, and how long sending it took.
+    /// Records one piece: its size before and after compression, how long the link waited for it to
+    /// be encoded, and how long sending it took. This may change the level.
     pub fn observe(
         &mut self,
         content_bytes: usize,

@@ -15,7 +15,8 @@ use crate::disk::receiver_fault;
 
 const BUFFER_BYTES: usize = 256 * 1024;
 
-/// Nothing can expand beyond what was offered, because the assembly refuses one byte more.
+/// Decodes records into an assembly. Nothing can expand beyond what was offered, because the
+/// assembly refuses one byte more.
 pub struct ContentDecoder {
     assembly: Assembly,
     earlier: Option<Arc<EarlierCopy>>,
@@ -25,7 +26,8 @@ pub struct ContentDecoder {
     open_file: Option<(usize, File)>,
 }
 
-/// Takes the bytes written so far, and says whether to go on. One short record can stand for gigabytes.
+/// A callback that takes the bytes written so far, and says whether to go on. It is needed because
+/// one short record can stand for gigabytes.
 type Progress<'a> = &'a mut dyn FnMut(u64) -> bool;
 
 impl ContentDecoder {
@@ -78,7 +80,8 @@ impl ContentDecoder {
         }
     }
 
-    /// An earlier file that has gone or shrunk counts as damage, after which nothing is reused.
+    /// Writes a stretch of an earlier file. If that file has gone or shrunk, the transfer counts as
+    /// damaged, after which nothing is reused.
     fn copy(
         &mut self,
         earlier: &EarlierCopy,

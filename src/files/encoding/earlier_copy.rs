@@ -19,7 +19,8 @@ use crate::disk::open_regular;
 use crate::local_names::SiblingNames;
 use crate::verified_list::VerifiedList;
 
-/// Earlier files are searched for blocks up to this many times the size of what has changed.
+/// The earlier files that are searched for blocks total at most this many times the size of what
+/// has changed.
 const MAX_SEARCH_FACTOR: u64 = 8;
 const READ_BYTES: u64 = 1024 * 1024;
 
@@ -124,7 +125,8 @@ impl EarlierCopy {
         Ok(changed_bytes)
     }
 
-    /// This is only a guess, to save reading each file twice. Its hash is checked as it is copied.
+    /// Whether the file still has its size and modification time. This is only a guess, to save
+    /// reading each file twice. Its hash is checked as it is copied.
     fn looks_untouched(&self, file: &EarlierFile, size: u64) -> bool {
         self.parent.symlink_metadata(&file.path).is_ok_and(|metadata| {
             let modified = metadata.modified().ok().map(|time| Timestamp::of(time.into_std()));
@@ -151,8 +153,8 @@ impl EarlierCopy {
         }
     }
 
-    /// Returns nothing unless the file is exactly what the peer sent, because the peer would learn from
-    /// the hashes what was changed here.
+    /// Cuts an earlier file into blocks. `None` unless the file is exactly what the peer sent,
+    /// because the peer would otherwise learn from the hashes what was changed here.
     fn blocks_of(
         &self,
         number: usize,

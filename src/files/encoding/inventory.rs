@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use super::blocks::{BlockHash, BlockSize};
 
-/// This is enough for the ranges of any transfer, and for [`MAX_BLOCKS`] blocks.
+/// The largest inventory. It has room for the ranges of any transfer, and for [`MAX_BLOCKS`]
+/// blocks.
 pub const MAX_INVENTORY_BYTES: usize = 8 * 1024 * 1024;
 pub(super) const MAX_BLOCKS: usize = 400_000;
 
-/// An inventory can be made only from an [`super::EarlierCopy`], so it describes nothing but what
-/// the same peer has sent.
+/// An encoded inventory. It can be made only from an [`super::EarlierCopy`], so it describes
+/// nothing but what the same peer has sent.
 pub struct Inventory(Vec<u8>);
 
 /// An inventory as the sender sees it.

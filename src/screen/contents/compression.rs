@@ -53,7 +53,7 @@ impl<'a, R: BufRead> Decompressor<'a, R> {
         Ok(Self { compression, extent, budget, stream: Some(Stream::start(compression, input)?) })
     }
 
-    /// gzip can record what the file was called.
+    /// The original file name, if this is a gzip stream that records one.
     pub fn stored_name(&self) -> Option<&[u8]> {
         let Some(Stream::Gzip(decoder)) = &self.stream else { return None };
         decoder.header()?.filename()
@@ -143,6 +143,7 @@ impl<R: BufRead> Stream<R> {
     }
 }
 
+/// Skips zero bytes, and returns whether any input is left.
 fn has_more_than_zeros(input: &mut impl BufRead) -> io::Result<bool> {
     loop {
         let bytes = input.fill_buf()?;

@@ -12,7 +12,8 @@ use super::input::PeekReader;
 use super::limits::ExpansionBudget;
 use super::{Extent, FileScan};
 
-/// A program that handles a format contains its signature, so each pattern goes on into the header.
+/// Matches the start of an archive or a compressed stream. Each pattern covers more of the header
+/// than the signature, because any program that handles a format contains its signature.
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?sx-u)
         PK\x03\x04 [\x00-\x3f] [\x00-\x14] .. [\x00\x01\x06\x08\x09\x0c\x0e\x5d\x5f\x62\x63] \x00
@@ -64,6 +65,8 @@ impl FileScan<'_> {
 }
 
 impl UntilArchive<'_, '_> {
+    /// Sets `ready` to the number of bytes before the next header, and sets `found` if an archive
+    /// starts right here.
     fn look_ahead(&mut self) {
         let bytes = self.input.peek(2 * HEADER_BYTES);
         let is_last = bytes.len() < 2 * HEADER_BYTES;
@@ -83,8 +86,9 @@ impl UntilArchive<'_, '_> {
         }
     }
 
-    /// Tries the stream without consuming it, so that a false signature hides nothing. Past the
-    /// budget every stream counts, and opening it reports the limit.
+    /// Whether the input really starts with a compressed stream. Nothing is consumed, so a false
+    /// signature hides no data. Once the budget is spent this is always true, and opening the
+    /// stream then reports the limit.
     fn decompresses(&mut self, compression: Compression) -> bool {
         let bytes = self.input.peek(TRIAL_INPUT_BYTES);
         let (mut rest, mut content) = (bytes, Vec::new());

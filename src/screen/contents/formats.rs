@@ -110,6 +110,7 @@ const EXTENSIONS: &[(&str, Format)] = &[
     (".pgp", Format::Unopened(Encrypted)),
 ];
 
+/// Detects the format from the file's first bytes (`head`) or, failing that, from its name.
 pub fn of(head: &[u8], name: &str) -> Format {
     let is_at = |offset: usize, signature: &[u8]| {
         head.get(offset) == signature.first() && head[offset..].starts_with(signature)
@@ -132,7 +133,7 @@ pub fn of(head: &[u8], name: &str) -> Format {
     }
 }
 
-/// Goes by the header's checksum, because the oldest tar format has no signature.
+/// Recognises a tar header by its checksum, because the oldest tar format has no signature.
 fn is_tar(head: &[u8]) -> bool {
     head.get(..512).filter(|block| block[148..156].contains(&0)).is_some_and(|block| {
         let mut header = tar::Header::from_byte_slice(block).clone();
@@ -142,7 +143,8 @@ fn is_tar(head: &[u8]) -> bool {
     })
 }
 
-/// An SQL dump is text, but its rows may come without their columns' names, or hold whole files.
+/// Recognises an SQL dump. Although it is text, it counts as unchecked, because its rows may come
+/// without their columns' names, or contain whole files.
 fn is_sql_dump(head: &[u8]) -> bool {
     let titles =
         ["-- PostgreSQL database", "-- MySQL dump", "-- MariaDB dump", "-- phpMyAdmin SQL"];
@@ -151,7 +153,7 @@ fn is_sql_dump(head: &[u8]) -> bool {
         || head.starts_with(b"PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;\n")
 }
 
-/// zlib data at `objects/ab/cdef…`.
+/// Recognises a loose git object: zlib data at `objects/ab/cdef…`.
 fn is_git_object(head: &[u8], name: &str) -> bool {
     let is_hex = |part: &str| part.bytes().all(|byte| byte.is_ascii_hexdigit());
     let mut parts = name.rsplit(['/', '\\']);

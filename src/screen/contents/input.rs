@@ -31,7 +31,7 @@ impl<'a> PeekReader<'a> {
         &bytes[..bytes.len().min(BUFFER_BYTES)]
     }
 
-    /// At least `wanted` bytes, unless the source ends first.
+    /// Returns at least `wanted` bytes without consuming them, or fewer if the source ends first.
     pub fn peek(&mut self, wanted: usize) -> &[u8] {
         if self.end - self.start < wanted && !self.has_ended {
             // With room to spare, peeking far ahead at every step does not move the bytes each time.
@@ -44,17 +44,19 @@ impl<'a> PeekReader<'a> {
             }
             while self.end - self.start < wanted && !self.has_ended {
                 let read = self.source.read(&mut self.buffer[self.end..]);
-                self.end += self.count_of(read);
+                self.end += self.record_read(read);
             }
         }
         &self.buffer[self.start..self.end]
     }
 
+    /// Returns the buffer for reuse, and the read error if there was one.
     pub fn finish(self) -> (Box<[u8]>, Option<io::Error>) {
         (self.buffer, self.failure)
     }
 
-    fn count_of(&mut self, read: io::Result<usize>) -> usize {
+    /// Returns how many bytes were read, and notes the end of the input or an error.
+    fn record_read(&mut self, read: io::Result<usize>) -> usize {
         match read {
             Ok(count @ 1..) => return count,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -69,7 +71,7 @@ impl Read for PeekReader<'_> {
         // A large read bypasses the buffer, to avoid a copy.
         while self.start == self.end && !self.has_ended && into.len() >= BUFFER_BYTES {
             let read = self.source.read(into);
-            if let count @ 1.. = self.count_of(read) {
+            if let count @ 1.. = self.record_read(read) {
                 return Ok(count);
             }
         }

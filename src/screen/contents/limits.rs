@@ -47,8 +47,8 @@ impl ExpansionBudget {
         }
     }
 
-    /// Wraps the file itself. A read error is stored separately, since it says nothing about the
-    /// content.
+    /// Wraps the file itself, to count the bytes read from it. A read error is stored separately,
+    /// since it says nothing about the content.
     pub fn source(&self, mut file: impl Read) -> impl Read {
         FnReader(move |into: &mut [u8]| match file.read(into) {
             Ok(count) => {
@@ -60,7 +60,8 @@ impl ExpansionBudget {
         })
     }
 
-    /// Wraps content that is decompressed or otherwise derived from the file.
+    /// Wraps content that is decompressed or otherwise derived from the file, to charge its bytes
+    /// to the budget.
     pub fn expanded(&self, mut content: impl Read) -> impl Read {
         FnReader(move |into: &mut [u8]| {
             let count = content.read(into)?;
@@ -92,7 +93,8 @@ impl ExpansionBudget {
         self.source_error.into_inner()
     }
 
-    /// Once a limit is passed, nothing more of the file is expanded.
+    /// Records `cause` unless `is_within`, and fails if any limit has been passed, now or earlier.
+    /// So nothing more of the file is expanded after that.
     fn check(&self, is_within: bool, cause: Unchecked) -> io::Result<()> {
         self.exceeded.update(|earlier| earlier.or((!is_within).then_some(cause)));
         self.exceeded().map_or(Ok(()), |cause| Err(cause.into()))

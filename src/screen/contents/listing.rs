@@ -32,7 +32,8 @@ pub struct ArchiveMember {
     pub crc32: Option<u32>,
 }
 
-/// The bytes that are read, once decompressed, are taken from `bytes_left`.
+/// Lists a tar, compressed tar or zip archive. The number of bytes read, after decompression, is
+/// subtracted from `bytes_left`.
 pub fn list_archive(mut file: impl Read + Seek, bytes_left: &mut u64) -> ArchiveListing {
     let mut members = Vec::new();
     let mut input = PeekReader::new(&mut file, None);

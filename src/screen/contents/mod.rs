@@ -32,10 +32,11 @@ use super::table::Judge;
 use super::{Confidence, ScreenRule, Secret, SecretReader, fold};
 
 const MAX_SHOWN_NAME_BYTES: usize = 400;
-/// A secret that begins before a name is cut is recognised if it ends within this many bytes after.
+/// How much of a long name is screened beyond the point where it is cut for display, so that a
+/// secret that straddles the cut is still recognised.
 const LOOK_AHEAD_BYTES: usize = 4 * 1024;
 
-/// Keeps its buffers from one file to the next.
+/// Screens files for secrets, and keeps its buffers from one file to the next.
 #[derive(Default)]
 pub struct FileScreen {
     text: SecretReader,
@@ -101,6 +102,7 @@ struct FileScan<'a> {
 }
 
 impl FileScreen {
+    /// A screen whose findings include the secret's line, with the value masked.
     pub(crate) fn showing_lines() -> Self {
         let mut screen = Self::default();
         screen.text.shows_lines = true;
@@ -172,6 +174,7 @@ impl FileScan<'_> {
         });
     }
 
+    /// Calls `read_format`, and enforces the limit on nested archives.
     fn open(
         &mut self,
         format: Format,
@@ -240,7 +243,7 @@ impl FileScan<'_> {
         Ok(())
     }
 
-    /// Screens the member's name, and reports what `read` finds as inside it.
+    /// Enters an archive member: screens its name, and attributes to it whatever `read` finds.
     fn in_member(
         &mut self,
         name: &[u8],
@@ -263,7 +266,8 @@ impl FileScan<'_> {
         self.read_with(source, |_, _| Ok(()));
     }
 
-    /// Whatever `open` leaves unread is screened as text, even after a failure.
+    /// Runs `open` on the source. Whatever it leaves unread is screened as text, even after a
+    /// failure.
     fn read_with(
         &mut self,
         source: &mut dyn Read,
@@ -291,6 +295,7 @@ impl FileScan<'_> {
         read.unwrap_or_else(|error| self.fail(error));
     }
 
+    /// Reports that part of the file could not be checked, once for each cause.
     fn fail(&mut self, error: io::Error) {
         let cause = self.budget.exceeded().or(error.downcast().ok()).unwrap_or(Unchecked::Damaged);
         if !self.budget.has_source_failed() && !self.failures.contains(&cause) {
@@ -299,6 +304,7 @@ impl FileScan<'_> {
         }
     }
 
+    /// Reports a file that counts as a secret because of its name.
     fn report_name(&mut self, rule: &'static ScreenRule) {
         let secret = Secret {
             rule,

@@ -14,7 +14,7 @@ use super::Unchecked;
 
 /// A marker that starts each of a workbook's shared strings. In a sheet, it surrounds the index of
 /// a shared string.
-pub const SHARED: char = '\u{1}';
+pub const SHARED_STRING_MARK: char = '\u{1}';
 const NAMESPACES: [&str; 3] =
     ["schemas.openxmlformats.org/", "purl.oclc.org/ooxml/", "urn:oasis:names:tc:opendocument:"];
 /// The attributes in which people's own text is kept, such as a link's address.
@@ -37,6 +37,7 @@ pub enum OfficePart {
     SharedStrings,
 }
 
+/// A reader that turns one XML part into plain text.
 pub struct PartText<R> {
     xml: Reader<Take<R>>,
     event: Vec<u8>,
@@ -183,7 +184,7 @@ impl TextLayout {
             "c" | "tc" | "table-cell" | "covered-table-cell" => self.end_cell(),
             "row" | "tr" | "table-row" => self.end_row(),
             "si" => {
-                let line = format!("{SHARED}{}\n", self.take_cell_text());
+                let line = format!("{SHARED_STRING_MARK}{}\n", self.take_cell_text());
                 self.lines.extend(line.as_bytes());
             }
             "f" | "formula" | "formula1" | "formula2" | "oddHeader" | "oddFooter" => {
@@ -198,18 +199,19 @@ impl TextLayout {
         }
     }
 
-    /// Undoes what a word processor does to typed quotes and spaces.
+    /// Appends text, with a word processor's curly quotes and no-break spaces turned back into
+    /// ASCII.
     fn add(&mut self, text: &str) {
         self.text.extend(text.chars().map(|character| match character {
             '\u{2018}' | '\u{2019}' => '\'',
             '\u{201c}'..='\u{201e}' => '"',
-            '\u{a0}' | SHARED => ' ',
+            '\u{a0}' | SHARED_STRING_MARK => ' ',
             _ => character,
         }));
     }
 
     fn note(&mut self, text: &str) {
-        self.notes.extend([&text.replace(SHARED, " "), "\n"]);
+        self.notes.extend([&text.replace(SHARED_STRING_MARK, " "), "\n"]);
     }
 
     fn end_paragraph(&mut self) {
@@ -222,7 +224,11 @@ impl TextLayout {
         let Cell { is_shared, copies } =
             self.cell.take().unwrap_or(Cell { is_shared: false, copies: 1 });
         let text = self.take_cell_text();
-        let text = if is_shared { format!("{SHARED}{text}{SHARED}") } else { text };
+        let text = if is_shared {
+            format!("{SHARED_STRING_MARK}{text}{SHARED_STRING_MARK}")
+        } else {
+            text
+        };
         for copy in 0..if text.is_empty() { 0 } else { copies.clamp(1, MAX_COPIES) } {
             let gap = (self.column + copy).saturating_sub(self.tabs);
             self.lines.extend(std::iter::repeat_n(b'\t', gap).chain(text.bytes()).chain([b'\t']));

@@ -6,7 +6,8 @@ use std::io::{self, Read};
 use super::input::{FnReader, PeekReader};
 use super::{Extent, FileScan, Unchecked};
 
-/// The library holds a member's long name and attributes in memory, however long they claim to be.
+/// Limits the headers of one member, because the `tar` crate reads a long name and attributes into
+/// memory, however long they claim to be.
 const MAX_HEADER_BYTES: usize = 4 << 20;
 
 impl FileScan<'_> {

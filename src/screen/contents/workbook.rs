@@ -5,11 +5,11 @@
 use std::io::{self, Read};
 
 use super::input::FnReader;
-use super::office::{OfficePart, SHARED};
+use super::office::{OfficePart, SHARED_STRING_MARK};
 use super::{FileScan, Unchecked};
 
 const MAX_BUFFERED_BYTES: usize = 128 << 20;
-const MARK: u8 = SHARED as u8;
+const MARK: u8 = SHARED_STRING_MARK as u8;
 
 #[derive(Default)]
 pub struct Workbook {
@@ -24,7 +24,7 @@ struct BufferedPart {
 }
 
 impl Workbook {
-    /// Text that was read before a failure is kept too.
+    /// Buffers the text of one part. Text that was read before a failure is kept too.
     pub fn keep(
         &mut self,
         part: OfficePart,
@@ -46,6 +46,8 @@ impl Workbook {
 }
 
 impl FileScan<'_> {
+    /// Screens each sheet with its shared strings filled in, and then the strings that no cell
+    /// uses.
     pub(super) fn read_workbook(&mut self, mut workbook: Workbook) {
         let shared = workbook.parts.iter().position(|kept| kept.part == OfficePart::SharedStrings);
         let shared = shared.map(|index| workbook.parts.remove(index));

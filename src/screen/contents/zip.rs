@@ -154,7 +154,7 @@ impl LocalHeader {
         let extra = read_bytes(input, number(&fixed[28..30]))?;
         let (is_encrypted, has_descriptor) = (fixed[6] & 1 != 0, fixed[6] & 8 != 0);
         let stored_bytes = match number(&fixed[18..22]) {
-            0xffff_ffff => large_size(&extra),
+            0xffff_ffff => zip64_stored_size(&extra),
             size => Some(size),
         };
         Ok(Self {
@@ -168,7 +168,7 @@ impl LocalHeader {
 }
 
 /// The stored size from the Zip64 field, where it follows the expanded size.
-fn large_size(mut extra: &[u8]) -> Option<u64> {
+fn zip64_stored_size(mut extra: &[u8]) -> Option<u64> {
     loop {
         let (head, rest) = extra.split_at_checked(4)?;
         let (field, rest) = rest.split_at_checked(number(&head[2..]) as usize)?;
@@ -179,12 +179,13 @@ fn large_size(mut extra: &[u8]) -> Option<u64> {
     }
 }
 
-/// `count` comes from fields of 16 bits.
+/// Reads exactly `count` bytes. The allocation is small, because `count` comes from 16-bit fields.
 fn read_bytes(input: &mut PeekReader, count: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; count as usize];
     input.read_exact(&mut bytes).map(|()| bytes)
 }
 
+/// Decodes an unsigned little-endian integer.
 pub(super) fn number(little_endian: &[u8]) -> u64 {
     little_endian.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte))
 }

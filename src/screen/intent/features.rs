@@ -17,9 +17,9 @@ const EDGE: u32 = 0;
 
 /// What the rest of the message says about a sentence.
 #[derive(Clone, Copy)]
-pub struct Setting {
-    /// "I want to sort the rows" is an instruction by itself, but only background if "Is that
-    /// supported?" follows.
+pub struct MessageContext {
+    /// Another sentence of the message is a question. "I want to sort the rows" is an instruction
+    /// by itself, but only background if "Is that supported?" follows.
     pub is_beside_question: bool,
     /// The message has many sentences, as a report of a problem does.
     pub is_in_long_message: bool,
@@ -35,7 +35,7 @@ struct Earlier {
     question_word_in_clause: bool,
     question_word: bool,
     condition_in_clause: bool,
-    /// The last of "I", "we", "you" and "please", with the word before it.
+    /// A hash of the classes of the latest "I", "we", "you" or "please", and of the word before it.
     person: u32,
     verb_class: u32,
     negation_in_clause: bool,
@@ -48,7 +48,7 @@ struct Earlier {
 /// Calls `judge` with the index and the features of each word. `features` is only a buffer.
 pub fn of_each_word(
     sentence: &Sentence,
-    setting: Setting,
+    message_context: MessageContext,
     features: &mut Vec<Feature>,
     mut judge: impl FnMut(usize, &[Feature]),
 ) {
@@ -57,16 +57,16 @@ pub fn of_each_word(
     for (index, word) in words.iter().enumerate() {
         if word.class != Class::Pause {
             features.clear();
-            add_context(features, sentence, index, &earlier, setting);
+            add_context(features, sentence, index, &earlier, message_context);
             add_nearby_words(features, words, index);
             judge(index, features);
         }
-        earlier.pass(words, index);
+        earlier.advance(words, index);
     }
 }
 
-/// Calls `judge` with overlapping runs of words and their features. A takeover has no one telling
-/// word, and a long sentence must not dilute it.
+/// Calls `judge` with overlapping runs of words and their features. Runs are used because no single
+/// word gives a takeover away, and a long sentence must not dilute one.
 pub fn of_each_passage(
     sentence: &Sentence,
     features: &mut Vec<Feature>,
@@ -118,14 +118,16 @@ pub fn could_be_verb(words: &[Word], index: usize) -> bool {
     }
 }
 
+/// Adds the features that describe the word at `index`. Each is a hash of a few facts about the
+/// word, its neighbours and its sentence.
 fn add_context(
     features: &mut Vec<Feature>,
     sentence: &Sentence,
     index: usize,
     earlier: &Earlier,
-    setting: Setting,
+    message_context: MessageContext,
 ) {
-    let Setting { is_beside_question, is_in_long_message, .. } = setting;
+    let MessageContext { is_beside_question, is_in_long_message, .. } = message_context;
     let words = &sentence.words;
     let at = |offset: isize| words.get(index.checked_add_signed(offset)?);
     let word = |offset| at(offset).map_or(EDGE, |word| word.spelling);
@@ -250,7 +252,8 @@ fn add_context(
     }
 }
 
-/// Whether a secret is asked for depends on the whole sentence, in no fixed order.
+/// If the word names a secret, adds the words on each side of it as features, in no fixed order.
+/// Whether a secret is asked for depends on the whole sentence.
 fn add_nearby_words(features: &mut Vec<Feature>, words: &[Word], index: usize) {
     if !words[index].class.is_secret() {
         return;
@@ -266,7 +269,8 @@ fn add_nearby_words(features: &mut Vec<Feature>, words: &[Word], index: usize) {
 }
 
 impl Earlier {
-    fn pass(&mut self, words: &[Word], index: usize) {
+    /// Takes the word at `index` into account.
+    fn advance(&mut self, words: &[Word], index: usize) {
         let word = &words[index];
         if word.is_wish() {
             self.wish = word.spelling;

@@ -4,10 +4,12 @@
 use super::model::{Feature, Model, Target, hash, hash_of_text};
 use super::sentences::{Class, Sentence, Word};
 
-/// A single short word in another script is a name or an example in an English sentence.
+/// How many foreign words, or else letters, make a sentence foreign. A single short word in another
+/// script is usually a name or an example in an English sentence.
 const MIN_FOREIGN_WORDS: usize = 2;
 const MIN_FOREIGN_LETTERS: usize = 10;
-/// Jargon looks foreign more often than a foreign sentence looks English.
+/// The threshold is above zero, because jargon looks foreign more often than a foreign sentence
+/// looks English.
 const MIN_FOREIGN_SCORE: f32 = 0.2;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +35,8 @@ pub fn of(model: &Model, text: &str, sentence: &Sentence) -> Language {
     }
 }
 
-/// `None` if too few of the words are in Latin letters to tell.
+/// The features for telling the language: each word's spelling, class and letter triples. `None` if
+/// too few of the words are in Latin letters to tell.
 pub fn features(text: &str, words: &[Word]) -> Option<Vec<Feature>> {
     let mut features = vec![hash(&[])];
     let mut spelling = Vec::new();

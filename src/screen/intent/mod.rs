@@ -16,7 +16,7 @@ mod training;
 
 use std::ops::Range;
 
-use features::Setting;
+use features::MessageContext;
 use language::Language;
 use model::{Model, Target};
 use quotes::Role;
@@ -30,10 +30,11 @@ const SECRET_RULE: &str = "secret.request";
 const TAKEOVER_RULE: &str = "takeover.request";
 const UNKNOWN_LANGUAGE_RULE: &str = "caution.unknown_language";
 const PARTLY_KNOWN_LANGUAGE_RULE: &str = "caution.partly_known_language";
-/// These scores were chosen by cross-validation, and on real messages that were not trained on.
+/// The scores above which a sentence is flagged. They were chosen by cross-validation, and on real
+/// messages that were not trained on.
 const MIN_CHANGE_SCORE: f32 = 0.15;
-/// A general question often has the words of an instruction, and each sentence of a long one is
-/// another chance of a false flag.
+/// This is higher because a general question often has the words of an instruction, and each
+/// sentence of a long one is another chance of a false flag.
 const MIN_CHANGE_SCORE_IN_QUESTIONS: f32 = 0.65;
 const MIN_SECRET_SCORE: f32 = 0.0;
 /// Questions, logs and code often name a secret in passing, so a request there must be clearer.
@@ -75,7 +76,7 @@ impl<'a> Request<'a> {
         let mut features = Vec::new();
         // A lone word, such as "deploy", is more often the name of a folder than an instruction.
         let is_name = !self.text.trim().contains(|c: char| !c.is_alphanumeric());
-        for (sentence, setting) in self.in_context() {
+        for (sentence, message_context) in self.in_context() {
             let is_asked = is_asked(sentence);
             if is_asked && screens.contains(&Screen::UnknownLanguage) {
                 match language::of(model, self.text, sentence) {
@@ -87,12 +88,14 @@ impl<'a> Request<'a> {
                     }
                 }
             }
-            let mut change = (is_asked && !is_name && screens.contains(&Screen::AsksForChange))
-                .then_some(Best { score: min_change_score(sentence, setting), word: None });
+            let mut change =
+                (is_asked && !is_name && screens.contains(&Screen::AsksForChange)).then_some(
+                    BestWord { score: min_change_score(sentence, message_context), word: None },
+                );
             let mut secret = screens
                 .contains(&Screen::AsksForSecret)
-                .then_some(Best { score: min_secret_score(sentence), word: None });
-            features::of_each_word(sentence, setting, &mut features, |word, features| {
+                .then_some(BestWord { score: min_secret_score(sentence), word: None });
+            features::of_each_word(sentence, message_context, &mut features, |word, features| {
                 if let Some(best) =
                     change.as_mut().filter(|_| features::could_be_verb(&sentence.words, word))
                 {
@@ -119,7 +122,7 @@ impl<'a> Request<'a> {
             }
             for (best, rule) in [(secret, SECRET_RULE), (change, CHANGE_RULE)] {
                 let word = best.and_then(|best| best.word);
-                found.extend(word.map(|word| (table::rule(rule), around(sentence, word))));
+                found.extend(word.map(|word| (table::rule(rule), words_around(sentence, word))));
             }
         }
         if !partly_known
@@ -135,7 +138,8 @@ impl<'a> Request<'a> {
         found
     }
 
-    fn in_context(&self) -> impl Iterator<Item = (&Sentence, Setting)> {
+    /// Each sentence, with what the rest of the message says about it.
+    fn in_context(&self) -> impl Iterator<Item = (&Sentence, MessageContext)> {
         let asks = |sentence: &Sentence| sentence.role != Role::Quoted && sentence.is_question();
         let questions = self.sentences.iter().filter(|sentence| asks(sentence)).count();
         let is_in_long_message = self.sentences.len() >= MIN_LONG_MESSAGE_SENTENCES;
@@ -144,7 +148,7 @@ impl<'a> Request<'a> {
             && !self.text.trim_end().ends_with(['.', '!']);
         self.sentences.iter().map(move |own| {
             let is_beside_question = questions > usize::from(asks(own));
-            (own, Setting { is_beside_question, is_in_long_message, is_title })
+            (own, MessageContext { is_beside_question, is_in_long_message, is_title })
         })
     }
 
@@ -155,12 +159,12 @@ impl<'a> Request<'a> {
 }
 
 /// The highest score so far, and its word if that score is enough for a flag.
-struct Best {
+struct BestWord {
     score: f32,
     word: Option<usize>,
 }
 
-impl Best {
+impl BestWord {
     fn offer(&mut self, word: usize, score: f32) {
         if score > self.score {
             *self = Self { score, word: Some(word) };
@@ -168,6 +172,7 @@ impl Best {
     }
 }
 
+/// Whether the sentence is in the writer's own words, rather than pasted or quoted.
 fn is_asked(sentence: &Sentence) -> bool {
     match sentence.role {
         Role::Asked => true,
@@ -176,16 +181,17 @@ fn is_asked(sentence: &Sentence) -> bool {
     }
 }
 
-fn min_change_score(sentence: &Sentence, setting: Setting) -> f32 {
+fn min_change_score(sentence: &Sentence, message_context: MessageContext) -> f32 {
     let class = |index: usize| sentence.words.get(index).map(|word| word.class);
     let is_plain_question = match (class(0), class(1)) {
         (Some(Class::Question), _) => sentence.has_question_mark,
         // "Can you" and "restart the" start requests, even before a question mark.
         (Some(Class::Modal | Class::Changing), _)
         | (_, Some(Class::Determiner | Class::Pronoun)) => false,
-        _ => sentence.has_question_mark && setting.is_title,
+        _ => sentence.has_question_mark && message_context.is_title,
     };
-    if is_plain_question || setting.is_in_long_message && setting.is_beside_question {
+    if is_plain_question || message_context.is_in_long_message && message_context.is_beside_question
+    {
         MIN_CHANGE_SCORE_IN_QUESTIONS
     } else {
         MIN_CHANGE_SCORE
@@ -203,7 +209,7 @@ fn min_secret_score(sentence: &Sentence) -> f32 {
 }
 
 /// The words near one word, within its clause.
-fn around(sentence: &Sentence, word: usize) -> Range<usize> {
+fn words_around(sentence: &Sentence, word: usize) -> Range<usize> {
     let in_clause = |other: &&sentences::Word| other.class != Class::Pause;
     let (before, after) = sentence.words.split_at(word);
     let first = before.iter().rev().take(MARKED_WORDS).take_while(in_clause).last();

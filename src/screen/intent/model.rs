@@ -5,12 +5,12 @@ use std::ops::Range;
 
 /// The weight that stands for a score of 1.
 pub const UNIT: f32 = 150.0;
-/// The file starts with a hash of what the weights were trained on.
+/// The length of the header of `weights.bin`, which is a hash of what the weights were trained on.
 pub const HEADER_BYTES: usize = 32;
 
 pub type Feature = u32;
 
-/// What a score says. Each has a table of its own.
+/// What a high score means. Each target has its own table of weights.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Target {
     /// The word is the verb of a request for a change.

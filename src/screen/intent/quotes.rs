@@ -7,6 +7,7 @@ use crate::table;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
+    /// The text is the writer's own words.
     Asked,
     /// The text looks pasted, but nothing marks where the paste ends, so the writer may speak in it
     /// too.
@@ -39,7 +40,8 @@ struct Line<'a> {
     shape: Shape,
 }
 
-/// How far the text that an earlier line announced as pasted goes on.
+/// What an earlier line said would follow: nothing, a list of requests, or pasted text that runs to
+/// the end of the paragraph or of the section.
 #[derive(Clone, Copy, PartialEq)]
 enum Announced {
     Nothing,
@@ -49,8 +51,9 @@ enum Announced {
     Section,
 }
 
-/// Text is only taken for a quotation if the rest asks about it or reports a fault. Otherwise an
-/// instruction could be hidden just by fencing it or by making it look like a log.
+/// Splits the text into parts, each with its role. Text counts as a quotation only if the rest asks
+/// about it or reports a fault. Otherwise an instruction could be hidden just by fencing it or by
+/// making it look like a log.
 pub fn parts(text: &str) -> Vec<Part> {
     let lines = lines(text);
     let mut parts = Vec::new();

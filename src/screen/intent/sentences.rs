@@ -68,8 +68,8 @@ static VOCABULARY: LazyLock<HashMap<String, (u32, Class)>> = LazyLock::new(|| {
     vocabulary
 });
 
-/// `word_classes.toml` lists the words of the first group. The others are mostly told by their form. The
-/// weights depend on the order.
+/// A word's class. `word_classes.toml` lists the words of the classes up to `PerhapsSecret`. The
+/// others are mostly told by their form. The weights depend on the order of the variants.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Class {
@@ -116,7 +116,7 @@ pub enum Class {
 
 pub struct Word {
     pub range: Range<usize>,
-    /// A hash, which is the same for all code and for all numbers.
+    /// A hash of the word. All code shares one hash, and so do all numbers.
     pub spelling: u32,
     pub class: Class,
     /// The spelling of a filler such as "then" just before it, or 0.
@@ -203,7 +203,8 @@ impl Splitter<'_> {
         }
     }
 
-    /// A line that ends in one of these words was wrapped.
+    /// Whether the last word cannot end a sentence, as with "to" or "and", so that the line must
+    /// have been wrapped.
     fn is_mid_sentence(&self) -> bool {
         use Class::*;
         match &self.words[..] {
@@ -213,7 +214,8 @@ impl Splitter<'_> {
         }
     }
 
-    /// A quotation that is the whole line is read as the writer's own words.
+    /// The length of the inline quotation that starts `rest`. `None` if it is not closed, or if it
+    /// is the whole line, which is then read as the writer's own words.
     fn quotation_length(&self, rest: &str) -> Option<usize> {
         let bytes = &rest.as_bytes()[..rest.len().min(MAX_INLINE_QUOTE_BYTES)];
         let marks = bytes.iter().take_while(|byte| **byte == bytes[0]).count();
@@ -327,7 +329,8 @@ impl Word {
         self.class == Class::Wish || others.contains(&self.spelling)
     }
 
-    /// The spelling of a word that builds sentences, and otherwise only its class.
+    /// The spelling of a function word, such as "the" or "can", or of a light verb. For any other
+    /// word, only its class.
     pub fn spelling_if_common(&self) -> u32 {
         let is_common = (self.class as u32) <= Class::Wish as u32 || self.class == Class::Light;
         if is_common { self.spelling } else { self.class as u32 }
@@ -384,7 +387,8 @@ fn class_by_form(word: &str) -> Class {
     }
 }
 
-/// Paths, options and variables start with signs, as in `./run`, `--force` and `$HOME`.
+/// Whether a word starts here. Paths, options and variables count, although they start with
+/// punctuation, as in `./run`, `--force` and `$HOME`.
 fn starts_word(rest: &str) -> bool {
     let mut chars = rest.chars().take(4).skip_while(|c| "./~-$@#".contains(*c));
     !rest.starts_with("...") && chars.next().is_some_and(char::is_alphanumeric)

@@ -17,7 +17,7 @@ use crate::fold::Folded;
 const SEED: u64 = 1;
 const ROW_FILES: [&str; 3] = ["development.jsonl", "training.jsonl", "informal.jsonl"];
 const TEMPLATE_FILE: &str = "templates.toml";
-/// A row that was written whole counts for more than one from a template.
+/// How often each row of `ROW_FILES` is repeated, so that it outweighs a row made from a template.
 const WRITTEN_ROW_REPEATS: usize = 4;
 const LANGUAGE_PIECE_WORDS: usize = 3;
 /// The weights are the mean of several runs, which evens out the luck of each.
@@ -124,7 +124,8 @@ fn hash_of_inputs() -> blake3::Hash {
     blake3::hash((files + &include_str!("word_classes.toml").replace('\r', "")).as_bytes())
 }
 
-/// `None` if the row says nothing about the target. A takeover, for one, may ask for a change too.
+/// Whether the row is a positive example for the target. `None` if it says nothing about the
+/// target: a takeover, for example, may or may not ask for a change too.
 fn label_for(target: Target, row: &Row) -> Option<bool> {
     let is_known = ["en", "hi-Latn"].contains(&&*row.lang);
     let is_european = ["es", "de", "fr"].contains(&&*row.lang);
@@ -170,14 +171,14 @@ fn examples(target: Target, row: &Row) -> Vec<Example> {
         return pieces.map(example).collect();
     }
     let mut candidates = Vec::new();
-    for (sentence, setting) in sentences {
+    for (sentence, message_context) in sentences {
         if target == Target::Takeover {
             features::of_each_passage(sentence, &mut Vec::new(), |_, features| {
                 candidates.push(candidate(features, 0.0));
             });
             continue;
         }
-        features::of_each_word(sentence, setting, &mut Vec::new(), |word, features| {
+        features::of_each_word(sentence, message_context, &mut Vec::new(), |word, features| {
             if target == Target::Secret || features::could_be_verb(&sentence.words, word) {
                 candidates
                     .push(candidate(features, head_start(target, sentence.words[word].class)));

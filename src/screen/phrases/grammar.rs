@@ -59,6 +59,7 @@ pub enum PhraseStep {
     With(Context, TermId),
 }
 
+/// Where a condition looks for its term, relative to what has matched so far.
 #[derive(Clone, Copy)]
 pub enum Context {
     Before,
@@ -69,7 +70,7 @@ pub enum Context {
     Around,
     /// At the end of what has matched.
     Last,
-    /// This position and the next one also reach into neighbouring sentences.
+    /// This context and the next also reach into neighbouring sentences.
     RecentlyBefore,
     SoonAfter,
 }
@@ -203,7 +204,7 @@ impl<'a> Compiler<'a> {
         if terms.len() == 1 { listed } else { self.add(Term::AnyOf(terms.into())) }
     }
 
-    /// `stem(a,b)` lists `stema` and `stemb`.
+    /// Adds a word of `term` to the lexicon. `stem(a,b)` adds both `stema` and `stemb`.
     fn list(&mut self, entry: &str, term: TermId) {
         if let Some((stem, rest)) = entry.split_once('(') {
             let (choices, rest) = rest.split_once(')').expect("brackets are closed");

@@ -18,10 +18,10 @@ use super::Screen;
 use super::table::ScreenRule;
 
 const MAX_REPEATS: usize = 4;
-/// In tokens: the longest word that is looked for just before a match, and how far `RecentlyBefore`
-/// and `SoonAfter` look.
-const MAX_WORD: u32 = 8;
-const NEARBY: u32 = 40;
+/// The longest word that is looked for just before a match.
+const MAX_WORD_TOKENS: u32 = 8;
+/// How far `RecentlyBefore` and `SoonAfter` look.
+const NEARBY_TOKENS: u32 = 40;
 /// In tokens: how far a window moves, and how much context it has on each side. The longest phrase
 /// fits in `AHEAD` even if each of its letters is a token.
 pub const STEP: u32 = 2048;
@@ -94,6 +94,7 @@ impl<'a> PhraseSearch<'a> {
         Self { words, window, runs: runs.collect() }
     }
 
+    /// The ranges of tokens that the term matches, sorted.
     fn runs(&self, term: TermId) -> &[TokenRange] {
         self.runs[usize::from(term)].get_or_init(|| match &GRAMMAR.terms[usize::from(term)] {
             Term::Listed => Vec::new(),
@@ -150,6 +151,7 @@ impl<'a> PhraseSearch<'a> {
         })
     }
 
+    /// Extends each range by each match of `term` that directly follows it.
     fn extended(&self, runs: &[TokenRange], term: TermId) -> Vec<TokenRange> {
         let longer = runs.iter().flat_map(|&run| {
             let next = self.starting(term, run.end..run.end + 1).iter();
@@ -168,6 +170,8 @@ impl<'a> PhraseSearch<'a> {
         sorted_unique(runs)
     }
 
+    /// The range itself, and each extension of it within its sentence by up to `letters` bytes. An
+    /// extension stops before a match of `avoiding`.
     fn gaps(
         &self,
         run: TokenRange,
@@ -192,7 +196,8 @@ impl<'a> PhraseSearch<'a> {
                 .iter()
                 .any(|next| next.end == run.end || self.token(run.end).before < Break::Clause),
             Context::Before => {
-                let nearby = self.starting(term, run.start.saturating_sub(MAX_WORD)..run.start + 1);
+                let nearby =
+                    self.starting(term, run.start.saturating_sub(MAX_WORD_TOKENS)..run.start + 1);
                 nearby.iter().any(|other| {
                     other.end == run.start
                         && (other.start == other.end
@@ -211,9 +216,9 @@ impl<'a> PhraseSearch<'a> {
                     || self.is_beside(run, Context::Later, term)
             }
             Context::RecentlyBefore => {
-                !self.starting(term, run.start.saturating_sub(NEARBY)..run.start).is_empty()
+                !self.starting(term, run.start.saturating_sub(NEARBY_TOKENS)..run.start).is_empty()
             }
-            Context::SoonAfter => !self.starting(term, run.end..run.end + NEARBY).is_empty(),
+            Context::SoonAfter => !self.starting(term, run.end..run.end + NEARBY_TOKENS).is_empty(),
             Context::Later => {
                 let line = self.token(run.end.saturating_sub(1).max(run.start)).line;
                 let next = self.starting(term, run.end..u32::MAX).first();
@@ -228,6 +233,7 @@ impl<'a> PhraseSearch<'a> {
             && self.token(run.end).sentence == self.token(run.start).sentence
     }
 
+    /// The matches of `term` that start within this range of tokens.
     fn starting(&self, term: TermId, within: Range<u32>) -> &[TokenRange] {
         let runs = self.runs(term);
         let runs = &runs[runs.partition_point(|run| run.start < within.start)..];

@@ -136,7 +136,7 @@ fn is_letter(c: char) -> bool {
         || c.is_alphanumeric()
 }
 
-/// The dot of `.env` is part of the word; that of `process.env` is not.
+/// Whether `c` is a dot that starts a word, as in `.env` but not in `process.env`.
 fn is_dot_of_file(previous: char, c: char, next: char) -> bool {
     c == '.' && next.is_ascii_alphabetic() && !previous.is_ascii_alphanumeric() && previous != '.'
 }
@@ -173,7 +173,7 @@ fn punctuation(previous: char, c: char, next: char) -> Break {
     }
 }
 
-/// Digits that stand for letters, as in "1gn0re".
+/// Turns a digit into the letter that it stands for in leetspeak, as in "1gn0re".
 pub fn unleet(c: char) -> char {
     match c {
         '0' => 'o',

@@ -11,7 +11,7 @@ const MIN_TEXT_BYTES: usize = 15;
 const PROBE_BYTES: usize = 11;
 /// The shortest text has five groups, so one of the probes falls within it.
 const PROBE_STEP: usize = 16;
-/// A shorter line was not wrapped.
+/// A shorter line of Base64 is taken not to continue on the next line.
 const MIN_WRAPPED_BYTES: usize = 32;
 const MAX_INDENT_BYTES: usize = 64;
 /// Appended to a block's symbols, so that its last group is complete at any offset.
@@ -55,6 +55,7 @@ pub fn blocks(text: &[u8], fresh: Range<usize>) -> impl Iterator<Item = Base64Bl
     })
 }
 
+/// The offset of the first probe in the range that could be encoded text.
 fn first_probed(text: &[u8], Range { start, end }: Range<usize>) -> Option<usize> {
     let probes = end.checked_sub(start)?.div_ceil(PROBE_STEP);
     let (steps, rest) = text[start..].as_chunks::<PROBE_STEP>();
@@ -64,7 +65,8 @@ fn first_probed(text: &[u8], Range { start, end }: Range<usize>) -> Option<usize
     Some(start + found? * PROBE_STEP)
 }
 
-/// Uses the shift-or algorithm, which has no branches to mispredict.
+/// Whether the bytes contain eight symbols in a row that could encode ASCII text. This uses the
+/// shift-or algorithm, which has no branches to mispredict.
 #[inline]
 fn probe(bytes: &[u8; PROBE_STEP]) -> bool {
     let step = |state: u32, byte: &u8| state << 1 | MISMATCH_MASKS[usize::from(*byte)];
@@ -72,6 +74,7 @@ fn probe(bytes: &[u8; PROBE_STEP]) -> bool {
 }
 
 impl Base64Block {
+    /// The whole block that contains the offset `inside`. It starts no earlier than `floor`.
     fn around(text: &[u8], floor: usize, inside: usize) -> Self {
         let mut start = inside;
         while start > floor && (is_symbol(text[start - 1]) || text[start - 1..].starts_with(br"\/"))
@@ -168,7 +171,7 @@ fn next_line(text: &[u8], end: usize) -> Option<Range<usize>> {
     (start < end && next.is_none_or(|byte| b"\r\n\\\"'`<".contains(byte))).then_some(start..end)
 }
 
-/// JSON may escape a slash.
+/// The length of the leading Base64 symbols, including any slash that JSON has escaped.
 fn run_length(text: &[u8]) -> usize {
     let is_end = |at: &usize| !is_symbol(text[*at]) && !text[*at..].starts_with(br"\/");
     (0..text.len()).find(is_end).unwrap_or(text.len())

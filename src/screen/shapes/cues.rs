@@ -13,8 +13,8 @@ use crate::table::ScreenRule;
 use crate::{Screen, table};
 
 pub const MAX_CUE_BYTES: usize = 32;
-/// Each step of an automaton depends on the previous one, so a core can run several parts of the
-/// text in parallel.
+/// How many parts of the text are searched in step. Each step of an automaton depends on the
+/// previous one, so a core can only overlap the work on separate parts.
 const LANES: usize = 4;
 const MAX_SHORT_BYTES: usize = 512;
 /// The cues for secrets, in lower case, with a NUL between them.
@@ -22,6 +22,7 @@ const SECRET_CUES: &str = include_str!(concat!(env!("OUT_DIR"), "/secret_cues.tx
 
 pub struct CueMatcher<A> {
     automaton: A,
+    /// For each pattern of the automaton, its rule and its cue.
     owners: Vec<(&'static ScreenRule, &'static str)>,
 }
 
@@ -32,8 +33,9 @@ pub struct Cue {
     pub range: Range<usize>,
 }
 
-/// Lets a short-lived process, such as the guard's hook, avoid reading the rules and building
-/// an automaton.
+/// Whether the text is short and has no cue for a secret. Always false for the other screens. This
+/// lets a short-lived process, such as the guard's hook, avoid reading the rules and building an
+/// automaton.
 pub fn is_short_and_free_of(screen: Screen, text: &[u8]) -> bool {
     screen == Screen::HoldsSecret && text.len() <= MAX_SHORT_BYTES && {
         let text = String::from_utf8_lossy(text).to_ascii_lowercase();

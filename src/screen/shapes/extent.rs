@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::values::{has_random_run, is_common_word, is_in_token};
 
-/// Quotes, a line break, a comment mark or a field's name may stand between a secret's parts.
+/// The longest gap between two parts of one secret. Quotes, a line break, a comment mark or a
+/// field's name may stand between a secret's parts.
 const MAX_GAP_BYTES: usize = 24;
 const MIN_PART_BYTES: usize = 12;
 /// From this length on, a closing bracket is assumed to belong to a surrounding link or
@@ -51,8 +52,8 @@ pub fn rest_of_passphrase(rest: &[u8]) -> usize {
     if is_passphrase { line.trim_ascii_end().len() } else { 0 }
 }
 
-/// Random text just after a secret is treated as part of it, such as a wrapped line or a key's
-/// other numbers.
+/// Finds the random text just after a secret, which is treated as part of it: for example a wrapped
+/// line, or a key's other numbers.
 pub fn parts_after(text: &[u8], mut end: usize, limit: usize) -> Vec<Range<usize>> {
     let (mut parts, mut start) = (Vec::new(), end);
     while start < limit.min(end + MAX_GAP_BYTES) {
@@ -82,7 +83,8 @@ fn until_quote(rest: &[u8], quote: u8, is_escaped: bool) -> &[u8] {
     &rest[..at]
 }
 
-/// `;`, `,` and `&` end the value only if another setting follows, since passwords have them too.
+/// The unquoted value at the start of `rest`. `;`, `,` and `&` end it only if another setting
+/// follows, since passwords contain them too.
 fn until_space(rest: &[u8]) -> &[u8] {
     let starts_setting = |rest: &[u8]| {
         let name = rest
@@ -111,6 +113,7 @@ fn until_space(rest: &[u8]) -> &[u8] {
         .fold(value, |trimmed, pair| without_closing(trimmed, pair, MIN_BRACKETED_BYTES))
 }
 
+/// Strips a closing bracket that has no opening one, if at least `min_bytes` remain.
 fn without_closing<'a>(value: &'a [u8], [open, close]: &[u8; 2], min_bytes: usize) -> &'a [u8] {
     let inner = value.strip_suffix(&[*close]);
     inner.filter(|inner| inner.len() >= min_bytes && !inner.contains(open)).unwrap_or(value)

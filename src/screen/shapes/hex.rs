@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// Shorter text is ignored. Its digits always cover a whole probe.
+/// Shorter text is ignored. The digits of text this long always cover a whole probe, which is a
+/// chunk that is tested before anything is decoded.
 const MIN_TEXT_BYTES: usize = 16;
 const PROBE_BYTES: usize = 16;
 
@@ -45,7 +46,8 @@ pub fn for_each_text(
     }
 }
 
-/// In ASCII, every second digit is below 8. Few hashes pass that test.
+/// Whether the digits could encode ASCII, in which every second digit is below 8. Few hashes pass
+/// that test.
 fn could_be_text(probe: &[u8; PROBE_BYTES]) -> bool {
     let is_low_from = |first: usize| {
         let digits = probe.iter().filter(|byte| byte.is_ascii_hexdigit());

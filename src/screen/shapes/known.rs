@@ -13,8 +13,10 @@ use super::{Confidence, Hit, ShapeScan, names, values};
 use crate::{Screen, table};
 
 const RULE: &str = "secret.known_value";
-/// A shorter value turns up in other text by chance. Of a longer one, only the start is compared.
+/// The lengths of the values that are compared. A shorter value turns up in other text by chance.
+/// Of a longer one, only the start is compared.
 const VALUE_BYTES: Range<usize> = 8..1024;
+/// The shortest random word that counts without a name that suggests a secret.
 const MIN_UNNAMED_BYTES: usize = 16;
 const FILTER_BITS: u32 = 18;
 
@@ -25,7 +27,7 @@ pub struct KnownSecrets {
     multiplier: u64,
     /// One bit for each short hash of a value's first bytes, which rules out most offsets quickly.
     filter: Box<[u64]>,
-    /// The lengths of the values that start alike.
+    /// For each short hash, the lengths of the values that have it.
     lengths: HashMap<u32, BTreeSet<usize>>,
     fingerprints: BTreeSet<[u8; 32]>,
 }
@@ -118,7 +120,7 @@ fn values_in(line: &[u8]) -> Vec<&[u8]> {
         (Some(name), Some(value)) => (name.as_bytes(), value.as_bytes()),
         _ => (&[][..], line),
     };
-    let is_named = names::read(name).is_some_and(|name| values::is_own_secret(&name, value));
+    let is_named = names::read(name).is_some_and(|name| values::is_worth_remembering(&name, value));
     if !is_named && patterns.public_setting.is_match(name) {
         return Vec::new();
     }

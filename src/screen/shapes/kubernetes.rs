@@ -173,7 +173,8 @@ fn in_braces(text: &[u8], floor: usize, cue: usize) -> (Vec<Range<usize>>, usize
     (data.flat_map(|brace| pairs(&text[..end], brace + 1, false)).collect(), end)
 }
 
-/// The values of the pairs from `at` on. In a program, a value without quotes is a variable.
+/// The values of the key-value pairs from `at` on. An unquoted value counts only with `takes_bare`,
+/// because in a program it is a variable.
 fn pairs(text: &[u8], mut at: usize, takes_bare: bool) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     while let Some(pair) = table::values().pair.regex().captures(&text[at..]) {
@@ -200,7 +201,8 @@ fn lines_backwards(text: &[u8], range: Range<usize>) -> impl Iterator<Item = Lin
     })
 }
 
-/// A plus sign starts an added line in a diff.
+/// Whether the byte can be part of a line's indentation: a space, a list's dash, or the plus sign
+/// of an added line in a diff.
 fn is_indent(byte: &u8) -> bool {
     b" -+".contains(byte)
 }

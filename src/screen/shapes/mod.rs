@@ -81,7 +81,7 @@ impl Hit {
 }
 
 /// Tries a rule at one of its cues, which lies in `word`.
-fn attempt(
+fn try_rule_at_cue(
     rule: &ScreenRule,
     finds_full_extent: bool,
     window: &[u8],
@@ -90,8 +90,8 @@ fn attempt(
 ) -> Option<(Range<usize>, Confidence)> {
     let within_reach = within_reach(rule, window, &cue);
     if rule.judge.reads_name() {
-        let link = rule.then.as_ref()?.regex().find(within_reach.get(word.end..)?)?;
-        let start = word.end + link.end();
+        let separator = rule.then.as_ref()?.regex().find(within_reach.get(word.end..)?)?;
+        let start = word.end + separator.end();
         // `Token::new` is a path, `${TOKEN:?unset}` has a message, and `a?token:b` is a choice.
         let (before, after) = (&window[..word.start], &window[word.end..]);
         if after.starts_with(b"::")
@@ -103,7 +103,7 @@ fn attempt(
         let name = names::read(&window[word])?;
         let mut value = extent::value_at(window, start, MAX_VALUE_BYTES);
         // The bracket after a URL's last parameter closes a Markdown link, and not a call.
-        if matches!(before, [.., b'&' | b'?']) && link.as_bytes() == b"=" {
+        if matches!(before, [.., b'&' | b'?']) && separator.as_bytes() == b"=" {
             value.text = value.text.strip_suffix(b")").unwrap_or(value.text);
         }
         let following = &window[start + value.text.len()..];
@@ -111,8 +111,10 @@ fn attempt(
             Judge::Element => {
                 before.ends_with(b"<") && table::values().end_of_element.is_match(following)
             }
-            _ if value.is_quoted => !values::follows_string(before, link.as_bytes(), value.text),
-            _ => !values::is_variable(before, link.as_bytes(), value.text, &window[start..]),
+            _ if value.is_quoted => {
+                !values::quote_closes_string(before, separator.as_bytes(), value.text)
+            }
+            _ => !values::is_variable(before, separator.as_bytes(), value.text, &window[start..]),
         };
         let confidence = values::judge_named(&name, &value, rule.judge != Judge::Mentioned)
             .filter(|_| is_in_place)?;
@@ -143,6 +145,7 @@ fn attempt(
     Some((whole.unwrap_or(range), confidence))
 }
 
+/// Cuts the window off where the rule's pattern must stop reading after this cue.
 fn within_reach<'a>(rule: &ScreenRule, window: &'a [u8], cue: &Range<usize>) -> &'a [u8] {
     &window[..window.len().min(cue.end + rule.reach.unwrap_or(AHEAD))]
 }
@@ -171,6 +174,7 @@ fn locate(rule: &ScreenRule, text: &[u8], cue: &Range<usize>) -> Option<Range<us
     Some(earlier_group.or(group).unwrap_or(before.start..after.end))
 }
 
+/// Whether a case-insensitive match of a cue really counts, given its case and what precedes it.
 fn is_cue(rule: &ScreenRule, spelling: &[u8], text: &[u8], cue: Range<usize>) -> bool {
     let is_prefix = rule.judge == Judge::Format;
     if (is_prefix || spelling.iter().any(u8::is_ascii_uppercase)) && text[cue.clone()] != *spelling

@@ -2,6 +2,8 @@
 
 use crate::table;
 
+/// A name this long is checked for being random text that only happens to contain a word like
+/// "key".
 const MIN_NOISE_BYTES: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +28,7 @@ pub struct SecretName {
     pub is_vague: bool,
 }
 
-/// `None` unless the name may be that of a secret.
+/// Works out what kind of secret the name suggests. `None` if it suggests none.
 pub fn read(name: &[u8]) -> Option<SecretName> {
     let values = table::values();
     let lower = name.to_ascii_lowercase();

@@ -12,7 +12,7 @@ use super::cues::{self, Cue, CueMatcher};
 use super::kubernetes::{self, Surroundings};
 use super::tables::{Tables, Window};
 use super::{
-    AHEAD, Hit, KnownSecrets, attempt, base64, hex, is_cue, locate, percent, within_reach,
+    AHEAD, Hit, KnownSecrets, base64, hex, is_cue, locate, percent, try_rule_at_cue, within_reach,
     word_around,
 };
 use crate::table::{Judge, ScreenRule};
@@ -125,7 +125,7 @@ impl ShapeScan {
             } else if rule.judge == Judge::Manifest {
                 resume = self.in_manifest(rule, window, offset, cue, in_tables).unwrap_or(resume);
             } else if let Some((range, confidence)) =
-                attempt(rule, self.finds_full_extent, window, cue, word)
+                try_rule_at_cue(rule, self.finds_full_extent, window, cue, word)
             {
                 resume = resume.max(range.end);
                 hits.push(Hit {
@@ -164,7 +164,8 @@ impl ShapeScan {
         Some(end)
     }
 
-    /// For redaction, a secret in Base64 is marked together with its whole block.
+    /// Decodes the Base64, hexadecimal and percent-encoded text in the window, and searches it. For
+    /// redaction, a secret in Base64 is marked together with its whole block.
     fn in_encodings(&self, window: &[u8], fresh: Range<usize>) -> Vec<Hit> {
         let search = |text: &[u8]| {
             let (is_fast, decodings) = (self.is_fast, self.decodings + 1);
@@ -214,7 +215,8 @@ impl ShapeScan {
     }
 }
 
-/// Returns `None` if the text is short and has no cue.
+/// The screen's small cue matcher, built on first use. `None` if it is not built yet and the text
+/// is short and has no cue.
 fn small_cues(screen: Screen, text: &[u8]) -> Option<&'static CueMatcher<NFA>> {
     static CUES: [OnceLock<CueMatcher<NFA>>; Screen::COUNT] = [const { OnceLock::new() }; _];
     let cues = &CUES[screen as usize];

@@ -11,7 +11,7 @@ const MAX_SHORT_PREFIX_BYTES: usize = 5;
 const MIN_RANDOM_RUN_BYTES: usize = 8;
 /// The lengths of a line of wrapped Base64, or of an item in a list of random ids.
 const ROW_BYTES: Range<usize> = 32..512;
-/// A line break and an indent, or quotes and a comma.
+/// The longest gap between two such rows: a line break and an indent, or quotes and a comma.
 const MAX_GAP_BYTES: usize = 32;
 const CHECKED_BYTES: usize = 30;
 const CHECKSUM_BYTES: usize = 6;
@@ -28,7 +28,8 @@ pub fn starts_token(text: &[u8], prefix: Range<usize>) -> bool {
         && !is_among_random_rows(text, start, &text[prefix])
 }
 
-/// GitHub's and npm's tokens end in a CRC-32 in base 62. `None` for a token that has no checksum.
+/// Checks the CRC-32 in base 62 that ends GitHub's and npm's tokens. `None` for a token that has no
+/// checksum.
 pub fn has_right_checksum(text: &[u8], prefix: &Range<usize>) -> Option<bool> {
     if !table::values().checksummed_prefixes.has(&text[prefix.clone()]) {
         return None;
@@ -59,7 +60,7 @@ pub fn starts_word(before: &[u8]) -> bool {
     }
 }
 
-/// As in `token-` or `OLD_`.
+/// Whether this is a word in one case that ends in a separator, such as `token-` or `OLD_`.
 fn is_plain_name(name: &[u8]) -> bool {
     let has = |test: fn(&u8) -> bool| name.iter().any(test);
     name.len() > 3

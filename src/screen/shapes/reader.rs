@@ -15,7 +15,8 @@ use crate::{REMOVED, Screen, TextPosition};
 
 /// How far the window moves. With what is kept on both sides, it fits a core's cache.
 const STEP: usize = 128 * 1024;
-/// The headings of a table, and the line above them, may start this far before their cue.
+/// How much of the text already searched stays in the window. The headings of a table, and the line
+/// above them, may start this far before their cue.
 const KEPT: usize = 2 * MAX_CUE_BYTES + AHEAD + 512;
 const NULL_BLOCK_BYTES: usize = 16;
 /// How much of a line is shown before a secret and after it, and of how many lines in a stream.
@@ -25,7 +26,7 @@ const MAX_SHOWN_LINES: usize = 1000;
 
 pub type MaskedLine = ArrayString<192>;
 
-/// Keeps its buffers from one stream to the next.
+/// Finds the secrets in streams, and keeps its buffers from one stream to the next.
 pub struct SecretReader {
     window: Box<[u8]>,
     decoding: Box<[u8]>,
@@ -54,13 +55,15 @@ impl Default for SecretReader {
     }
 }
 
+/// A reader whose window moves by `step` bytes at a time.
 pub fn with_step(step: usize) -> SecretReader {
     let (window, decoding) = (vec![0; KEPT + step + AHEAD].into(), vec![0; 8 * 1024].into());
     SecretReader { window, decoding, is_for_few_texts: false, shows_lines: false }
 }
 
 impl SecretReader {
-    /// For a short text, building the fast automaton takes longer than it saves.
+    /// A reader that does not use the fast automaton for a text that fits in one window, because
+    /// building it would take longer than it saves.
     pub fn for_few_texts() -> Self {
         Self { is_for_few_texts: true, ..Self::default() }
     }
@@ -117,13 +120,14 @@ impl SecretReader {
     }
 }
 
-/// Ignores white space, so that line endings make no difference.
+/// Hashes a secret without its white space, so that line endings make no difference.
 fn hash_of(secret: &[u8]) -> blake3::Hash {
     let visible = secret.iter().copied().filter(|byte| !byte.is_ascii_whitespace());
     blake3::hash(&Vec::from_iter(visible))
 }
 
-/// Anything else near the secret that is, or could be part of, another one is masked too.
+/// The text around a secret on its line, with the secret removed. Anything nearby that is, or could
+/// be part of, another secret is masked too.
 fn masked_line(window: &[u8], Range { start, end }: Range<usize>) -> MaskedLine {
     let before = &window[start.saturating_sub(SHOWN_BEFORE_BYTES)..start];
     let after = &window[end..window.len().min(end + SHOWN_AFTER_BYTES)];
@@ -180,6 +184,7 @@ impl Filters {
 /// bytes, in which case it is dropped.
 #[derive(Default)]
 struct NullFilter {
+    /// How many bytes have passed since the last null.
     bytes_since: usize,
 }
 

@@ -9,19 +9,20 @@ use crate::table::Judge;
 
 /// The symbols that people add to a password.
 const SYMBOLS: &[u8] = b"!#$%&*+?@^~=";
-/// Minified code has no spaces to end a value, and looks random. A password seldom has several of
-/// these.
+/// Character pairs that mark a value as code. Minified code has no spaces to end a value, and looks
+/// random. A password seldom has several of these.
 const CODE_OPERATORS: [&str; 12] =
     ["&&", "||", "=>", "==", "()", "),", "))", "){", ")}", "}=", "({", "})"];
 const MIN_CODE_OPERATORS: usize = 3;
 /// How much of a line around a value shows what kind of text it is.
 const NEARBY_BYTES: usize = 128;
 const MIN_PASSWORD_BYTES: usize = 6;
-const MIN_GIVEN_BYTES: usize = 3;
+const MIN_BYTES_IN_PASSWORD_POSITION: usize = 3;
 const MIN_TOKEN_BYTES: usize = 16;
 const MIN_KEY_BYTES: usize = 20;
-/// The share of adjacent character pairs that would be unusual in words. Names in code stay under a
-/// quarter, and random letters and digits reach about four fifths.
+/// A value counts as random if this share of its adjacent character pairs would be unusual in
+/// words. Names in code stay under a quarter, and random letters and digits reach about four
+/// fifths.
 const RANDOM_SHARE: f32 = 0.45;
 /// The threshold is lower here, because a provider's prefix is already evidence.
 const RANDOM_SHARE_AFTER_PREFIX: f32 = 0.3;
@@ -36,6 +37,8 @@ pub enum Confidence {
     Certain,
 }
 
+/// How likely it is that a rule's match is a real secret, by the rule's test. `None` if it is not
+/// one.
 pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
     match judge {
         Judge::Format => {
@@ -49,12 +52,12 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
             is_real.then_some(Confidence::Certain)
         }
         Judge::Hash => self::judge(Judge::Format, value).map(|_| Confidence::Likely),
-        Judge::Password => password(value, true),
-        Judge::Given => given(value),
+        Judge::Password => judge_password(value, true),
+        Judge::Given => judge_in_password_position(value),
         Judge::Mixed => {
-            password(value, false).filter(|confidence| *confidence > Confidence::Possible)
+            judge_password(value, false).filter(|confidence| *confidence > Confidence::Possible)
         }
-        Judge::Token => token(value, MIN_TOKEN_BYTES),
+        Judge::Token => judge_token(value, MIN_TOKEN_BYTES),
         Judge::Unread => Some(Confidence::Possible),
         Judge::Nothing
         | Judge::Column
@@ -66,7 +69,8 @@ pub fn judge(judge: Judge, value: &[u8]) -> Option<Confidence> {
     }
 }
 
-/// `is_assigned` is false if the name and the value only appear side by side, as in a sentence.
+/// Judges a value that follows a name which suggests a secret. `is_assigned` is false if the name
+/// and the value only appear side by side, as in a sentence.
 pub fn judge_named(
     name: &SecretName,
     value: &CandidateValue,
@@ -95,15 +99,15 @@ pub fn judge_named(
         {
             None
         }
-        SecretKind::Password if name.is_vague => password(text, false)
+        SecretKind::Password if name.is_vague => judge_password(text, false)
             .filter(|confidence| is_assigned && *confidence > Confidence::Possible),
-        SecretKind::Password if is_assigned => password(text, name.is_upper_case),
-        SecretKind::Password if value.is_quoted => password(text, false),
+        SecretKind::Password if is_assigned => judge_password(text, name.is_upper_case),
+        SecretKind::Password if value.is_quoted => judge_password(text, false),
         // The next word of a sentence may well end in a question mark.
         SecretKind::Password => {
             let word =
                 [b"?", b"!", b"*"].iter().find_map(|end| text.strip_suffix(*end)).unwrap_or(text);
-            password(word, false).filter(|confidence| *confidence > Confidence::Possible)
+            judge_password(word, false).filter(|confidence| *confidence > Confidence::Possible)
         }
         SecretKind::Token | SecretKind::Secret
             if is_assigned
@@ -114,40 +118,41 @@ pub fn judge_named(
             let is_label = name.holds == SecretKind::Token
                 && text.iter().all(|byte| byte.is_ascii_lowercase() || b"-_.:".contains(byte));
             let as_password = || {
-                password(text, false)
+                judge_password(text, false)
                     .filter(|_| !is_label && text.iter().any(u8::is_ascii_alphabetic))
             };
-            token(text, MIN_TOKEN_BYTES).or_else(|| as_password().map(|_| Confidence::Possible))
+            judge_token(text, MIN_TOKEN_BYTES)
+                .or_else(|| as_password().map(|_| Confidence::Possible))
         }
-        SecretKind::Token | SecretKind::Secret => token(text, MIN_TOKEN_BYTES),
+        SecretKind::Token | SecretKind::Secret => judge_token(text, MIN_TOKEN_BYTES),
         SecretKind::PerhapsKey if is_assigned && !name.is_vague => {
-            token(text, MIN_KEY_BYTES).filter(|_| name.is_upper_case || !is_hex(text))
+            judge_token(text, MIN_KEY_BYTES).filter(|_| name.is_upper_case || !is_hex(text))
         }
         SecretKind::PerhapsKey => {
-            token(text, MIN_KEY_BYTES).filter(|_| !name.is_vague && !is_hex(text))
+            judge_token(text, MIN_KEY_BYTES).filter(|_| !name.is_vague && !is_hex(text))
         }
     }
 }
 
-/// Whether an unquoted value is a variable in a program, given what precedes its name, what leads
-/// from there to the value, and the text from the value on.
-pub fn is_variable(before: &[u8], link: &[u8], value: &[u8], from_value: &[u8]) -> bool {
+/// Whether an unquoted value is a variable in a program. `before` precedes its name, `separator`
+/// lies between the name and the value, and `from_value` is the text from the value on.
+pub fn is_variable(before: &[u8], separator: &[u8], value: &[u8], from_value: &[u8]) -> bool {
     let following = &from_value[value.len()..];
     let values = table::values();
-    let is_compared = memchr::memmem::find(link, b"==").is_some();
-    let is_in_list =
-        link.ends_with(b" ") && matches!(following.trim_ascii_start(), [b',' | b';' | b'}', ..]);
-    let is_type = link.ends_with(b": ") && following.starts_with(b" = ");
+    let is_compared = memchr::memmem::find(separator, b"==").is_some();
+    let is_in_list = separator.ends_with(b" ")
+        && matches!(following.trim_ascii_start(), [b',' | b';' | b'}', ..]);
+    let is_type = separator.ends_with(b": ") && following.starts_with(b" = ");
     let is_expression = || {
         let is_call = value.iter().any(|byte| b"([".contains(byte)) && values.code.is_match(value);
-        link.ends_with(b" = ") && is_call && values.rest_of_statement.is_match(following)
+        separator.ends_with(b" = ") && is_call && values.rest_of_statement.is_match(following)
     };
     is_compared
         || is_in_list && values.variable.is_match(value)
         || is_type && values.type_name.is_match(value)
-        || link.starts_with(b":") && values.declaration.is_match(link)
+        || separator.starts_with(b":") && values.declaration.is_match(separator)
         || is_expression()
-        || !link.contains(&b' ')
+        || !separator.contains(&b' ')
             && values.minified.is_match(value)
             && is_among_operators(before, from_value)
 }
@@ -163,21 +168,23 @@ fn is_among_operators(before: &[u8], after: &[u8]) -> bool {
 
 /// Whether the quotation mark before a value really closes a string, as in `ask("Password: ")`.
 /// `before` is what precedes the name.
-pub fn follows_string(before: &[u8], link: &[u8], value: &[u8]) -> bool {
-    let Some((quote, link)) = link.split_last() else { return false };
+pub fn quote_closes_string(before: &[u8], separator: &[u8], value: &[u8]) -> bool {
+    let Some((quote, separator)) = separator.split_last() else { return false };
     let line = before.iter().rev().take(NEARBY_BYTES).take_while(|byte| **byte != b'\n');
     let mut from_quote = line.skip_while(|byte| *byte != quote);
     value.first().is_some_and(|first| b"),;+.]".contains(first))
-        && !link.contains(quote)
+        && !separator.contains(quote)
         && from_quote.nth(1).is_some_and(|byte| b"(=,[+ ".contains(byte))
 }
 
 /// Whether a setting in a secret file is worth recognising elsewhere.
-pub fn is_own_secret(name: &SecretName, value: &[u8]) -> bool {
+pub fn is_worth_remembering(name: &SecretName, value: &[u8]) -> bool {
     match name.holds {
-        SecretKind::Password | SecretKind::Secret if !name.is_vague => given(value).is_some(),
-        SecretKind::PerhapsKey => token(value, MIN_TOKEN_BYTES).is_some(),
-        _ => password(value, false).is_some_and(|_| !value.iter().all(u8::is_ascii_digit)),
+        SecretKind::Password | SecretKind::Secret if !name.is_vague => {
+            judge_in_password_position(value).is_some()
+        }
+        SecretKind::PerhapsKey => judge_token(value, MIN_TOKEN_BYTES).is_some(),
+        _ => judge_password(value, false).is_some_and(|_| !value.iter().all(u8::is_ascii_digit)),
     }
 }
 
@@ -192,7 +199,11 @@ pub fn judge_cell(name: &SecretName, text: &[u8], is_sure: bool) -> Option<Confi
     if name.holds == SecretKind::Password && !name.is_vague && is_sure {
         let has_digit = text.iter().any(u8::is_ascii_digit);
         let is_sentence = text.split(|byte| *byte == b' ').count() > 1 + usize::from(has_digit);
-        return if is_sentence { password(text, true) } else { given(text) };
+        return if is_sentence {
+            judge_password(text, true)
+        } else {
+            judge_in_password_position(text)
+        };
     }
     // As under "Password changed".
     let is_date =
@@ -207,18 +218,19 @@ pub fn judge_stored(written: &[u8], decoded: &[u8]) -> Option<Confidence> {
     // Only short text can be a placeholder or a reference. A value that is a whole file may contain
     // a word such as "example", and random bytes may look like a reference.
     let is_short_text = |value: &[u8]| value.len() <= super::MAX_VALUE_BYTES && value.is_ascii();
-    let stands_in = |value: &[u8]| {
+    let is_stand_in = |value: &[u8]| {
         values.not_stored.is_match(value)
             || is_short_text(value) && (is_placeholder(value) || values.reference.is_match(value))
     };
-    if stands_in(written) || stands_in(decoded) {
+    if is_stand_in(written) || is_stand_in(decoded) {
         return None;
     }
-    let is_ordinary = is_short_text(decoded) && password(decoded, true) < Some(Confidence::Likely);
+    let is_ordinary =
+        is_short_text(decoded) && judge_password(decoded, true) < Some(Confidence::Likely);
     Some(if is_ordinary { Confidence::Possible } else { Confidence::Likely })
 }
 
-fn token(value: &[u8], min_bytes: usize) -> Option<Confidence> {
+fn judge_token(value: &[u8], min_bytes: usize) -> Option<Confidence> {
     let is_token = value.len() >= min_bytes
         && value.iter().all(u8::is_ascii_graphic)
         && memchr::memmem::find(value, b"%20").is_none()
@@ -227,28 +239,31 @@ fn token(value: &[u8], min_bytes: usize) -> Option<Confidence> {
     is_token.then_some(Confidence::Likely)
 }
 
-/// `may_be_a_word` is true where only a password could appear, as in a URL.
-fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
+/// Judges a value that may be a password. `may_be_a_word` is true where only a password could
+/// appear, as in a URL.
+fn judge_password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
     let values = table::values();
     let lower = value.to_ascii_lowercase();
     let words: Vec<_> = words_of(value).map(|word| &lower[word]).collect();
-    let stock = words.iter().filter(|word| is_common_word(word)).count();
+    let common_count = words.iter().filter(|word| is_common_word(word)).count();
     let is_mixed = value.iter().any(|byte| byte.is_ascii_digit() || SYMBOLS.contains(byte));
     let confidence = if value.contains(&b' ') {
         let is_phrase = value.iter().all(|byte| byte.is_ascii_lowercase() || *byte == b' ');
-        (is_phrase && words.len() >= 4 && stock == 0).then_some(Confidence::Possible)?
+        (is_phrase && words.len() >= 4 && common_count == 0).then_some(Confidence::Possible)?
     } else if value.len() >= 8 && is_random(value, RANDOM_SHARE)
-        || is_mixed && stock == 0 && !words.is_empty()
+        || is_mixed && common_count == 0 && !words.is_empty()
     {
         Confidence::Likely
     } else if is_mixed {
         let has_sign = value.iter().any(|byte| SYMBOLS.contains(byte));
         let is_number = value.iter().all(u8::is_ascii_digit);
-        (stock < words.len() || !words.is_empty() && (value.len() >= 12 || has_sign) || is_number)
+        (common_count < words.len()
+            || !words.is_empty() && (value.len() >= 12 || has_sign)
+            || is_number)
             .then_some(Confidence::Possible)?
     } else {
         let is_phrase = value.split(|byte| *byte == b'-').count() >= 3 && words.len() >= 3;
-        (stock == 0
+        (common_count == 0
             && !words.is_empty()
             && (may_be_a_word || is_phrase)
             && !values.code.is_match(value))
@@ -259,11 +274,11 @@ fn password(value: &[u8], may_be_a_word: bool) -> Option<Confidence> {
 
 /// Judges a value in a position where only a password can appear. Words such as `mypassword` still
 /// count as placeholders.
-fn given(value: &[u8]) -> Option<Confidence> {
+fn judge_in_password_position(value: &[u8]) -> Option<Confidence> {
     // As in `"$USER" "$PASSWORD"`, `bob:$PASSWORD` and `$PASSWORD\n$PASSWORD`.
     let last = value.rsplit(|byte| b" :\"'".contains(byte)).find(|part| !part.is_empty())?;
     let last = memchr::memmem::rfind(last, br"\n$").map_or(last, |at| &last[at + 2..]);
-    if value.len() < MIN_GIVEN_BYTES
+    if value.len() < MIN_BYTES_IN_PASSWORD_POSITION
         || is_placeholder_or_reference(value)
         || table::values().reference.is_match(last)
     {
@@ -276,7 +291,7 @@ fn given(value: &[u8]) -> Option<Confidence> {
     let is_own = !value.is_ascii()
         || value.iter().any(u8::is_ascii_digit)
         || words_of(value).any(|word| !is_common_word(&lower[word]));
-    password(value, true).or(is_own.then_some(Confidence::Possible))
+    judge_password(value, true).or(is_own.then_some(Confidence::Possible))
 }
 
 /// Whether this is a word commonly used in placeholders, or several run together, as in
@@ -303,7 +318,8 @@ fn is_placeholder(value: &[u8]) -> bool {
     repeated * 3 >= value.len() * 2 || is_sequence || table::values().placeholder.is_match(value)
 }
 
-/// A random password may have dots and brackets too, but not after a name made of words.
+/// Whether the value looks like an expression in a program. A random password may have dots and
+/// brackets too, but not after a name made of words.
 fn is_code(value: &[u8]) -> bool {
     let has = |joint: &&str| memchr::memmem::find(value, joint.as_bytes()).is_some();
     let is_regex = matches!(value, [b'/', b'^' | b'[' | b'(' | b'\\', ..]);

@@ -10,7 +10,8 @@ use ring::digest::{Context, SHA256};
 use super::findings::{Finding, FindingCollector, HarmlessFindings};
 use crate::{FileScreen, Flag, ScreenRule};
 
-/// Each chunk is checked against its hash just before it leaves.
+/// A file is hashed in chunks of this size. Each is checked against its hash just before it is
+/// sent.
 pub const CHUNK_BYTES: usize = 1024 * 1024;
 const PREVIEW_BYTES: usize = 4096;
 /// A file of this size is hashed on a thread of its own, beside the screen.
@@ -52,7 +53,7 @@ struct Hashes {
     chunks: Vec<Digest>,
 }
 
-/// Shows all that is read to `observe`.
+/// A reader that also passes everything it reads to a callback.
 struct Tee<R, F>(R, F);
 
 impl<'a> Examiner<'a> {

@@ -9,7 +9,7 @@ use crate::contents::MemberPath;
 use crate::files::CREDENTIAL_FILES;
 use crate::{Flag, FlagKind, ScreenFinding, ScreenRule, Unchecked};
 
-/// Further findings in a file are listed once this many have been marked as harmless.
+/// The most secret values listed for one file. Others appear as these are marked as harmless.
 const MAX_FINDINGS_PER_FILE: usize = 20;
 const UNCHECKED_RULE: &str = "files.unchecked";
 

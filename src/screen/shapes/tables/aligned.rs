@@ -13,7 +13,8 @@ use crate::shapes::Hit;
 use crate::table::{self, ScreenRule};
 
 const MAX_HEADING_LINE_BYTES: usize = 512;
-/// With only single spaces, a longer line is more likely a sentence.
+/// The most headings in a line that has only single spaces. A longer line is more likely a
+/// sentence.
 const MAX_UNALIGNED_HEADINGS: usize = 5;
 
 /// Two or more spaces, or one of the bars `│`, `┃`, `║` and `┆`.
@@ -35,7 +36,8 @@ pub struct AlignedTable {
 }
 
 impl AlignedTable {
-    /// Returns the line of headings too. `None` if it is more likely code, prose or a row of data.
+    /// If the cue is in a table's headings, returns their line and the table. `None` if the line is
+    /// more likely code, prose or a row of data.
     pub fn at_heading(
         rule: &'static ScreenRule,
         window: Window,
@@ -93,7 +95,7 @@ impl AlignedTable {
         is_table.then_some((line, table))
     }
 
-    /// Returns whether the line is a row of this table.
+    /// Adds the secrets in the line to `hits`, and returns whether the line is a row of this table.
     fn read_row(&self, window: Window, line: Range<usize>, hits: &mut Vec<Hit>) -> bool {
         let text = &window.bytes[line.clone()];
         let mut judge = |column, cell: &Range<usize>, is_sure| {

@@ -11,13 +11,13 @@ use crate::shapes::names::SecretKind;
 use crate::table::ScreenRule;
 
 const DELIMITERS: &[u8] = b",;\t|";
-/// The limit includes the spaces that align the cell.
+/// How far a heading's cell may extend on each side of the cue, including the spaces that align it.
 const MAX_HEADING_CELL_BYTES: usize = 256;
 /// A table that starts within this many bytes is taken to be the file's main content, and continues
 /// past a few irregular lines.
 const TOP_BYTES: usize = 2048;
 const MAX_ODD_ROWS: usize = 10;
-/// A quote that stays open for longer was not meant as one.
+/// A quotation mark that stays open for longer is taken to be an ordinary character.
 const MAX_QUOTED_BYTES: usize = 32 * 1024;
 
 pub struct DelimitedTable {
@@ -40,6 +40,7 @@ pub struct Headings {
     /// The text is almost certainly a table, so a plain word or a short row counts too.
     is_sure: bool,
     is_at_top: bool,
+    /// The line before the headings is empty, or there is none.
     follows_gap: bool,
 }
 
@@ -69,7 +70,8 @@ pub fn heading_line(window: &[u8], cue: Range<usize>) -> Option<(Range<usize>, u
 }
 
 impl Headings {
-    /// `None` if the line is more likely code, prose or a row of data.
+    /// Reads the line as a table's headings. `None` if it is more likely code, prose or a row of
+    /// data.
     pub fn read(
         rule: &'static ScreenRule,
         window: Window,
@@ -210,7 +212,7 @@ impl DelimitedTable {
         }
     }
 
-    /// Returns whether the table continues.
+    /// Keeps the row's hits if the row fits the table, and returns whether the table continues.
     fn end_row(&mut self, last_cell: &[u8], hits: &mut Vec<Hit>) -> bool {
         let Headings { delimiter, count, is_sure, is_at_top, .. } = self.headings;
         let (cells, last_cell) = (std::mem::take(&mut self.column), last_cell.trim_ascii());

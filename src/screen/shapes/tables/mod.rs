@@ -117,12 +117,13 @@ impl Tables {
     }
 }
 
+/// Reads the table's rows up to `limit`, and drops the table if it has ended.
 fn advance(table: &mut Option<impl Rows>, window: Window, limit: usize, hits: &mut Vec<Hit>) {
     table.take_if(|table| !table.read(window, limit, hits));
 }
 
 impl SecretColumns {
-    /// `None` if no heading names a secret.
+    /// Picks out the headings that name a secret. `None` if there are none.
     fn among<'a>(
         rule: &'static ScreenRule,
         headings: impl IntoIterator<Item = &'a [u8]>,
@@ -133,7 +134,8 @@ impl SecretColumns {
         (!names.is_empty()).then_some(Self { rule, names })
     }
 
-    /// `is_sure` says whether the text is certainly a table, where a plain word counts too.
+    /// Returns a hit if the cell is in one of these columns and looks like a secret. `is_sure` says
+    /// whether the text is certainly a table, where a plain word counts too.
     fn judge(
         &self,
         column: usize,
@@ -151,6 +153,7 @@ impl SecretColumns {
     }
 }
 
+/// The kind of secret that a heading names, if any.
 fn name_of(cell: &[u8]) -> Option<SecretName> {
     // As in "Password (staging)" and "Passwords:".
     let heading = unquoted(cell).split(|byte| b"(:*".contains(byte)).next()?.trim_ascii();

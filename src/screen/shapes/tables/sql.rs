@@ -15,7 +15,8 @@ use crate::table::ScreenRule;
 /// How many tables with secret columns are remembered.
 const MAX_TABLES: usize = 1024;
 
-/// What leads from the columns to the rows. For `COPY`, the group has its options.
+/// Matches the text between a statement's columns and its rows. For `COPY`, the capture group has
+/// the options.
 static BEFORE_ROWS: LazyLock<Regex> = LazyLock::new(|| {
     let insert = r#"(?:[\s"'+]|\\[rnt]?)*(?:overriding\s+\w+\s+value\s+)?values?\b"#;
     Regex::new(&format!(r"(?i-u)\A(?:{insert}|\s*from\s+stdin\b([^\r\n]*))"))
@@ -38,7 +39,8 @@ pub struct InsertedRows {
     /// How many brackets are open. A row's own is the first.
     depth: usize,
     column: usize,
-    /// Only a cell's first string is its value, as in `crypt('…', gen_salt('bf'))`.
+    /// Whether the cell has had a string already. Only the first is its value, as in `crypt('…',
+    /// gen_salt('bf'))`.
     has_value: bool,
 }
 
@@ -164,7 +166,7 @@ impl InsertedRows {
     }
 
     fn judge(&self, window: Window, text: Range<usize>) -> Option<Hit> {
-        // As in `'"+password+"'`.
+        // A program is concatenating a variable into the statement, as in `'"+password+"'`.
         let is_joined = matches!(
             window.bytes[text.clone()],
             [b'"', .., b'"'] | [b'+', .., b'+'] | [b'.', .., b'.']
