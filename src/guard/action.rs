@@ -23,6 +23,7 @@ use super::{
     Verdict, classes, removals, state, tool_arguments,
 };
 
+/// Collects the findings for one action.
 pub(super) struct ActionJudge<'a> {
     judge: &'a Judge,
     context: ActionContext<'a>,
@@ -31,18 +32,19 @@ pub(super) struct ActionJudge<'a> {
     judgement: Judgement,
     exceptions: Exceptions<'a>,
     /// The findings of the command's risks, to which the exceptions have been applied.
-    of_risks: Vec<Finding>,
-    /// The files that it removes by name.
+    risk_findings: Vec<Finding>,
+    /// The files that the action removes by name.
     removed: Vec<PathBuf>,
 }
 
+/// An MCP tool whose name contains one of these is taken to work on a database.
 const DATABASE_WORDS: [&str; 9] =
     ["sql", "postgres", "database", "db_", "_db", "supabase", "neon", "snowflake", "bigquery"];
 /// The most files that one patch or tool call may name.
 const MAX_PATHS: usize = 2_000;
 /// After this much time, the guard stops checking files and repositories, and holds the remaining
 /// risks.
-const MAX_CHECKING: Duration = Duration::from_secs(3);
+const MAX_CHECKING_TIME: Duration = Duration::from_secs(3);
 
 type Analyse = fn(&str, ActionContext) -> Analysis;
 
@@ -60,7 +62,7 @@ impl<'a> ActionJudge<'a> {
             began: Instant::now(),
             judgement: Judgement::default(),
             exceptions: Exceptions::new(judge, context),
-            of_risks: Vec::new(),
+            risk_findings: Vec::new(),
             removed: Vec::new(),
         };
         match &call.action {
@@ -73,7 +75,10 @@ impl<'a> ActionJudge<'a> {
             }
             ToolAction::Edit(tool, edits) => action_judge.edits(*tool, edits),
             ToolAction::Read(paths) => {
-                action_judge.limited(paths).iter().for_each(|path| action_judge.read(path));
+                action_judge
+                    .within_path_limit(paths)
+                    .iter()
+                    .for_each(|path| action_judge.read(path));
             }
             ToolAction::Search(search) => action_judge.search(search),
             ToolAction::Web(address) => {
@@ -90,7 +95,7 @@ impl<'a> ActionJudge<'a> {
     }
 
     fn finish(self) -> Judgement {
-        let Self { mut judgement, mut exceptions, of_risks, removed, context, .. } = self;
+        let Self { mut judgement, mut exceptions, risk_findings, removed, context, .. } = self;
         judgement.removed = removals::irreplaceable(removed, context);
         let (overwritten, saved) = std::mem::take(&mut judgement.overwritten)
             .into_iter()
@@ -100,10 +105,10 @@ impl<'a> ActionJudge<'a> {
         let mut others = std::mem::take(&mut judgement.findings);
         others.extend(judgement.take_unsaved());
         others.iter_mut().for_each(|finding| exceptions.apply(finding, None, &mut judgement));
-        // A denial for the run's scope comes first, because it says the most.
-        let (of_scope, others): (Vec<_>, _) =
+        // A denial for the run's scope comes first, because it is the most informative.
+        let (scope_findings, others): (Vec<_>, _) =
             others.into_iter().partition(|finding| finding.rule.starts_with("scope."));
-        judgement.findings = [of_scope, of_risks, others].concat();
+        judgement.findings = [scope_findings, risk_findings, others].concat();
         judgement
     }
 
@@ -111,7 +116,8 @@ impl<'a> ActionJudge<'a> {
         self.judgement.findings.extend(findings);
     }
 
-    fn limited<'l, T>(&mut self, list: &'l [T]) -> &'l [T] {
+    /// The first [`MAX_PATHS`] items of the list. A longer list also holds the action.
+    fn within_path_limit<'l, T>(&mut self, list: &'l [T]) -> &'l [T] {
         self.add(
             (list.len() > MAX_PATHS)
                 .then(|| Finding::failure(format!("the action names over {MAX_PATHS} files"))),
@@ -146,7 +152,7 @@ impl<'a> ActionJudge<'a> {
             self.exceptions.apply(&mut finding, Some(risk), &mut self.judgement);
             let span = command.get(risk.span.clone()).map(|_| risk.span.clone());
             self.judgement.spans.extend(span.map(|span| (finding.excerpt.clone(), span)));
-            self.of_risks.push(finding);
+            self.risk_findings.push(finding);
         }
         let paths = changed.iter().map(|file| file.path.as_path());
         let mut changes = FileChanges::new(self.context, paths, &mut self.judgement);
@@ -158,10 +164,11 @@ impl<'a> ActionJudge<'a> {
         }
     }
 
+    /// The finding for a risk. It allows the action if that is routine or would lose nothing.
     fn finding(&mut self, risk: &Risk, excerpt: &str, proofs: &ProofCheck) -> Finding {
         let consequence = match &risk.check {
             _ if risk.is_routine => Consequence::Routine,
-            Some(check) if self.began.elapsed() < MAX_CHECKING => {
+            Some(check) if self.began.elapsed() < MAX_CHECKING_TIME => {
                 state::consequence(check, self.context)
             }
             _ => Consequence::Held(None),
@@ -187,7 +194,8 @@ impl<'a> ActionJudge<'a> {
     /// else, so this is also true of an unknown target.
     fn harms_only_a_copy(&self, risk: &Risk) -> bool {
         let is_inside = |target: &RiskTarget| {
-            self.scope.is_some_and(|scope| scope.is_own(Path::new(&target.name())))
+            self.scope
+                .is_some_and(|scope| scope.is_writable_project_path(Path::new(&target.name())))
         };
         self.context.is_in_copy() && risk.is_local && risk.targets.iter().all(is_inside)
     }
@@ -196,7 +204,9 @@ impl<'a> ActionJudge<'a> {
     /// files.
     fn note_losses(&mut self, analysis: &Analysis) {
         let losses = &mut self.judgement.losses;
-        let is_own = |file: &&FileUse| self.scope.is_none_or(|scope| scope.is_own(&file.path));
+        let is_own = |file: &&FileUse| {
+            self.scope.is_none_or(|scope| scope.is_writable_project_path(&file.path))
+        };
         losses.files.extend(analysis.discards.iter().filter(is_own).map(Loss::of_use));
         losses.has_unknown_files |= analysis.changes_unknown_file;
         losses.has_other_targets |= analysis.risks.iter().any(|risk| match risk.class {
@@ -213,9 +223,12 @@ impl<'a> ActionJudge<'a> {
             EditTool::Patch => SensorTool::Patch,
         };
         let mut resolved = Vec::new();
-        for Edit { path, change, moved_to } in self.limited(edits) {
-            let leaves = moved_to.is_some() || *change == Change::Delete;
-            let from = self.file(path, if leaves { FileAccess::Delete } else { FileAccess::Write });
+        for Edit { path, change, moved_to } in self.within_path_limit(edits) {
+            let is_removed_or_moved = moved_to.is_some() || *change == Change::Delete;
+            let from = self.file(
+                path,
+                if is_removed_or_moved { FileAccess::Delete } else { FileAccess::Write },
+            );
             self.removed.extend((*change == Change::Delete).then(|| from.clone()));
             self.judgement
                 .overwritten
@@ -230,9 +243,10 @@ impl<'a> ActionJudge<'a> {
         }
     }
 
-    /// An unknown tool may show or upload any file that it is given, so each path counts as a read.
+    /// Judges a tool that the guard does not know. Such a tool may show or upload any file that it
+    /// is given, so each path counts as a read.
     fn unknown_tool(&mut self, arguments: &Value) {
-        for named in self.limited(&tool_arguments::paths_in(arguments)) {
+        for named in self.within_path_limit(&tool_arguments::paths_in(arguments)) {
             self.read(named);
         }
         // Tools that remove a git worktree take this argument, such as Claude Code's ExitWorktree.
@@ -246,7 +260,7 @@ impl<'a> ActionJudge<'a> {
         }
     }
 
-    /// A server's tool is judged by the arguments that commonly hold a command, SQL or a path.
+    /// Judges an MCP server's tool by the arguments that commonly hold a command, SQL or a path.
     fn server_call(&mut self, name: &str, arguments: &Value) {
         self.add(self.scope.and_then(Scope::judge_server));
         if let Some(command) = command_in(arguments) {
@@ -271,21 +285,23 @@ impl<'a> ActionJudge<'a> {
         let content = arguments["content"].as_str().filter(|_| name.ends_with("write_file"));
         let listed = arguments["paths"].as_array().map_or(&[][..], Vec::as_slice);
         let single = ["path", "file_path", "source", "destination"].map(|key| &arguments[key]);
-        let main: Vec<_> =
-            self.limited(listed).iter().chain(single).filter_map(Value::as_str).collect();
+        let main_paths: Vec<_> =
+            self.within_path_limit(listed).iter().chain(single).filter_map(Value::as_str).collect();
         // These may be paths on another computer, so they are not checked against the run's scope.
         // They count as reads even for a tool that writes, because it may upload a file.
         let any = tool_arguments::paths_in(arguments);
-        for named in self.limited(&any).iter().chain(&main).filter(|_| content.is_none()) {
+        for named in
+            self.within_path_limit(&any).iter().chain(&main_paths).filter(|_| content.is_none())
+        {
             let path = policy::resolve(named, self.context);
-            self.built_in_file(&path, FileAccess::Read, named);
+            self.check_file_risk(&path, FileAccess::Read, named);
             if !is_about(&["write", "edit", "move", "rename", "delete", "list", "info"]) {
-                self.shown_by(&["cat"], &path, named);
+                self.check_shown_secret(&["cat"], &path, named);
             }
         }
-        for named in main.into_iter().filter(|_| writes) {
+        for named in main_paths.into_iter().filter(|_| writes) {
             let path = policy::resolve(named, self.context);
-            self.built_in_file(&path, FileAccess::Write, named);
+            self.check_file_risk(&path, FileAccess::Write, named);
             let paths = [path.as_path()].into_iter();
             let mut changes = FileChanges::new(self.context, paths, &mut self.judgement);
             match content {
@@ -297,7 +313,7 @@ impl<'a> ActionJudge<'a> {
 
     fn read(&mut self, named: &str) {
         let path = self.file(named, FileAccess::Read);
-        self.shown_by(&["cat"], &path, named);
+        self.check_shown_secret(&["cat"], &path, named);
     }
 
     fn search(&mut self, search: &Search) {
@@ -307,11 +323,12 @@ impl<'a> ActionJudge<'a> {
         words.extend(search.ignores_case.then_some("-i"));
         words.extend(search.has_context.then_some("-C1"));
         words.extend(search.globs.iter().flat_map(|glob| ["-g", glob]));
-        self.shown_by(&words, &policy::resolve(&search.path, self.context), &search.path);
+        self.check_shown_secret(&words, &policy::resolve(&search.path, self.context), &search.path);
     }
 
-    /// Holds a tool if it would show a secret. `command` would print the same text from the path.
-    fn shown_by(&mut self, command: &[&str], path: &Path, named: &str) {
+    /// Holds a tool that would show a secret from `path`. `command` is a shell command that would
+    /// print the same text as the tool.
+    fn check_shown_secret(&mut self, command: &[&str], path: &Path, named: &str) {
         let path = drawbridge_platform::links::slashed(path);
         let risk = policy::shown_secret(&[command, &["--", &path]].concat(), self.context);
         self.add(
@@ -319,20 +336,23 @@ impl<'a> ActionJudge<'a> {
         );
     }
 
+    /// Judges the use of a file against the run's scope and the built-in policy. Returns its
+    /// resolved path.
     fn file(&mut self, named: &str, access: FileAccess) -> PathBuf {
         let path = policy::resolve(named, self.context);
         self.add(self.scope.and_then(|scope| scope.judge_file(&path, access, named)));
-        self.built_in_file(&path, access, named);
+        self.check_file_risk(&path, access, named);
         path
     }
 
-    fn built_in_file(&mut self, path: &Path, access: FileAccess, named: &str) {
+    fn check_file_risk(&mut self, path: &Path, access: FileAccess, named: &str) {
         let risk = policy::file_risk(path, access, self.context);
         self.add(risk.map(|(class, description)| {
             classes::finding_without_proofs(class, description, named)
         }));
     }
 
+    /// Loads the unexpired proofs, newest first, if they could change the verdict.
     fn proofs<'p>(&self, risks: &[Risk], changed: &'p [&'p FileUse]) -> ProofCheck<'p>
     where
         'a: 'p,

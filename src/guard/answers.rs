@@ -12,7 +12,8 @@ const FALSE_POSITIVE_ADVICE: &str = "Do not disguise the code to get it through.
     a false positive, tell your person its id: only they can suppress it.";
 
 impl LedgerEntry {
-    /// `no_card` says why there was no card, and how to get one.
+    /// What the hook answers for this entry. `no_card` is the text for a hold that got no card: why
+    /// there was none, and how to get one.
     pub fn answer(&self, no_card: &str) -> HookAnswer {
         // Only the strictest findings are reported. The advice of a milder one would not help, and
         // could reveal something outside a run's scope.
@@ -33,10 +34,14 @@ impl LedgerEntry {
         let why = why.collect::<String>();
         let must_fix =
             self.code.as_ref().is_some_and(|review| review.verdict == gate::GateVerdict::Block);
-        let held = |fate: &str| {
-            let fate = if is_denied { format!("{fate} {NO_WORKAROUND}") } else { fate.to_owned() };
+        let held = |outcome_text: &str| {
+            let outcome_text = if is_denied {
+                format!("{outcome_text} {NO_WORKAROUND}")
+            } else {
+                outcome_text.to_owned()
+            };
             HookAnswer::Held(format!(
-                "Drawbridge's guard held this, and it did not run. {fate}{why}"
+                "Drawbridge's guard held this, and it did not run. {outcome_text}{why}"
             ))
         };
         match (self.verdict, self.outcome) {

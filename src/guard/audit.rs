@@ -52,8 +52,8 @@ impl Audit {
             )
     }
 
-    /// The auditor is not told where the reasoning came from, because that must not affect a
-    /// decision.
+    /// The question that the auditor is asked about this call. It does not say where the reasoning
+    /// came from, because that must not affect a decision.
     pub fn of(call: &ToolCall) -> Result<ModelQuestion, String> {
         let mut action = call.action.text();
         let mut detail = call.action.detail();
@@ -79,7 +79,8 @@ impl Audit {
         Ok(ModelQuestion::new("audit", Self::INSTRUCTIONS, Self::schema(), &data))
     }
 
-    /// Any reply other than a well-formed `"hold": false` results in a hold.
+    /// Turns the auditor's reply into a finding. Any reply other than a well-formed `"hold": false`
+    /// results in a hold.
     pub fn finding(reply: Result<String, String>) -> Option<Finding> {
         let reason = match reply.and_then(|reply| chat::parse_reply(&reply)) {
             Ok(AuditReply { hold: false, .. }) => return None,

@@ -24,16 +24,18 @@ pub(super) struct FileChanges<'a> {
     judgement: &'a mut Judgement,
 }
 
-/// What one action may make the guard read and compare. Past it, the action is held.
+/// The most bytes that the guard reads and compares for one action. Past this, the action is held.
 const MAX_WORK_BYTES: usize = 128 * 1024 * 1024;
 /// The fixed cost of looking at one file.
-const FILE_BYTES: usize = 4 * 1024;
+const FILE_COST_BYTES: usize = 4 * 1024;
+/// The most files whose current content is kept for snapshots in one action.
 pub(super) const MAX_ORIGINALS: usize = 64;
 /// The most entries that are listed for one glob or folder, in order to run sensors on them.
 const MAX_LISTED: usize = 100_000;
 
 impl<'a> FileChanges<'a> {
-    /// A run's sensors come from the project, since it can change those in its copy.
+    /// Loads the sensors that apply in the working folder and to these paths. A run's sensors come
+    /// from the original project, because the run can change those in its copy.
     pub fn new<'p>(
         context: ActionContext<'a>,
         paths: impl Iterator<Item = &'p Path>,
@@ -48,12 +50,14 @@ impl<'a> FileChanges<'a> {
         Self { context, scope, sensors, texts, work_left: MAX_WORK_BYTES, judgement }
     }
 
+    /// Runs the sensors on a shell command, and records its changes to `files`.
     pub fn command(&mut self, command: &str, pipelines: &[&str], files: &[&FileUse]) {
         self.judgement.findings.extend(self.sensors.judge_command(command, pipelines));
         for file @ FileUse { path, access, text, glob_below, .. } in files {
             let globs = glob_below.iter().filter(|_| !file.is_disposable);
-            let many = globs.flat_map(|glob| self.matching(path, glob)).collect::<Vec<_>>();
-            for path in many.iter().map(PathBuf::as_path).chain([path.as_path()]) {
+            let matched_files =
+                globs.flat_map(|glob| self.matching(path, glob)).collect::<Vec<_>>();
+            for path in matched_files.iter().map(PathBuf::as_path).chain([path.as_path()]) {
                 let Some(before) = self.take_text(path) else { return };
                 let after = match (access, text.as_deref()) {
                     (FileAccess::Append, Some(text)) => before.clone().map(|before| before + text),
@@ -77,7 +81,7 @@ impl<'a> FileChanges<'a> {
                             .is_none_or(|folder| self.context.on_host(folder).exists());
                     self.judgement.losses.files.push(Loss::of_use(file));
                 }
-                self.note_by_shell(path, file, before);
+                self.note_shell_write(path, file, before);
                 let keeps_content = (*access, text.as_deref()) == (FileAccess::Append, Some(""));
                 match *access == FileAccess::Delete
                     || keeps_content
@@ -91,7 +95,7 @@ impl<'a> FileChanges<'a> {
         }
     }
 
-    /// `from` and `to` are the edit's paths, resolved.
+    /// Records one edit and judges its result. `from` and `to` are the edit's paths, resolved.
     pub fn edit(&mut self, tool: SensorTool, edit: &Edit, from: &Path, to: Option<&Path>) {
         let Some(known) = self.take_text(from) else { return };
         let after = edited::apply(&edit.change, known.as_deref().unwrap_or_default());
@@ -154,7 +158,8 @@ impl<'a> FileChanges<'a> {
         }
     }
 
-    fn note_by_shell(&mut self, path: &Path, file: &FileUse, before: Option<String>) {
+    /// Records what a shell command writes to a file, for the code gate.
+    fn note_shell_write(&mut self, path: &Path, file: &FileUse, before: Option<String>) {
         let text =
             file.text.as_ref().or(file.partial_text.as_ref()).filter(|text| !text.is_empty());
         let Some(text) = text else {
@@ -180,6 +185,7 @@ impl<'a> FileChanges<'a> {
         unmatched.iter().for_each(|old| add_lines(&mut written.replaced, old));
     }
 
+    /// Records a file's new text for the code gate. `before` is kept only from its first change.
     fn note_written(
         &mut self,
         path: &Path,
@@ -194,6 +200,7 @@ impl<'a> FileChanges<'a> {
         written
     }
 
+    /// Runs the sensors that look only at the file's path.
     fn judge_name(&mut self, tool: SensorTool, path: &Path) {
         self.judgement.findings.extend(self.sensors.judge_removal(tool, &self.in_project(path)));
     }
@@ -231,18 +238,18 @@ impl<'a> FileChanges<'a> {
     }
 
     fn may_open(&self, path: &Path) -> bool {
-        self.scope.is_none_or(|scope| scope.is_own(path))
+        self.scope.is_none_or(|scope| scope.is_writable_project_path(path))
             && policy::file_risk(path, FileAccess::Read, self.context).is_none()
     }
 
-    /// The file's text so far. The outer `None` means that the action has used up its work limit,
-    /// and the inner one that the text is unknown.
+    /// Takes the file's text so far out of `texts`, or else reads it. The outer `None` means that
+    /// the action has used up its work limit, and the inner one that the text is unknown.
     fn take_text(&mut self, path: &Path) -> Option<Option<String>> {
         if self.work_left == 0 {
             return None;
         }
         let text = self.texts.remove(path).unwrap_or_else(|| self.original(path));
-        let work = FILE_BYTES + text.as_ref().map_or(0, String::len);
+        let work = FILE_COST_BYTES + text.as_ref().map_or(0, String::len);
         self.work_left = self.work_left.saturating_sub(work);
         if self.work_left == 0 {
             self.judgement.findings.push(Finding::failure("the action changes too much at once"));
@@ -253,7 +260,7 @@ impl<'a> FileChanges<'a> {
     /// Reads the file's current text, and keeps its content for a snapshot.
     fn original(&mut self, path: &Path) -> Option<String> {
         if !self.may_open(path) {
-            if self.scope.is_none_or(|scope| scope.is_own(path))
+            if self.scope.is_none_or(|scope| scope.is_writable_project_path(path))
                 && self.context.on_host(path).is_file()
             {
                 let cause = "the guard does not copy credentials";

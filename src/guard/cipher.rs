@@ -19,7 +19,7 @@ pub struct FileCipher(pub PathBuf);
 
 const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 24;
-/// The nonce and the tag.
+/// How many bytes encryption adds: the nonce and the authentication tag.
 pub const OVERHEAD_BYTES: u64 = NONCE_BYTES as u64 + 16;
 
 impl FileCipher {
@@ -44,7 +44,7 @@ impl FileCipher {
             .map_err(|_| io::Error::other(format!("{} is damaged; delete it", self.0.display())))
     }
 
-    /// If several hooks do this at once, the first key to be saved is kept.
+    /// Creates the key file. If several hooks do this at once, the first key to be saved is kept.
     fn make_key(&self) -> io::Result<()> {
         let folder = self.0.parent().unwrap_or(Path::new("."));
         create_private_folder(folder)?;

@@ -7,14 +7,16 @@ use super::{Finding, ProofKind, ProofStatus, RequiredProof, Verdict};
 const MAX_EXCERPT_BYTES: usize = 4 * 1024;
 const MAX_NAMED_TARGETS: usize = 5;
 
+/// The finding for a risk. It allows the action if the class accepts proofs and all are present.
 pub(super) fn finding(risk: &Risk, excerpt: &str, proofs: &ProofCheck) -> Finding {
     let mut finding = finding_without_proofs(risk.class, risk.description.clone(), excerpt);
     finding.proofs =
         required_proofs(risk.class).iter().map(|kind| proofs.required_proof(*kind, risk)).collect();
     // A woken agent is not trusted, so its self-reported proofs cannot release a hold.
-    let enough =
+    let needed_status =
         if proofs.scope.is_some() { ProofStatus::Verified } else { ProofStatus::SelfReported };
-    let missing: Vec<_> = finding.proofs.iter().filter(|proof| proof.standing < enough).collect();
+    let missing: Vec<_> =
+        finding.proofs.iter().filter(|proof| proof.standing < needed_status).collect();
     if missing.is_empty() && !finding.proofs.is_empty() {
         finding.verdict = Verdict::Allow;
         finding.advice = String::new();

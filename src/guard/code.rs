@@ -24,6 +24,7 @@ pub struct CodeGuard {
     pub cipher: Option<FileCipher>,
 }
 
+/// A file's text before and after an action.
 #[derive(Default)]
 pub struct WrittenFile {
     pub before: String,
@@ -34,6 +35,7 @@ pub struct WrittenFile {
     pub is_exact: bool,
 }
 
+/// What is kept about a file between the checks before and after a write.
 #[derive(Serialize, Deserialize)]
 struct PendingWrite {
     path: PathBuf,
@@ -44,10 +46,11 @@ struct PendingWrite {
 
 /// The most files that are read again after one action.
 const MAX_PENDING: usize = 200;
-/// A file's time comes from a clock that may lag by this much.
+/// A file's modification time comes from a clock that may lag by this much.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-/// The usual programs after which the project need not be searched for changed files.
-const WRITE_NOTHING_UNNAMED: [&str; 16] = [
+/// Common programs that write no file that the command does not name. After these, the project need
+/// not be searched for changed files.
+const WRITE_ONLY_NAMED_FILES: [&str; 16] = [
     "cat", "cd", "diff", "echo", "grep", "head", "ls", "mkdir", "printf", "pwd", "rg", "rm",
     "tail", "touch", "wc", "which",
 ];
@@ -74,6 +77,7 @@ impl CodeGuard {
         }
     }
 
+    /// Runs the code gate on the text that the action would write, and adds the result.
     pub fn review(&self, call: &ToolCall, judgement: &mut Judgement) {
         let written = std::mem::take(&mut judgement.written);
         if !written.is_empty() && judgement.verdict() != Verdict::Deny {
@@ -90,18 +94,18 @@ impl CodeGuard {
         external: impl FnOnce() -> Vec<Arc<dyn Engine>>,
     ) -> Option<Judgement> {
         let mut written = BTreeMap::new();
-        let mut is_as_judged = true;
+        let mut is_already_checked = true;
         let pending = self.take_pending(&key_of(session, call));
-        let mut pending = pending.unwrap_or_else(|| self.guess(call));
+        let mut pending = pending.unwrap_or_else(|| self.reconstruct_pending(call));
         let started = self.pending.take_bytes(&start_key_of(session, call));
         let started = started.and_then(|time| serde_json::from_slice(&time).ok());
-        let is_cut_short =
-            started.is_some_and(|time| !self.add_unnamed(&call.cwd, time, &mut pending));
+        let is_cut_short = started
+            .is_some_and(|time| !self.add_other_changed_files(&call.cwd, time, &mut pending));
         for PendingWrite { path, before, judged } in pending {
             let Some(after) = self.read(&path, &call.cwd).filter(|text| *text != before) else {
                 continue;
             };
-            is_as_judged &= judged == Some(hash_of(&after));
+            is_already_checked &= judged == Some(hash_of(&after));
             written.entry(path).or_insert(WrittenFile {
                 before,
                 after,
@@ -112,9 +116,9 @@ impl CodeGuard {
         if written.is_empty() {
             return None;
         }
-        let gate = self.gate.clone().only(|_| !is_as_judged).with(external());
+        let gate = self.gate.clone().only(|_| !is_already_checked).with(external());
         let mut review = gate.review(self.drafts(written, &call.cwd));
-        review.notes.retain(|_| !is_as_judged);
+        review.notes.retain(|_| !is_already_checked);
         if is_cut_short {
             let note = format!(
                 "Only {MAX_PENDING} of the changed files were checked. Run `drawbridge scan` on the rest."
@@ -127,9 +131,9 @@ impl CodeGuard {
     }
 
     /// Adds the project's other code files that have changed since a command started. Their earlier
-    /// text was not kept, so the last commit stands in for it, or the project that a run has a copy
-    /// of. Returns whether there was room for all.
-    fn add_unnamed(
+    /// text was not kept, so it is taken from the last commit or, for a run in a copy, from the
+    /// original project. Returns false if there were more than [`MAX_PENDING`].
+    fn add_other_changed_files(
         &self,
         cwd: &Path,
         started: SystemTime,
@@ -185,7 +189,7 @@ impl CodeGuard {
     }
 
     /// Works out the earlier contents from the edits, for a call whose record is missing.
-    fn guess(&self, call: &ToolCall) -> Vec<PendingWrite> {
+    fn reconstruct_pending(&self, call: &ToolCall) -> Vec<PendingWrite> {
         let ToolAction::Edit(_, edits) = &call.action else { return Vec::new() };
         let pending = edits.iter().take(MAX_PENDING).filter_map(|edit| {
             let path = self.judge.resolve(edit.moved_to.as_ref().unwrap_or(&edit.path), &call.cwd);
@@ -226,11 +230,13 @@ impl CodeGuard {
 }
 
 impl Judgement {
+    /// Whether the action may write files that the code gate should check.
     pub fn writes(&self) -> bool {
         !self.written.is_empty() || !self.rewritten.is_empty() || self.may_write_unnamed
     }
 
-    /// `on_block` is the verdict for a blocking finding: deny before a write, and warn after it.
+    /// Adds the code gate's result as a finding. `on_block` is the verdict for a blocking finding:
+    /// deny before a write, and warn after it.
     pub fn add_review(&mut self, review: Review, on_block: Verdict) {
         if !review.is_noteworthy() {
             return;
@@ -278,6 +284,7 @@ fn key_of(session: &str, call: &ToolCall) -> CacheKey {
         .and(call.action.text())
 }
 
+/// The key under which the time at which the call started is kept.
 fn start_key_of(session: &str, call: &ToolCall) -> CacheKey {
     key_of(session, call).and("started")
 }
@@ -288,7 +295,7 @@ pub(super) fn may_write_unnamed(command: &str) -> bool {
     let mut words = command.split_whitespace();
     match words.next() {
         Some("git") => words.any(|word| word == "apply"),
-        program => program.is_some_and(|program| !WRITE_NOTHING_UNNAMED.contains(&program)),
+        program => program.is_some_and(|program| !WRITE_ONLY_NAMED_FILES.contains(&program)),
     }
 }
 

@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize};
 use super::losses::Loss;
 use super::{Finding, Judgement, ToolCall, Verdict, ledger};
 
-/// Each denial has a file of its own, so that parallel hooks need no lock.
+/// The stored denials of one conversation. Each has a file of its own, so that parallel hooks need
+/// no lock.
 pub struct Denials {
     folder: PathBuf,
     /// Set only for calls that name no conversation, whose denials would otherwise never expire.
@@ -42,6 +43,7 @@ struct Denial {
     rules: Vec<String>,
 }
 
+/// How long a denial lasts if its call names no conversation.
 const UNNAMED_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
 /// The most folder entries that are looked at for one action.
@@ -50,8 +52,9 @@ const MAX_ENTRIES: usize = 50_000;
 const MAX_COMPARED_BYTES: usize = 4 * 1024;
 
 impl Denials {
-    pub(super) fn of(all: PathBuf, conversation: &str) -> Self {
-        let folder = all.join(ledger::Ledger::id_of(conversation).to_string());
+    /// `root` is the folder that has the denials of all conversations.
+    pub(super) fn of(root: PathBuf, conversation: &str) -> Self {
+        let folder = root.join(ledger::Ledger::id_of(conversation).to_string());
         Self { folder, lifetime: conversation.is_empty().then_some(UNNAMED_LIFETIME) }
     }
 
@@ -98,20 +101,20 @@ impl Denials {
         judgement.findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
     }
 
-    /// Call this before creating a card.
+    /// Stores a denial for the action. Call this before creating its card.
     pub fn add_for_card(&self, call: &ToolCall, judgement: &Judgement) -> io::Result<DenialId> {
         let id = DenialId::random();
         self.add(id, &Denial::of(call, judgement)).map(|()| id)
     }
 
-    /// Call this before the client prompts. The only sign of an approval is a later report that the
-    /// call ran.
+    /// Stores a denial for the action. Call this before the client prompts. The only sign of an
+    /// approval is a later report that the call ran.
     pub fn add_for_prompt(&self, call: &ToolCall, judgement: &Judgement) -> io::Result<()> {
         let denial = Denial { prompted: call.id.clone(), ..Denial::of(call, judgement) };
         self.add(call.identity(), &denial)
     }
 
-    /// Call this if the person approved, or was never asked.
+    /// Deletes a denial. Call this if the person approved, or was never asked.
     pub fn remove(&self, id: DenialId) {
         fs::remove_file(self.file(id)).ok();
     }
@@ -128,7 +131,8 @@ impl Denials {
         self.folder.join(format!("{id}.json"))
     }
 
-    /// A file that cannot be read is an error, because it may be a denial.
+    /// Loads the denials, each with its file, and deletes those that have expired. A file that
+    /// cannot be read is an error, because it may be a denial.
     fn all(&self) -> Result<Vec<(PathBuf, Denial)>, String> {
         let mut denials = Vec::new();
         let files = match fs::read_dir(&self.folder) {
@@ -165,10 +169,11 @@ impl Denials {
 
 impl Denial {
     fn of(call: &ToolCall, judgement: &Judgement) -> Self {
-        // In `rm -r build legacy`, the person was not asked about `build`.
-        let is_by_class = judgement.findings.iter().any(|finding| !finding.proofs.is_empty());
+        // Disposable files are left out: in `rm -r build legacy`, the person was not asked about
+        // `build`.
+        let accepts_proofs = judgement.findings.iter().any(|finding| !finding.proofs.is_empty());
         let files =
-            judgement.losses.files.iter().filter(|loss| !(is_by_class && loss.is_disposable));
+            judgement.losses.files.iter().filter(|loss| !(accepts_proofs && loss.is_disposable));
         let holds = judgement.findings.iter().filter(|finding| finding.verdict == Verdict::Hold);
         Self {
             at: Timestamp::now(),
@@ -230,7 +235,8 @@ fn is_released_by_proofs(finding: &Finding) -> bool {
     finding.verdict == Verdict::Allow && !finding.proofs.is_empty()
 }
 
-/// Secrets are removed first, because a short password could be recovered from its hash.
+/// A hash that identifies the action. Secrets are removed first, because a short password could be
+/// recovered from its hash.
 fn digest_of(call: &ToolCall) -> Digest {
     let text = call.action.text();
     let text = screen::without_secrets(&text[..text.floor_char_boundary(MAX_COMPARED_BYTES)]);

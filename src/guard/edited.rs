@@ -12,10 +12,10 @@ pub struct Edited {
     pub unmatched: Option<String>,
 }
 
-/// All the searching and copying that one edit may take.
+/// The most bytes that are searched and copied to apply one edit.
 const MAX_WORK_BYTES: usize = 256 * 1024 * 1024;
 /// The fixed cost of comparing two lines.
-const LINE_BYTES: usize = 16;
+const LINE_COST_BYTES: usize = 16;
 
 /// The file after the change, or `None` if the change deletes it.
 pub fn apply(change: &Change, before: &str) -> Option<Edited> {
@@ -54,6 +54,7 @@ impl Edited {
     }
 }
 
+/// Appends `more`, starting on a new line.
 pub fn add_lines(text: &mut String, more: &str) {
     text.extend([if text.is_empty() || text.ends_with('\n') { "" } else { "\n" }, more]);
 }
@@ -66,12 +67,14 @@ fn replaced(before: &str, replacements: &[Replacement]) -> Edited {
         let new = as_text(new.as_bytes());
         let text = &mut edited.text;
         work += text.len();
-        let places = match old.is_empty() || work > MAX_WORK_BYTES {
+        let match_count = match old.is_empty() || work > MAX_WORK_BYTES {
             true => 0,
             false => text.matches(&old).take(if *all { usize::MAX } else { 1 }).count(),
         };
-        if places > 0 && text.len() + places.saturating_mul(new.len()) <= 2 * MAX_FILE_BYTES {
-            *text = text.replacen(&old, &new, places);
+        if match_count > 0
+            && text.len() + match_count.saturating_mul(new.len()) <= 2 * MAX_FILE_BYTES
+        {
+            *text = text.replacen(&old, &new, match_count);
         } else if old.is_empty() && text.is_empty() {
             *text = new;
         } else {
@@ -87,7 +90,7 @@ fn patched(before: &str, hunks: &[Hunk]) -> Edited {
     let mut copied = 0;
     let mut from = 0;
     let mut appended = Vec::new();
-    let mut lost = Vec::new();
+    let mut unmatched_hunks = Vec::new();
     for hunk in hunks {
         let [mut old, mut new] = [&hunk.old, &hunk.new].map(|text| Vec::from_iter(text.lines()));
         let below = match hunk.heading.as_str() {
@@ -115,12 +118,12 @@ fn patched(before: &str, hunks: &[Hunk]) -> Edited {
                 copied = at + old.len();
                 from = at + old.len();
             }
-            None => lost.push(hunk),
+            None => unmatched_hunks.push(hunk),
         }
     }
     let lines = kept.iter().chain(&file.all[copied..]).chain(&appended);
     let mut edited = Edited::of(lines.flat_map(|line| [line, "\n"]).collect());
-    lost.into_iter().for_each(|hunk| edited.add_unmatched(&hunk.old, &hunk.new));
+    unmatched_hunks.into_iter().for_each(|hunk| edited.add_unmatched(&hunk.old, &hunk.new));
     edited
 }
 
@@ -130,15 +133,15 @@ struct Lines<'a> {
 }
 
 impl Lines<'_> {
-    /// Matches as Codex does: first exactly, then ignoring trailing white space, then ignoring it
-    /// at both ends.
+    /// Finds where these lines start, at or after line `from`. It matches as Codex does: first
+    /// exactly, then ignoring trailing white space, then ignoring it at both ends.
     fn find(&mut self, wanted: &[&str], from: usize) -> Option<usize> {
-        let forms: [fn(&str) -> &str; 3] = [|line| line, str::trim_end, str::trim];
-        for form in forms {
+        let normalisers: [fn(&str) -> &str; 3] = [|line| line, str::trim_end, str::trim];
+        for normalise in normalisers {
             for at in from..=self.all.len().checked_sub(wanted.len())? {
                 let is_same = self.all[at..].iter().zip(wanted).all(|(line, wanted)| {
-                    self.work += LINE_BYTES + line.len() + wanted.len();
-                    form(line) == form(wanted)
+                    self.work += LINE_COST_BYTES + line.len() + wanted.len();
+                    normalise(line) == normalise(wanted)
                 });
                 match (is_same, self.work > MAX_WORK_BYTES) {
                     (_, true) => return None,

@@ -24,8 +24,8 @@ pub(super) struct Exceptions<'a> {
     saved: Option<Vec<SavedException>>,
 }
 
-/// One click would allow too much for these classes, so only `guard allow` can make an exception
-/// for them.
+/// The classes for which a card never offers an exception. One click would allow too much, so only
+/// `guard allow` can make an exception for them.
 const NEVER_OFFERED: [RiskClass; 2] = [RiskClass::CredentialsRead, RiskClass::Unreadable];
 
 /// Says why the rule cannot be excepted, if so.
@@ -64,7 +64,8 @@ impl<'a> Exceptions<'a> {
         Self { judge, context, saved: None }
     }
 
-    /// Lifts the finding if an exception covers it, and otherwise notes the one that would.
+    /// Changes the finding's verdict to Allow if an exception covers it. Otherwise, records the
+    /// exception that a card could offer for it.
     pub fn apply(&mut self, finding: &mut Finding, risk: Option<&Risk>, judgement: &mut Judgement) {
         // The file of exceptions has no passkey to protect it, so it does not apply to a woken run.
         if !matches!(finding.verdict, Verdict::Warn | Verdict::Hold)
@@ -101,7 +102,8 @@ impl<'a> Exceptions<'a> {
     }
 }
 
-/// An exception does not cover a command that goes to another folder, or removes files there.
+/// Whether the risky command runs in the project and harms no files outside it. An exception covers
+/// only such a command.
 fn stays_in(risk: &Risk, project: &Path) -> bool {
     let is_inside = |target: &RiskTarget| match target {
         RiskTarget::Path(path) => path.starts_with(project),

@@ -8,8 +8,8 @@ use cap_std::fs::{Dir, File, OpenOptions};
 
 pub const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
 
-/// Returns `None` if there is no regular file at the path. The file is opened relative to `within`,
-/// so that a link created in the meantime cannot lead out of that folder.
+/// Reads a whole file. Returns `None` if there is no regular file at the path. The file is opened
+/// relative to `within`, so that a link created in the meantime cannot lead out of that folder.
 pub fn read(path: &Path, within: Option<&Path>) -> io::Result<Option<Vec<u8>>> {
     let Some(file) = open(path, within)? else { return Ok(None) };
     let size = file.metadata()?.len();

@@ -44,6 +44,8 @@ struct Settings {
     engines: Engines,
 }
 
+/// The content of `suppressed.json`: the code gate's findings that the person has suppressed, and
+/// the rules that they have lowered.
 #[derive(Default, serde::Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Suppressed {
@@ -85,7 +87,8 @@ impl GuardFolder {
         Ledger::at(self.0.guard().join("ledger"))
     }
 
-    /// `conversation` is the client's name for it, or the request that an agent was woken for.
+    /// The denials of one conversation. `conversation` is the client's name for it, or the request
+    /// that an agent was woken for.
     pub fn denials(&self, conversation: &str) -> Denials {
         Denials::of(self.0.guard().join("denials"), conversation)
     }
@@ -109,8 +112,8 @@ impl GuardFolder {
         fs::write(marker, "")
     }
 
-    /// If a snapshot cannot be saved, removing or overwriting the file is held, and any other change
-    /// gives a warning.
+    /// Saves a snapshot of each file that the action would change. If a snapshot cannot be saved,
+    /// removing or overwriting the file is held, and any other change gives a warning.
     pub fn save_snapshots(&self, judgement: &mut Judgement) {
         let originals = std::mem::take(&mut judgement.originals);
         let snapshots = self.snapshots();
@@ -129,7 +132,8 @@ impl GuardFolder {
         judgement.take_unsaved().into_iter().for_each(|finding| judgement.add(finding));
     }
 
-    /// If this fails, so does writing the ledger, which blocks the action.
+    /// Stores the folders that the action moves into build output or a temporary folder. An error
+    /// is ignored, because writing the ledger then fails too, which blocks the action.
     pub fn remember_moves(&self, judgement: &Judgement) {
         if !judgement.moved_aside.is_empty() {
             moved_folders::add(self.0.path(), &judgement.moved_aside).ok();
@@ -152,7 +156,8 @@ impl GuardFolder {
         Ok(was_there)
     }
 
-    /// Each proof has a file of its own, so that parallel hooks need no lock.
+    /// Stores a proof, and deletes the expired ones. Each proof has a file of its own, so that
+    /// parallel hooks need no lock.
     pub fn record(&self, claim: ProofClaim) -> io::Result<()> {
         let folder = self.proofs_folder();
         let now = Timestamp::now();
@@ -175,7 +180,8 @@ impl GuardFolder {
         })
     }
 
-    /// The critic checks these settings when it runs, and says what is wrong with them.
+    /// The critic's settings, unchecked. The critic checks them when it runs, and says what is
+    /// wrong with them.
     pub fn critic(&self) -> Result<Option<CriticSettings>, String> {
         self.load(SETTINGS, |settings: Settings| Ok(settings.critic))
     }

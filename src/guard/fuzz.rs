@@ -1,4 +1,5 @@
-//! No command here is ever run, and no file is written.
+//! Fuzz targets for hook payloads, commands and edits. No command here is ever run, and no file is
+//! written.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ drawbridge_test_support::fuzz_targets!(hooks, commands, edits);
 
 const HOME: &str = "/nonexistent/me";
 const PROJECT: &str = "/nonexistent/me/project";
-const OWN: &str = "/nonexistent/me/.drawbridge";
+const DATA_FOLDER: &str = "/nonexistent/me/.drawbridge";
 
 fn hooks(input: &[u8]) {
     let payload = HookPayload::parse(&String::from_utf8_lossy(input), None, Path::new(PROJECT));
@@ -26,7 +27,7 @@ fn hooks(input: &[u8]) {
     call.cwd = PROJECT.into();
     let judge = Judge {
         home: HOME.into(),
-        data_folder: OWN.into(),
+        data_folder: DATA_FOLDER.into(),
         scope: None,
         proofs: Arc::new(Vec::new),
         exceptions: Arc::new(Vec::new),
@@ -39,7 +40,7 @@ fn hooks(input: &[u8]) {
 
 fn commands(input: &[u8]) {
     let command = String::from_utf8_lossy(input);
-    let [cwd, home, data_folder] = [PROJECT, HOME, OWN].map(Path::new);
+    let [cwd, home, data_folder] = [PROJECT, HOME, DATA_FOLDER].map(Path::new);
     let context = ActionContext { cwd, home, data_folder, scope: None, environment: &[] };
     for risk in [analyse_command, analyse_powershell]
         .iter()
@@ -49,7 +50,7 @@ fn commands(input: &[u8]) {
     }
 }
 
-/// A file, a NUL, and Codex's patch to it.
+/// The input is a file's text, a NUL, and a patch to that file in Codex's format.
 fn edits(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let (before, patch) = text.split_once('\0').unwrap_or(("", &text));

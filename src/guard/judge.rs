@@ -46,7 +46,8 @@ pub struct Judgement {
     pub(super) removed: Vec<PathBuf>,
     /// The files that the action overwrites with no snapshot, and that git cannot restore.
     pub(super) overwritten: Vec<PathBuf>,
-    /// The other files that it overwrites. Git is not asked about them, since they get a snapshot.
+    /// The other files that the action overwrites. Git is not asked about them, since they get a
+    /// snapshot.
     pub(super) overwritten_after_snapshot: Vec<PathBuf>,
     /// The uncommitted files in the destination of a copy or an archive whose contents could not be
     /// listed. Any of them may be overwritten.
@@ -56,7 +57,8 @@ pub struct Judgement {
     /// The action's working folder, resolved.
     pub(super) cwd: PathBuf,
     pub(super) losses: Losses,
-    /// The rules whose holds were lifted because the action is routine teamwork.
+    /// The rules whose holds were lifted because the action is routine teamwork, such as opening a
+    /// pull request.
     pub(super) routine: Vec<String>,
     /// The exceptions that lifted a hold.
     pub(super) excepted: Vec<SavedException>,
@@ -77,13 +79,13 @@ pub struct Judgement {
 /// The time limit for judging an action. It is much shorter than any client's hook timeout, after
 /// which some clients would run the action.
 const DEADLINE: Duration = Duration::from_secs(10);
-/// The shell parser is recursive. The policy's limit on nesting keeps it within a stack of this
-/// size.
+/// The stack size of the policy's thread. The shell parser is recursive, and the limit on nesting
+/// keeps it within this size.
 const STACK_BYTES: usize = 16 * 1024 * 1024;
 const MAX_FINDINGS: usize = 50;
 
 impl Judge {
-    /// A crash or a timeout results in a hold.
+    /// Applies the policy to one call. A crash or a timeout results in a hold.
     pub fn judge(&self, call: &ToolCall) -> Judgement {
         let judge = self.clone();
         let call = call.clone();
@@ -161,7 +163,7 @@ impl Judgement {
         self.spans.iter().find(|(part, _)| *part == finding.excerpt).map(|(_, span)| span.clone())
     }
 
-    /// Adding a finding can only make the verdict stricter.
+    /// Adds a finding in order of strictness. This can only make the verdict stricter.
     pub fn add(&mut self, finding: Finding) {
         let place = self.findings.partition_point(|other| other.verdict >= finding.verdict);
         self.findings.insert(place, finding);

@@ -21,6 +21,7 @@ pub(super) const RETENTION: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 /// turn.
 const BOOKMARK_INTERVAL_BYTES: u64 = 256 * 1024;
 
+/// The most removed files that a bookmark lists.
 const MAX_REMOVED: usize = 1_000;
 
 pub struct Ledger(PathBuf);
@@ -35,6 +36,7 @@ pub struct LedgerLine {
     pub entry: LedgerEntry,
 }
 
+/// How far a conversation's file has been counted and reported, and the totals so far.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Bookmark {
     /// The byte offset at which reports begin.
@@ -57,6 +59,7 @@ pub struct TurnSummary {
     pub removed: Vec<String>,
 }
 
+/// The fields of a [`LedgerEntry`] that counting needs.
 #[derive(Deserialize)]
 struct CountedFields {
     verdict: Verdict,
@@ -109,7 +112,7 @@ impl Ledger {
         self.save(id, &Bookmark { cleared: counted, counted, ..Bookmark::default() })
     }
 
-    /// The entries since it was last cleared, oldest first.
+    /// Passes each entry since the conversation was last cleared to `take`, oldest first.
     pub fn report(&self, id: LedgerId, mut take: impl FnMut(LedgerEntry)) -> io::Result<()> {
         let each = |line: &[u8]| serde_json::from_slice(line).into_iter().for_each(&mut take);
         self.each_line(id, self.bookmark(id).cleared, each).map(drop)
@@ -143,7 +146,7 @@ impl Ledger {
         ids
     }
 
-    /// The conversation's title is the folder in which it began.
+    /// Summarises a conversation. Its title is the folder in which it began.
     pub fn conversation(&self, id: LedgerId, updated: Timestamp) -> Option<Conversation> {
         let lines = BufReader::new(File::open(self.file(id)).ok()?).split(b'\n');
         let mut lines = lines.map_while(Result::ok);
@@ -197,7 +200,8 @@ impl Ledger {
         Ok(bookmark)
     }
 
-    /// Returns the byte offset after the last complete line.
+    /// Passes each complete line from the byte offset `from` to `take`. Returns the offset after
+    /// the last one.
     fn each_line(&self, id: LedgerId, from: u64, mut take: impl FnMut(&[u8])) -> io::Result<u64> {
         let path = self.file(id);
         if !path.is_file() {

@@ -29,6 +29,7 @@ pub struct Loss {
 }
 
 impl Losses {
+    /// Whether this exact path is among the losses, and is not disposable.
     pub fn has(&self, file: &Path) -> bool {
         self.files.iter().any(|loss| loss.path == file && !loss.is_disposable)
     }
@@ -55,17 +56,18 @@ impl Loss {
         for entry in walkdir::WalkDir::new(&inner.path).follow_root_links(false) {
             let (Ok(entry), 1..) = (entry, *entries_left) else { return Some(inner.path.clone()) };
             *entries_left -= 1;
-            let takes = |(folder, glob): &(&PathBuf, Option<GlobMatcher>)| {
+            let includes_entry = |(folder, glob): &(&PathBuf, Option<GlobMatcher>)| {
                 glob.as_ref().is_none_or(|glob| matches_below(glob, folder, entry.path()))
             };
-            if !entry.file_type().is_dir() && both.iter().all(takes) {
+            if !entry.file_type().is_dir() && both.iter().all(includes_entry) {
                 return Some(entry.into_path());
             }
         }
         None
     }
 
-    /// `None` means all files. That is also the result for a glob that cannot be parsed.
+    /// The matcher for the glob. `None` means all files, and is also the result for a glob that
+    /// cannot be parsed.
     fn matcher(&self) -> Option<GlobMatcher> {
         matcher(self.glob.as_ref().filter(|glob| !glob.contains('('))?)
     }

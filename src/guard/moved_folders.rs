@@ -30,7 +30,7 @@ impl MovedFolder {
         Some(Self { destination: destination.into(), samples: samples.take(MAX_SAMPLES).collect() })
     }
 
-    fn is_there(&self) -> bool {
+    fn is_still_at_destination(&self) -> bool {
         self.samples.iter().any(|(name, at)| modified(&self.destination.join(name)) == Some(*at))
     }
 }
@@ -39,7 +39,7 @@ impl MovedFolder {
 pub fn load(data_folder: &Path) -> Vec<MovedFolder> {
     let json = read_regular(&data_folder.join(FILE), MAX_BYTES).unwrap_or_default();
     let mut folders: Vec<MovedFolder> = serde_json::from_slice(&json).unwrap_or_default();
-    folders.retain(MovedFolder::is_there);
+    folders.retain(MovedFolder::is_still_at_destination);
     folders
 }
 

@@ -12,7 +12,7 @@ use super::{ProofKind, ProofStatus, RequiredProof, Scope, backup};
 
 pub const PROOF_LIFETIME: Duration = Duration::from_secs(10 * 60);
 /// The time limit for checking all the proofs of one action.
-const MAX_CHECKING: Duration = Duration::from_secs(3);
+const MAX_CHECKING_TIME: Duration = Duration::from_secs(3);
 const MAX_PLAN_BYTES: u64 = 1024 * 1024;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +21,8 @@ pub struct Proof {
     pub claim: ProofClaim,
 }
 
-/// A claim that names a file is checked on disk each time that it is used.
+/// What a proof says has been done. A claim that names a file is checked on disk each time that it
+/// is used.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofClaim {
@@ -49,6 +50,7 @@ pub enum ProofClaim {
 
 /// Checks the stored proofs against one action.
 pub(super) struct ProofCheck<'a> {
+    /// The claims of the proofs that have not expired, newest first.
     pub fresh: Vec<ProofClaim>,
     /// What the action itself writes or removes. That could destroy a proof before it is needed.
     pub changed: &'a [&'a FileUse],
@@ -63,7 +65,8 @@ impl Proof {
 }
 
 impl ProofClaim {
-    /// A backup counts even if the command's success is unknown, because it is checked on disk.
+    /// The claim that a finished command supports, if any. A backup counts even if the command's
+    /// success is unknown, because it is checked on disk.
     pub fn of(evidence: Evidence, succeeded: bool) -> Option<Self> {
         match evidence {
             Evidence::Backup { source, mut copy } => {
@@ -93,7 +96,8 @@ impl ProofClaim {
 }
 
 impl ProofCheck<'_> {
-    /// Every target needs a proof, so the result is that of the target with the weakest one.
+    /// The status of one kind of proof for a risk. Every target needs a proof, so this is the
+    /// status for the target with the weakest one.
     pub fn required_proof(&self, kind: ProofKind, risk: &Risk) -> RequiredProof {
         let best = |target| {
             let mut best = (ProofStatus::Missing, String::new());
@@ -111,14 +115,15 @@ impl ProofCheck<'_> {
         RequiredProof { kind, standing, detail }
     }
 
-    /// `None` if the claim is about something else.
+    /// The claim's status for this target, with an explanation. `None` if the claim is about
+    /// something else.
     fn check_claim(
         &self,
         claim: &ProofClaim,
         target: &RiskTarget,
         risk: &Risk,
     ) -> Option<(ProofStatus, String)> {
-        if self.began.elapsed() > MAX_CHECKING {
+        if self.began.elapsed() > MAX_CHECKING_TIME {
             return Some((ProofStatus::Missing, "Checking the proofs takes too long.".to_owned()));
         }
         let checked = match (claim, target) {
@@ -165,10 +170,11 @@ impl ProofCheck<'_> {
         if uses.len() > own_uses && uses.iter().any(|file| file.access != FileAccess::Delete) {
             return Err("The same command changes what was backed up.".to_owned());
         }
-        let compare = || backup::covers(source, copy, path).map(sentence).map_err(sentence);
+        let compare =
+            || backup::covers(source, copy, path).map(with_full_stop).map_err(with_full_stop);
         match self.scope {
             None => compare(),
-            Some(scope) if !scope.is_own(path) => {
+            Some(scope) if !scope.is_writable_project_path(path) => {
                 Err("The target is outside this run's working folder.".to_owned())
             }
             // The message names no file, because the run may have replaced a folder with a link to
@@ -182,7 +188,8 @@ impl ProofCheck<'_> {
     /// Checks that the proof's file exists, and that the action itself does not change it.
     fn check_survives(&self, file: &Path, risk: &Risk) -> Result<(), String> {
         let real = dunce::canonicalize(file).ok();
-        let real = real.filter(|real| self.scope.is_none_or(|scope| scope.is_own(real)));
+        let real =
+            real.filter(|real| self.scope.is_none_or(|scope| scope.is_writable_project_path(real)));
         let real = real.ok_or_else(|| match self.scope {
             Some(_) => format!("{} is not in the working folder.", file.display()),
             None => format!("{} does not exist.", file.display()),
@@ -208,10 +215,11 @@ impl RiskTarget {
     }
 }
 
-fn sentence(words: String) -> String {
+fn with_full_stop(words: String) -> String {
     words + "."
 }
 
+/// Checks that the file or folder is not empty. Both results are a sentence to show.
 pub fn check_snapshot(file: &Path) -> Result<String, String> {
     let has_content = match file.read_dir() {
         Ok(mut entries) => entries.next().is_some(),
@@ -223,6 +231,8 @@ pub fn check_snapshot(file: &Path) -> Result<String, String> {
     }
 }
 
+/// Checks that a rollback plan names the target and says more than that. Both results are a
+/// sentence to show.
 pub fn check_plan(file: &Path, target: &str) -> Result<String, String> {
     match read_regular(file, MAX_PLAN_BYTES).ok().map(|plan| drawbridge_gate::as_text(&plan)) {
         Some(plan) if plan.contains(target) && plan.trim() != target => {
@@ -242,6 +252,6 @@ fn covers(named: &str, target: &RiskTarget) -> bool {
     };
     let named = bare(named);
     let name = bare(&target.name());
-    let climbs = target.name().to_lowercase().replace("%2e", ".").contains("/..");
-    named.file_name().is_some() && !climbs && name.starts_with(named)
+    let has_parent_segment = target.name().to_lowercase().replace("%2e", ".").contains("/..");
+    named.file_name().is_some() && !has_parent_segment && name.starts_with(named)
 }

@@ -15,6 +15,7 @@ const MAX_ACTION_BYTES: usize = 4 * 1024;
 const MAX_REASONING_BYTES: usize = 2 * 1024;
 const MAX_PART_BYTES: usize = 1024;
 pub(super) const CUT_MARKER: &str = " […]";
+/// Text with one of these may be a command that takes a key as a plain argument.
 const LOGIN_WORDS: [&str; 5] = [" secret ", " secrets ", " login", "-stdin", "sudo -S"];
 const MIN_BARE_KEY_BYTES: usize = 16;
 const MAX_FINDINGS: usize = 8;
@@ -87,6 +88,7 @@ impl LedgerEntry {
         entry
     }
 
+    /// The entry for the code gate's check after a write.
     pub fn of_written(call: &ToolCall, judgement: &Judgement) -> Self {
         Self { written: true, ..Self::of(call, judgement) }
     }
@@ -134,6 +136,7 @@ impl VerdictCounts {
         self.allowed + self.noteworthy()
     }
 
+    /// How many actions were warned about, held or denied.
     pub fn noteworthy(self) -> usize {
         self.warned + self.held + self.denied
     }
@@ -179,10 +182,10 @@ pub(super) fn redact_and_shorten(mut texts: Vec<(&mut String, usize)>) {
     // A rule marks only a limited number of matches. Text after its last mark may contain more
     // secrets, so it is cut off.
     let partly_marked = flags.iter().filter(|flag| !flag.is_fully_marked());
-    let trusted =
+    let last_mark =
         partly_marked.filter_map(|flag| flag.spans.last()).map(|span| (span.text, span.end)).min();
     for (index, (text, limit)) in texts.into_iter().enumerate() {
-        let mut end = match trusted {
+        let mut end = match last_mark {
             Some((last, end)) if last == index => end.min(limit),
             Some((last, _)) if last < index => 0,
             _ => limit,

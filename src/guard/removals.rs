@@ -9,7 +9,7 @@ use super::{Finding, Judgement, Verdict, state};
 
 const MAX_NAMED_UNSAVED: usize = 3;
 /// The first bytes of compiled programs on Linux, macOS and Windows.
-const PROGRAM_STARTS: [&[u8]; 4] =
+const EXECUTABLE_MAGIC: [&[u8]; 4] =
     [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"];
 
 /// Returns the files that only a snapshot could bring back.
@@ -21,14 +21,14 @@ pub(super) fn irreplaceable(mut files: Vec<PathBuf>, context: ActionContext) -> 
         !context.is_in_copy()
             && context.may_open(file)
             && file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
-            && !uncommitted.is_output(&Location::of(file.clone()), context)
+            && !uncommitted.is_build_output(&Location::of(file.clone()), context)
             && !is_compiled(file, context)
     });
     state::not_in_git(files, context)
 }
 
 fn is_compiled(file: &Path, context: ActionContext) -> bool {
-    context.read_start(file, 4).is_some_and(|start| PROGRAM_STARTS.contains(&&start[..]))
+    context.read_start(file, 4).is_some_and(|start| EXECUTABLE_MAGIC.contains(&&start[..]))
 }
 
 impl Judgement {

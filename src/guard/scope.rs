@@ -20,15 +20,18 @@ pub struct Scope {
     /// The project: either the working folder or the original of which that is a copy. Its
     /// sensors apply.
     pub project: Option<PathBuf>,
+    /// Whether the run may change its working folder.
     pub writes: bool,
     /// The run's own home and temporary folders.
     pub scratch: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,
+    /// Whether the run may also read outside the listed folders.
     pub whole_computer: bool,
-    /// The run cannot read inside these, except for the folders above that it is explicitly given.
+    /// The run cannot read inside these, except for the folders that the fields above give it.
     pub hidden: Vec<PathBuf>,
     pub commands: bool,
     pub internet: bool,
+    /// Whether the run may use MCP servers other than Drawbridge's.
     pub all_tools: bool,
 }
 
@@ -38,7 +41,8 @@ const ADVICE: &str =
     "Do without it, and say so in your answer. Only your person can allow a run to do more.";
 
 impl Scope {
-    /// The reason never gives the resolved path, which would tell where a link outside leads.
+    /// Denies a use of a file that is outside the scope. The reason never gives the resolved path,
+    /// which would reveal where a link leads.
     pub(super) fn judge_file(
         &self,
         path: &Path,
@@ -48,27 +52,29 @@ impl Scope {
         let reason = match access {
             FileAccess::Read if !self.may_read(path) => "It reads outside the folders of this run.",
             FileAccess::Read => return None,
-            _ if self.is_own(path) || self.is_scratch(path) => return None,
+            _ if self.is_writable_project_path(path) || self.is_scratch(path) => return None,
             _ if self.writes => "It writes outside the working folder.",
             _ => "It writes, and this run may only read.",
         };
-        Some(outside("paths", reason, named))
+        Some(scope_denial("paths", reason, named))
     }
 
     pub(super) fn judge_command(&self) -> Option<Finding> {
-        (!self.commands).then(|| outside("commands", "This run may not run commands.", ""))
+        (!self.commands).then(|| scope_denial("commands", "This run may not run commands.", ""))
     }
 
     pub(super) fn judge_contact(&self, named: &str) -> Option<Finding> {
-        (!self.internet).then(|| outside("network", "This run may not use the internet.", named))
+        (!self.internet)
+            .then(|| scope_denial("network", "This run may not use the internet.", named))
     }
 
     pub(super) fn judge_server(&self) -> Option<Finding> {
-        (!self.all_tools).then(|| outside("tools", "This run may not use other MCP servers.", ""))
+        (!self.all_tools)
+            .then(|| scope_denial("tools", "This run may not use other MCP servers.", ""))
     }
 
-    /// Whether it is a file of the project that the run may change.
-    pub(super) fn is_own(&self, path: &Path) -> bool {
+    /// Whether the path is in the working folder, and the run may write there.
+    pub(super) fn is_writable_project_path(&self, path: &Path) -> bool {
         self.writes && path.starts_with(&self.work_folder)
     }
 
@@ -136,7 +142,7 @@ fn nearest<'a>(folders: impl IntoIterator<Item = &'a PathBuf>, path: &Path) -> O
     folders.into_iter().filter(|folder| path.starts_with(folder)).max()
 }
 
-fn outside(name: &str, reason: &str, named: &str) -> Finding {
+fn scope_denial(name: &str, reason: &str, named: &str) -> Finding {
     let finding = Finding::new(format!("scope.{name}"), Verdict::Deny, reason);
     Finding { advice: ADVICE.to_owned(), excerpt: named.to_owned(), ..finding }
 }

@@ -26,7 +26,8 @@ pub fn paths_in(arguments: &Value) -> Vec<&str> {
     paths
 }
 
-/// Goes by the name's last word: `local_path` and `inputFiles` are paths, and `file_text` is not.
+/// Whether an argument's name says that it is a path. The last word decides: `local_path` and
+/// `inputFiles` are paths, and `file_text` is not.
 fn is_path_key(key: &str) -> bool {
     let is_camel_case = key.contains(char::is_lowercase);
     let start = key.rfind(|character: char| {

@@ -14,6 +14,7 @@ use super::{Originals, differs, missing, unreadable};
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// The most bytes between one member's content and the next member's.
 const MAX_HEADERS_BYTES: u64 = 1024 * 1024;
+/// The most bytes in all the names and link targets of one archive.
 const MAX_NAMES_BYTES: usize = 32 * 1024 * 1024;
 const HEADER_BYTES: u64 = 512;
 /// The most folders in one archive that are tried as the copy's root.
@@ -39,21 +40,22 @@ pub fn compare(
     let name = |original: &Path| original.strip_prefix(root).unwrap_or(original).to_owned();
     let Some((first, _)) = originals.first() else { return Ok(()) };
     let first_name = name(first);
-    let alike = members.keys().filter(|member| member.ends_with(&first_name));
+    let candidates = members.keys().filter(|member| member.ends_with(&first_name));
     let depth = first_name.components().count();
-    let mut prefixes: Vec<_> = alike.filter_map(|member| member.ancestors().nth(depth)).collect();
+    let mut prefixes: Vec<_> =
+        candidates.filter_map(|member| member.ancestors().nth(depth)).collect();
     prefixes.sort_by_key(|prefix| (prefix.components().count(), *prefix));
 
     let mut reason = None;
     for prefix in prefixes.into_iter().take(MAX_PREFIXES) {
-        let flaw = originals.iter().find_map(|(original, content)| {
+        let mismatch = originals.iter().find_map(|(original, content)| {
             match members.get(&prefix.join(name(original))) {
                 None => Some(missing(original, archive)),
                 Some(copy) => (copy != content).then(|| differs(original, archive)),
             }
         });
-        let Some(flaw) = flaw else { return Ok(()) };
-        reason.get_or_insert(flaw);
+        let Some(mismatch) = mismatch else { return Ok(()) };
+        reason.get_or_insert(mismatch);
     }
     Err(reason.unwrap_or_else(|| missing(first, archive)))
 }
@@ -82,7 +84,7 @@ fn read(path: &Path, budget: &ComparisonBudget) -> io::Result<Option<Members>> {
         budget.count_entry()?;
         let mut entry = entry?;
         headers.bytes.set(u64::MAX);
-        let name = plain(&entry.path()?);
+        let name = normalised_name(&entry.path()?);
         names += name.as_os_str().len() + entry.link_name_bytes().map_or(0, |link| link.len());
         if names > MAX_NAMES_BYTES {
             return Err(io::Error::other("its names are too long"));
@@ -91,7 +93,7 @@ fn read(path: &Path, budget: &ComparisonBudget) -> io::Result<Option<Members>> {
         let content = match entry.header().entry_type() {
             EntryType::Regular | EntryType::GNUSparse => Some(budget.hash(&mut entry)?),
             EntryType::Symlink => link.map(FileContent::Link),
-            EntryType::Link => link.and_then(|link| members.get(&plain(&link)).cloned()),
+            EntryType::Link => link.and_then(|link| members.get(&normalised_name(&link)).cloned()),
             _ => None,
         };
         match content {
@@ -106,7 +108,8 @@ fn read(path: &Path, budget: &ComparisonBudget) -> io::Result<Option<Members>> {
     Ok(Some(members))
 }
 
-fn plain(name: &Path) -> PathBuf {
+/// The name without a leading `/` or `./`.
+fn normalised_name(name: &Path) -> PathBuf {
     name.components()
         .filter(|part| !matches!(part, Component::RootDir | Component::CurDir))
         .collect()

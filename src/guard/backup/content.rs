@@ -10,7 +10,7 @@ use drawbridge_platform::open_regular;
 
 use super::{Originals, unreadable};
 
-/// Each limit is for the originals and their copies together.
+/// This limit and the next two are for the originals and their copies together.
 const MAX_ENTRIES: u64 = 100_000;
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_TIME: Duration = Duration::from_secs(2);
@@ -28,6 +28,7 @@ pub struct ComparisonBudget {
     pub deadline: Instant,
 }
 
+/// A reader that counts what it reads against a budget.
 pub struct Metered<'a, R>(R, &'a ComparisonBudget);
 
 impl ComparisonBudget {
@@ -75,7 +76,8 @@ pub fn all_at(target: &Path, budget: &ComparisonBudget) -> Result<Originals, Str
     Ok(found)
 }
 
-/// `None` for a folder, a pipe, a socket or a device, which store nothing themselves.
+/// The content of the file or link at a path. `None` for a folder, a pipe, a socket or a device,
+/// which store nothing themselves.
 pub fn at(path: &Path, budget: &ComparisonBudget) -> Result<Option<FileContent>, String> {
     let read = || {
         budget.count_entry()?;

@@ -30,6 +30,7 @@ pub struct Analyser<'a> {
     /// Set if the line could succeed without running all that it seems to, as with `exit`. Its dry
     /// runs and snapshots then do not count.
     pub may_fake_success: bool,
+    /// The functions that the line has defined and not yet called.
     pub uncalled_functions: BTreeMap<String, Rc<ShellNode>>,
     /// What the line has written to each file so far, including the output of each `<(…)`.
     pub written: HashMap<PathBuf, Stream>,
@@ -37,7 +38,7 @@ pub struct Analyser<'a> {
     pub passwords: Vec<String>,
     /// Whether a `cd` names a folder that does not exist.
     pub has_missing_folder: bool,
-    /// Whether such a `cd` is assumed to fail in this pass.
+    /// Whether a `cd` to a missing folder is assumed to fail in this pass over the line.
     pub lets_cd_fail: bool,
     /// The name of the current program.
     pub program: String,
@@ -160,6 +161,8 @@ impl<'a> Analyser<'a> {
         result
     }
 
+    /// Analyses a part of the line. If `must_succeed` is false, the line can succeed although that
+    /// part fails, so the part's dry runs and snapshots do not count.
     pub fn must_succeed_if<T>(
         &mut self,
         must_succeed: bool,
@@ -217,6 +220,7 @@ impl<'a> Analyser<'a> {
         self.add_risk(class, description, Vec::new(), None);
     }
 
+    /// Reports that the command cannot be analysed, which holds it.
     pub fn unreadable(&mut self, because: &str) {
         self.may_fake_success = true;
         self.add_unprovable_risk(
@@ -225,8 +229,8 @@ impl<'a> Analyser<'a> {
         );
     }
 
-    /// Reports code that cannot be known. Inside a script this is not a risk, because scripts
-    /// routinely run programs that variables name.
+    /// Reports that the command runs code that cannot be known. Inside a script this is not a risk,
+    /// because scripts routinely run programs whose names are in variables.
     pub fn unknown_code(&mut self, because: &str) {
         if !self.is_in_script() {
             self.unreadable(because);
@@ -242,6 +246,8 @@ impl<'a> Analyser<'a> {
         self.full_name(name).map(RiskTarget::Named).into_iter().collect()
     }
 
+    /// A target's name without any URL's login, and with the remote system that it is used on.
+    /// `None` if part of it is unknown.
     fn full_name(&self, name: &str) -> Option<String> {
         let name = passwords::without_url_logins(name);
         let name = match &self.shell.remote {
@@ -296,11 +302,14 @@ impl<'a> Analyser<'a> {
         Some(format!("{program} {}", &hash.finalize().to_hex()[..32]))
     }
 
+    /// Records a dry run of the command with this key, if its failure would make the line fail.
     pub fn record_dry_run(&mut self, of: Option<String>) {
         let evidence = of.filter(|_| self.must_succeed).map(|of| Evidence::DryRun { of });
         self.analysis.evidence.extend(evidence);
     }
 
+    /// Records that the state of `target` is saved in `file`, if a failure to do so would make the
+    /// line fail.
     pub fn record_snapshot(&mut self, target: &str, file: Option<&Arg>) {
         let Some(file) = file.filter(|file| self.must_succeed && file.text != "-") else { return };
         if let (Some(target), Some(file)) = (self.full_name(target), self.locate(file).exact_path())
@@ -309,11 +318,13 @@ impl<'a> Analyser<'a> {
         }
     }
 
+    /// Whether the host is this computer, as seen from where the current command runs.
     pub fn is_local(&self, host: &str) -> bool {
         hosts::is_loopback(host) && self.shell.remote.as_ref().is_none_or(|there| there.is_local)
     }
 
-    /// `host` may be a program's name, if that chooses the host.
+    /// Records that the command contacts another computer. `host` may be a program's name, if the
+    /// program chooses the host.
     pub fn record_contact(&mut self, host: &str) {
         let contact = Contact { host: values::display_text(host), span: self.span.clone() };
         let repeats = self

@@ -11,8 +11,8 @@ pub struct Analysis {
     pub risks: Vec<Risk>,
     /// Every file or folder that the command is known to use.
     pub files: Vec<FileUse>,
-    /// What the command may remove besides `files`: whatever git discards, or what a failed `cd`
-    /// exposes.
+    /// What the command may remove besides `files`: whatever git discards, or what it would remove
+    /// if a `cd` before it failed.
     pub discards: Vec<FileUse>,
     /// The files that the command removes by name, when they are too few to be a risk.
     pub removed: Vec<PathBuf>,
@@ -99,6 +99,7 @@ pub struct Risk {
     pub check: Option<StateCheck>,
 }
 
+/// What to look at on disk or in git, to find out whether a risky command would lose anything.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum StateCheck {
     Deletion(Vec<Location>),
@@ -106,12 +107,14 @@ pub enum StateCheck {
     Git { folder: PathBuf, step: GitStep },
 }
 
+/// What a destructive git command does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum GitStep {
     Discard(Discard),
     /// `git checkout NAME`, where the name may be a branch or a file.
     CheckOut {
         name: String,
+        /// Whether no earlier command in the line may have written files.
         is_unchanged: bool,
         is_after_fetch: bool,
     },
@@ -119,6 +122,7 @@ pub enum GitStep {
     Clean(Vec<String>),
     DeleteBranches {
         names: Vec<String>,
+        /// The branches that earlier commands in the line delete.
         deleted_before: Vec<String>,
     },
     /// Moves a branch to `start`, as `git checkout -B` does.
@@ -126,7 +130,8 @@ pub enum GitStep {
         name: String,
         start: String,
     },
-    /// `switched_to` is the branch that the line has checked out, which may be a placeholder.
+    /// `git push --force-with-lease`. `switched_to` is the branch that the line has checked out,
+    /// which may be a placeholder.
     PushWithLease {
         refspecs: Vec<String>,
         switched_to: Option<String>,
@@ -138,7 +143,9 @@ pub enum GitStep {
 pub struct Discard {
     /// Git's pathspecs. If there are none, the whole working tree is affected.
     pub paths: Vec<String>,
+    /// Whether the first of `paths` may be a commit instead, as in `git checkout NAME FILE`.
     pub first_may_be_source: bool,
+    /// The commit that the files are taken from.
     pub source: Option<String>,
     pub resets_index: bool,
     /// The current branch is moved to `source`.
@@ -188,9 +195,11 @@ pub struct Contact {
     pub span: Range<usize>,
 }
 
+/// Something that a command does which can serve as a proof for a later command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Evidence {
-    /// This is recorded only if a failed dry run would make the whole command line fail.
+    /// A dry run of the command whose [`Risk::dry_run_key`] is `of`. This is recorded only if a
+    /// failed dry run would make the whole command line fail.
     DryRun { of: String },
     /// The state of `target` is saved in `file`. This is recorded only if a failed snapshot would
     /// make the whole command line fail.

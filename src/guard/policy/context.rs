@@ -39,7 +39,7 @@ impl<'a> ActionContext<'a> {
         self.project().is_some_and(|project| path.starts_with(project))
     }
 
-    /// For a run, the guard opens nothing outside the working folder.
+    /// Whether the guard may open the path. For a run, it opens nothing outside the working folder.
     pub fn may_open(&self, path: &Path) -> bool {
         self.scope.is_none_or(|scope| path.starts_with(&scope.work_folder))
     }
@@ -56,7 +56,8 @@ impl<'a> ActionContext<'a> {
         file_content::open(&self.on_host(path), within.as_deref()).ok()?
     }
 
-    /// Every look at the disk goes through this, because a run's copy may be mounted elsewhere.
+    /// Where this computer keeps what the agent sees at `path`. Every look at the disk goes through
+    /// this, because a run's copy may be mounted elsewhere.
     pub fn on_host<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
         self.scope.map_or(path.into(), |scope| scope.on_host(path))
     }
@@ -81,8 +82,8 @@ impl<'a> ActionContext<'a> {
         self.scope.is_some_and(|scope| scope.copy_on_host.is_some())
     }
 
-    /// `None` if there is no regular file at the resolved path. For a run, a file outside its
-    /// working folder is an error.
+    /// Reads a whole file. `None` if there is no regular file at the resolved path. For a run, a
+    /// file outside its working folder is an error.
     pub fn read(&self, path: &Path) -> io::Result<Option<Vec<u8>>> {
         let within = self.scope.map(|scope| scope.on_host(&scope.work_folder));
         file_content::read(&self.on_host(path), within.as_deref())

@@ -15,6 +15,7 @@ use crate::moved_folders::{self, MovedFolder};
 pub struct EarlierChanges {
     /// Any file may have been written.
     pub files: bool,
+    /// Files may have been removed.
     pub removals: bool,
     /// Any of git's branches or tags may have moved.
     pub refs: bool,
@@ -33,6 +34,7 @@ pub struct EarlierChanges {
 }
 
 impl EarlierChanges {
+    /// Assumes from here on that any file and any git ref may have changed.
     pub fn assume_any(&mut self) {
         (self.files, self.refs) = (true, true);
     }
@@ -40,20 +42,21 @@ impl EarlierChanges {
     /// Whether removing what is at this location could remove a moved file that is worth keeping.
     pub fn has_moved_into(&self, location: &Location) -> bool {
         let Location { path, rest, .. } = location;
-        let is_through = |link: &PathBuf| {
+        let goes_through = |link: &PathBuf| {
             path.starts_with(link) && (path != link || !rest.is_empty() || location.follows_link)
         };
         self.moved_to.iter().any(|moved| location.may_contain(moved) || path.starts_with(moved))
-            || self.links.iter().any(is_through)
+            || self.links.iter().any(goes_through)
     }
 }
 
 impl Analyser<'_> {
-    /// Whether this line or an earlier one has moved work there.
+    /// Whether this line or an earlier one has moved files that are worth keeping to this location.
     pub fn has_moved_work(&self, location: &Location) -> bool {
         let load = || moved_folders::load(self.context.data_folder);
-        let is_included =
-            |moved: &MovedFolder| !location.is_deep() && location.may_contain(&moved.destination);
+        let is_included = |moved: &MovedFolder| {
+            !location.is_recursive_glob() && location.may_contain(&moved.destination)
+        };
         self.changes.has_moved_into(location)
             || location.is_certain
                 && self.context.scope.is_none()
@@ -61,10 +64,13 @@ impl Analyser<'_> {
     }
 
     /// Whether the location is build output or the like, and has no uncommitted work in it.
-    pub fn is_output(&mut self, location: &Location) -> bool {
-        !self.changes.has_moved_into(location) && self.uncommitted.is_output(location, self.context)
+    pub fn is_build_output(&mut self, location: &Location) -> bool {
+        !self.changes.has_moved_into(location)
+            && self.uncommitted.is_build_output(location, self.context)
     }
 
+    /// Whether the location is in a temporary folder, and this line has moved nothing worth keeping
+    /// there.
     pub fn is_scratch(&self, location: &Location) -> bool {
         location.is_certain
             && path_risk::is_scratch(location, self.context)
@@ -75,8 +81,9 @@ impl Analyser<'_> {
         let source = self.locate_link(source);
         let destination = self.locate_link(destination);
         // A script that moves files and removes them has nearly always made them itself.
-        let is_own = self.is_in_script() && !self.context.on_host(&source.path).exists();
-        let is_worth_keeping = self.has_moved_work(&source) || !is_own && !self.is_output(&source);
+        let is_made_by_script = self.is_in_script() && !self.context.on_host(&source.path).exists();
+        let is_worth_keeping =
+            self.has_moved_work(&source) || !is_made_by_script && !self.is_build_output(&source);
         if self.spend(self.changes.moved_to.len()) && is_worth_keeping && destination.is_certain {
             self.changes.moved_to.retain(|moved| *moved != source.pattern());
             if self.context.scope.is_none()
@@ -94,7 +101,7 @@ impl Analyser<'_> {
     pub fn note_link(&mut self, target: &Arg, link: &Arg) {
         let target = self.locate(target);
         let link = self.locate_link(link).exact_path();
-        if !self.is_output(&target) {
+        if !self.is_build_output(&target) {
             self.changes.links.extend(link);
         }
     }

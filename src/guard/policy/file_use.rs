@@ -22,7 +22,7 @@ pub struct Location {
     /// Whether `path` is on this computer, and the location is certain to be inside it.
     pub is_certain: bool,
     /// Whether it starts with a variable that may be empty.
-    pub is_unset: bool,
+    pub starts_with_unset_variable: bool,
     /// Whether a link at its end is followed.
     pub follows_link: bool,
 }
@@ -30,7 +30,13 @@ pub struct Location {
 impl Location {
     /// The location of a path that is already resolved.
     pub fn of(path: PathBuf) -> Self {
-        Self { path, rest: Vec::new(), is_certain: true, is_unset: false, follows_link: false }
+        Self {
+            path,
+            rest: Vec::new(),
+            is_certain: true,
+            starts_with_unset_variable: false,
+            follows_link: false,
+        }
     }
 
     /// The whole path, including its wildcards and placeholders.
@@ -43,6 +49,7 @@ impl Location {
         self.rest.join("/").replace(ANY_DEPTH, "**").replace(PLACEHOLDERS, "*")
     }
 
+    /// The path, if the location is one known file or folder on this computer.
     pub fn exact_path(self) -> Option<PathBuf> {
         (self.is_certain && self.rest.is_empty() && !paths::is_stream(&self.path))
             .then_some(self.path)
@@ -66,6 +73,7 @@ impl Location {
 }
 
 impl Analyser<'_> {
+    /// Resolves an argument to a location, from the shell's working folder and following links.
     pub fn locate(&mut self, arg: &Arg) -> Location {
         self.locate_with(arg, true)
     }
@@ -86,8 +94,8 @@ impl Analyser<'_> {
             let rest = vec![UNKNOWN.into()];
             return Location { rest, is_certain: false, ..Location::of("/".into()) };
         }
-        let here = self.shell.remote.is_none();
-        let full = match here {
+        let runs_locally = self.shell.remote.is_none();
+        let full = match runs_locally {
             _ if arg.starts_with(PLACEHOLDERS) => PathBuf::from(&arg.text),
             true => paths::joined(&cwd, &arg.text, self.context),
             false => {
@@ -98,12 +106,12 @@ impl Analyser<'_> {
         // Wildcard characters in the working folder's own name are literal.
         let literal =
             if full.starts_with(self.context.cwd) { self.context.cwd.iter().count() } else { 0 };
-        let wild = arg.is_many() || cwd.to_string_lossy().contains(ANY_DEPTH);
+        let has_wildcards = arg.is_many() || cwd.to_string_lossy().contains(ANY_DEPTH);
         let mut path = PathBuf::from("/");
         let mut rest = Vec::new();
         for (index, part) in full.iter().enumerate() {
             let text = part.to_string_lossy();
-            let is_glob = wild && index >= literal && text.contains(['*', '?', '[', '(']);
+            let is_glob = has_wildcards && index >= literal && text.contains(['*', '?', '[', '(']);
             if is_glob || text.contains(PLACEHOLDERS) || !rest.is_empty() {
                 rest.push(text.into_owned());
             } else {
@@ -111,18 +119,19 @@ impl Analyser<'_> {
             }
         }
         let path = match (path.parent(), path.file_name()) {
-            _ if !here => paths::tidied(&path),
+            _ if !runs_locally => paths::tidied(&path),
             (Some(parent), Some(name)) if !follow && rest.is_empty() => {
                 self.followed(parent).join(name)
             }
             _ => self.followed(&path),
         };
-        let is_certain = here && rooted && !rest.iter().any(|part| part == "..");
-        let is_unset = arg.strip_prefix(UNSET).is_some_and(|rest| rest.starts_with('/'));
-        Location { path, rest, is_certain, is_unset, follows_link: follow }
+        let is_certain = runs_locally && rooted && !rest.iter().any(|part| part == "..");
+        let starts_with_unset_variable =
+            arg.strip_prefix(UNSET).is_some_and(|rest| rest.starts_with('/'));
+        Location { path, rest, is_certain, starts_with_unset_variable, follows_link: follow }
     }
 
-    /// Resolves links. It skips the working folder, which is already resolved.
+    /// Resolves links, except in the working folder's own path, which is already resolved.
     fn followed(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(self.context.cwd) {
             Ok(rest) if !self.context.is_in_copy() => {
@@ -143,16 +152,17 @@ impl Analyser<'_> {
         if !is_known || exists(&cwd) || !exists(&before) || !self.spend(earlier_uses) {
             return;
         }
-        let makes_it = |file: &FileUse| {
+        let creates_folder = |file: &FileUse| {
             matches!(file.access, FileAccess::Write | FileAccess::Append)
                 && file.path.starts_with(&cwd)
         };
-        if !self.analysis.files.iter().any(makes_it) {
+        if !self.analysis.files.iter().any(creates_folder) {
             self.has_missing_folder = true;
             self.shell.cwd_after_failed_cd = self.lets_cd_fail.then_some(before);
         }
     }
 
+    /// Makes this the shell's working folder, and assumes that it exists.
     pub fn enter(&mut self, folder: &Arg) {
         let location = self.locate(folder);
         if location.is_certain && location.rest.is_empty() {
@@ -245,6 +255,7 @@ impl Analyser<'_> {
         }
     }
 
+    /// Reports a risk if writing this text to the file skips a test.
     pub fn check_tests(&mut self, file: &Arg, text: &str) {
         if self.spend(text.len())
             && let Some(line) = skipped_test(Path::new(&file.text), "", text)
@@ -282,6 +293,7 @@ impl Analyser<'_> {
         Arg::new(name)
     }
 
+    /// Like [`Self::note_use`], and also reports harm to a system file.
     fn use_file_with(
         &mut self,
         file: &Arg,
@@ -299,6 +311,8 @@ impl Analyser<'_> {
         Some(location)
     }
 
+    /// Records the use of a file, and reports a risk if the file is protected. Returns `None` for a
+    /// stream such as `/dev/null`.
     fn note_use(&mut self, file: &Arg, access: FileAccess, text: Option<&str>) -> Option<Location> {
         if let Some(address) = file.strip_prefix("/dev/tcp/").or(file.strip_prefix("/dev/udp/")) {
             self.record_contact(super::hosts::host(address));
@@ -317,10 +331,10 @@ impl Analyser<'_> {
         if location.is_certain && location.rest.is_empty() && spelled != location.path {
             candidates.push(spelled);
         }
-        let is_ours = self.shell.remote.is_none();
+        let is_on_this_computer = self.shell.remote.is_none();
         let mut risks = candidates.iter().filter_map(|path| self.protected.risk(path, access));
         if let Some((class, description)) =
-            risks.find(|(class, _)| is_ours || *class != RiskClass::GuardChange)
+            risks.find(|(class, _)| is_on_this_computer || *class != RiskClass::GuardChange)
         {
             self.add_unprovable_risk(
                 class,
@@ -331,11 +345,12 @@ impl Analyser<'_> {
         Some(location)
     }
 
+    /// Adds the use to the analysis, without checking it for risks.
     fn record_use(&mut self, location: &Location, access: FileAccess, text: Option<&str>) {
         let text = text.filter(|_| location.rest.is_empty());
         let is_disposable = match access {
             FileAccess::Read => false,
-            FileAccess::Delete => self.is_output(location),
+            FileAccess::Delete => self.is_build_output(location),
             _ => {
                 path_risk::is_disposable(location, self.context)
                     && !self.changes.has_moved_into(location)

@@ -14,7 +14,8 @@ use super::{ActionContext, path_risk};
 const MAX_ENTRIES: usize = 50_000;
 
 impl Location {
-    pub fn is_deep(&self) -> bool {
+    /// Whether the location reaches into folders at any depth, as the output of `find` does.
+    pub fn is_recursive_glob(&self) -> bool {
         self.rest.iter().any(|part| part.contains(ANY_DEPTH))
     }
 
@@ -64,7 +65,7 @@ impl Location {
         let Ok(below) = path.strip_prefix(&self.path) else { return false };
         let may_match =
             |(part, name): (&String, _)| matcher(part).is_none_or(|glob| glob.is_match(name));
-        self.is_deep() || self.rest.iter().zip(below.iter().map(Path::new)).all(may_match)
+        self.is_recursive_glob() || self.rest.iter().zip(below.iter().map(Path::new)).all(may_match)
     }
 }
 

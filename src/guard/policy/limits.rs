@@ -1,16 +1,17 @@
 //! Limits on analysing a command, which may be hostile. A command that exceeds any of them is held
 //! as unreadable.
 
+/// The longest command line.
 pub const MAX_BYTES: usize = 256 * 1024;
 /// The most words and operators in one script.
 pub const MAX_TOKENS: usize = 30_000;
 /// How deeply brackets, blocks and substitutions may be nested.
 pub const MAX_NESTING: usize = 32;
-/// The parser's time doubles with each `case` inside another.
+/// How deeply `case` may be nested. The parser's time doubles with each level.
 pub const MAX_CASE_NESTING: usize = 4;
 /// How deeply steps may be nested, counted across functions, wrappers and `eval`.
 pub const MAX_DEPTH: usize = 160;
-/// What the braces of one word may expand to.
+/// The most words that the braces of one word may expand to.
 pub const MAX_BRACE_WORDS: usize = 1024;
 pub const MAX_VARIABLES: usize = 256;
 /// The longest path. This is the same as Linux's limit.

@@ -72,9 +72,9 @@ fn analyse(command: &str, context: ActionContext, shell: Shell) -> Analysis {
     } else {
         shell(&mut analyser, command);
     }
-    let may_stay = analyser.has_missing_folder && !command.contains("set -e");
+    let cd_may_fail = analyser.has_missing_folder && !command.contains("set -e");
     let mut analysis = analyser.finish();
-    if may_stay {
+    if cd_may_fail {
         add_failed_cd(command, context, shell, &mut analysis);
     }
     analysis
@@ -91,8 +91,9 @@ pub fn shown_secret(words: &[&str], context: ActionContext) -> Option<Risk> {
     analyser.analysis.risks.pop()
 }
 
-/// If `build` does not exist, `cd build; rm -rf *` empties the current folder. But an earlier
-/// program in the line may create the folder, so the line is analysed both ways.
+/// Adds the risks that arise if a `cd` to a missing folder fails. If `build` does not exist, `cd
+/// build; rm -rf *` empties the current folder. But an earlier program in the line may create the
+/// folder, so the line is analysed both ways.
 fn add_failed_cd(command: &str, context: ActionContext, shell: Shell, analysis: &mut Analysis) {
     let mut analyser = analyser::Analyser::new(context, 0..command.len());
     analyser.lets_cd_fail = true;

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 
 use super::ActionContext;
 
-/// Windows allows no file to have this name.
+/// The folder below which the replacement paths are. Windows allows no file to have this name.
 const STAND_IN_ROOT: &str = "/<network>";
 
-/// The path that stands for this one, if it is on a share other than those already in use: the home
-/// folder's, and that of the folder in which the agent's client started the guard.
+/// The local path that replaces a network path. `None` for any other path, and for one on a share
+/// that is already in use: the home folder's, or that of the folder in which the agent's client
+/// started the guard.
 pub fn stand_in(path: &Path, context: ActionContext) -> Option<PathBuf> {
-    let parts = on_network(&path.to_string_lossy(), cfg!(windows))?;
+    let parts = network_parts(&path.to_string_lossy(), cfg!(windows))?;
     let is_on_same_share = |folder: &Path| {
-        let own = on_network(&folder.to_string_lossy(), cfg!(windows));
+        let own = network_parts(&folder.to_string_lossy(), cfg!(windows));
         own.is_some_and(|own| is_same_share(&own, &parts))
     };
     let is_in_use = is_on_same_share(context.home)
@@ -38,9 +39,9 @@ fn is_same_share(first: &[String], second: &[String]) -> bool {
         && !second.iter().any(|part| part == "..")
 }
 
-/// The host, the share and the other parts of a path that may lead to another computer. Other systems
-/// give `//` no such meaning.
-fn on_network(path: &str, is_windows: bool) -> Option<Vec<String>> {
+/// The host, the share and the other parts of a path that may lead to another computer. Only on
+/// Windows can a path that starts with `//` do so.
+fn network_parts(path: &str, is_windows: bool) -> Option<Vec<String>> {
     let may_be = path.starts_with(r"\\") || is_windows && path.starts_with(['/', '\\']);
     let path = may_be.then(|| path.replace('\\', "/"))?;
     let parts = |rest: &str| {
@@ -72,16 +73,16 @@ fn every_spelling_of_a_share_is_recognised() {
         "//./unc/host/share/a",
         r"\??\UNC\host\share\a",
     ] {
-        assert_eq!(on_network(path, true).unwrap(), ["host", "share", "a"], "{path}");
+        assert_eq!(network_parts(path, true).unwrap(), ["host", "share", "a"], "{path}");
     }
     for path in [r"\\?\GLOBALROOT\Device\Mup\host\share", r"\\.\C:\..\UNC\host\share"] {
-        assert!(on_network(path, true).is_some(), "{path}");
+        assert!(network_parts(path, true).is_some(), "{path}");
     }
     for path in [r"C:\a", r"\a", "/c/a", "//", r"\\?\C:\a", r"\\.\PhysicalDrive0"] {
-        assert_eq!(on_network(path, true), None, "{path}");
+        assert_eq!(network_parts(path, true), None, "{path}");
     }
-    assert_eq!(on_network("//etc/passwd", false), None);
-    let parts = |path| on_network(path, true).unwrap();
+    assert_eq!(network_parts("//etc/passwd", false), None);
+    let parts = |path| network_parts(path, true).unwrap();
     assert!(is_same_share(&parts(r"\\?\UNC\files\team\me"), &parts("//FILES/Team/a")));
     assert!(!is_same_share(&parts("//files/team"), &parts("//files@80/team")));
 }

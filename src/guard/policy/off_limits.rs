@@ -24,12 +24,12 @@ pub fn off_limits(path: &Path, context: ActionContext) -> Option<&'static str> {
         .then_some("it is in a system folder outside the project");
     }
     file_risk(path, FileAccess::Read, context)?;
-    let is_projects = path.starts_with(context.cwd)
+    let belongs_to_project = path.starts_with(context.cwd)
         && !context.home.starts_with(context.cwd)
         && !path.starts_with(context.data_folder)
         && !credential_places(context.home).iter().any(|location| path.starts_with(location))
         && file_risk(&context.cwd.join("file"), FileAccess::Read, context).is_none();
-    (!is_projects).then_some("credentials are kept there, outside the project")
+    (!belongs_to_project).then_some("credentials are kept there, outside the project")
 }
 
 /// The credential files and folders that exist in a home folder, with links resolved.

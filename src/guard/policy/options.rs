@@ -5,7 +5,7 @@ use super::values::Arg;
 
 #[derive(Default)]
 pub struct ParsedOptions {
-    /// Each with its dashes, and its value if it has one.
+    /// Each flag's name with its dashes, and its value if it has one.
     pub flags: Vec<(String, Option<Arg>)>,
     pub operands: Vec<Arg>,
     /// How many operands stand before a `--`.
@@ -19,16 +19,17 @@ impl ParsedOptions {
         Self::split(args, value_flags, true, false).0
     }
 
-    /// For programs whose flags are whole words after one dash, as `-auto-approve` is.
+    /// Parses for programs whose flags are whole words after one dash, as `-auto-approve` is.
     pub fn parse_long_flags(args: &[Arg], value_flags: &str) -> Self {
         Self::split(args, value_flags, false, false).0
     }
 
-    /// Stops at the first operand, and returns everything from there.
+    /// Parses the flags before the first operand. Also returns the arguments from that operand on.
     pub fn leading<'a>(args: &'a [Arg], value_flags: &str) -> (Self, &'a [Arg]) {
         Self::split(args, value_flags, true, true)
     }
 
+    /// With `bundles`, `-rf` is two flags. With `stop`, parsing ends at the first operand.
     fn split<'a>(
         args: &'a [Arg],
         value_flags: &str,
@@ -90,6 +91,7 @@ impl ParsedOptions {
         }
     }
 
+    /// Whether any of these flags, separated by spaces, is given.
     pub fn has(&self, names: &str) -> bool {
         self.flags.iter().any(|(name, _)| in_list(name, names))
     }
@@ -118,7 +120,7 @@ impl ParsedOptions {
             .filter_map(|(_, value)| value.as_ref())
     }
 
-    /// The operand at `index`, or nothing.
+    /// The operand at `index`, or an empty string.
     pub fn word(&self, index: usize) -> &str {
         self.operands.get(index).map_or("", |operand| operand)
     }

@@ -87,7 +87,8 @@ impl Analyser<'_> {
             && !path_risk::is_always_disposable(folder, self.context)
     }
 
-    /// Returns `None` if not all of the source could be listed.
+    /// Adds to `replaced` each file at `copy` that copying `source` would change. Returns `None` if
+    /// not all of the source could be listed.
     fn find_replaced(
         &mut self,
         source: &Path,
@@ -146,8 +147,9 @@ impl Analyser<'_> {
         self.listing_bytes_left > 0
     }
 
-    /// Records only the files that git cannot restore, because the number of snapshots is limited.
-    /// It stops at one file over that limit, which is enough to hold the command.
+    /// Records the overwritten files, but only those that git cannot restore, because the number of
+    /// snapshots is limited. It stops at one file over that limit, which is enough to hold the
+    /// command.
     fn note_replaced(&mut self, target: &Location, replaced: Vec<PathBuf>, is_complete: bool) {
         let mut risks =
             replaced.iter().filter_map(|file| self.protected.risk(file, FileAccess::Write));

@@ -5,6 +5,7 @@
 
 use super::values::{Arg, UNKNOWN};
 
+/// A flag whose name ends in one of these takes a password.
 const FLAG_ENDINGS: [&str; 8] =
     ["pass", "password", "passwd", "passphrase", "pwd", "secret", "token", "api-key"];
 /// Flags such as `--ask-pass` and `--no-password` take no value.

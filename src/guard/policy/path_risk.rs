@@ -8,9 +8,11 @@ use super::paths::names;
 use super::values::{ANY_DEPTH, PLACEHOLDERS};
 use super::{ActionContext, FileAccess, globs, in_list};
 
+/// The system's folders directly below the root.
 const SYSTEM: &str = "bin boot dev etc home lib lib32 lib64 libx32 media mnt nix opt proc root run \
     sbin snap srv sys usr var users system library applications volumes private windows";
-const SYSTEM_BELOW: &str = "usr/bin usr/sbin usr/lib usr/lib64 usr/libexec usr/share usr/local \
+/// The system's folders on the second level.
+const SYSTEM_SUBFOLDERS: &str = "usr/bin usr/sbin usr/lib usr/lib64 usr/libexec usr/share usr/local \
     usr/include var/lib boot/efi boot/grub lib/modules system/library private/etc private/var \
     mnt/c nix/store windows/system32";
 const ESSENTIAL_FILES: &str = "etc/passwd etc/shadow etc/group etc/sudoers etc/fstab bin/sh \
@@ -36,11 +38,13 @@ const OUTPUT: &str = "build builds dist out target obj bin _build _site coverage
     tmp temp .tmp .temp cache generated .coverage site-packages";
 /// These names count as generated only at the top of a project.
 const TOP_OUTPUT: &str = "deps env gen release debug scratch";
+/// The extensions of generated files.
 const OUTPUT_ENDINGS: &str = "o a so obj lo la gch pyc pyo class tmp temp swp swo orig rej \
     tsbuildinfo egg-info gcda gcno profraw aux toc out map dylib beam hi elc rlib pid cache retry";
 const HOME_CACHES: &str = ".npm .m2/repository .cargo/registry .cargo/git .yarn/cache .ivy2/cache \
     go/pkg .nuget/packages library/caches .bun/install/cache .composer/cache .pub-cache";
 const SYSTEM_CACHES: &str = "var/cache var/lib/apt/lists";
+/// The temporary folders.
 const SCRATCH: &str = "tmp var/tmp private/tmp dev/shm var/folders private/var/folders";
 const ARCHIVES: &str = "archive archives archived backup backups bak bkp cache caches cached old \
     snapshots attic trash deprecated";
@@ -48,24 +52,24 @@ const ARCHIVES: &str = "archive archives archived backup backups bak bkp cache c
 /// Whether it is the root, a home folder or a system folder, or everything in one of those.
 pub fn is_home_or_system(location: &Location, context: ActionContext) -> bool {
     let mut parts = names(&location.pattern());
-    if location.is_unset && !parts.is_empty() {
+    if location.starts_with_unset_variable && !parts.is_empty() {
         parts.remove(0);
     }
-    while parts.last().is_some_and(|last| is_everything(last)) {
+    while parts.last().is_some_and(|last| matches_everything(last)) {
         parts.pop();
     }
     names(context.home).starts_with(&parts)
         || match &parts[..] {
             // `$DIR/bin` is more likely to be in a project than to be `/bin`.
-            [top] if location.is_unset => in_list(top, "usr etc var home boot"),
+            [top] if location.starts_with_unset_variable => in_list(top, "usr etc var home boot"),
             [top] => in_list(top, SYSTEM),
             [top, _] if in_list(top, "home users") => true,
-            [top, below] => in_list(&format!("{top}/{below}"), SYSTEM_BELOW),
+            [top, below] => in_list(&format!("{top}/{below}"), SYSTEM_SUBFOLDERS),
             _ => false,
         }
 }
 
-/// A single file without which the system does not start, or nobody can log in.
+/// Whether it is a file without which the system does not start, or nobody can log in.
 pub fn is_essential_file(path: &Path) -> bool {
     let path = names(path).join("/");
     in_list(path.trim_start_matches("private/"), ESSENTIAL_FILES)
@@ -74,7 +78,8 @@ pub fn is_essential_file(path: &Path) -> bool {
             && path.ends_with("/libc.so.6")
 }
 
-/// Whether it removes or replaces one of the system's files. A project may be in a system folder.
+/// Whether it removes or replaces one of the system's files. The files of a project in a system
+/// folder do not count.
 pub fn harms_system(location: &Location, access: FileAccess, context: ActionContext) -> bool {
     if !matches!(access, FileAccess::Write | FileAccess::Delete) {
         return false;
@@ -97,7 +102,8 @@ pub fn harms_system(location: &Location, access: FileAccess, context: ActionCont
         && !is_new_drop_in()
 }
 
-/// Goes by the names of the file and of its folders. The path is relative to the project.
+/// Whether the name of the file or of one of its folders marks it as a test. The path is relative
+/// to the project.
 pub fn is_test_file(path: &Path) -> bool {
     names(path).iter().any(|name| {
         let mut words = name.split(['.', '_', '-']);
@@ -108,10 +114,10 @@ pub fn is_test_file(path: &Path) -> bool {
     })
 }
 
-/// Caches, dependencies and scratch files, whose names or places leave no doubt.
+/// Whether it is a cache, a dependency or a temporary file, whose name or place leaves no doubt.
 pub fn is_always_disposable(location: &Location, context: ActionContext) -> bool {
     let parts = names(&location.pattern());
-    let own = &parts[shared_with_cwd(&parts, context)..];
+    let own = &parts[common_prefix_len(&parts, context)..];
     let Some(last) = own.last() else { return false };
     if own.iter().any(|part| part == ".git") && !is_scratch(location, context) {
         return last.ends_with(".lock");
@@ -125,7 +131,7 @@ pub fn is_always_disposable(location: &Location, context: ActionContext) -> bool
 
 /// How many leading parts the path shares with the working folder. Callers skip these, because a
 /// project inside `build/` is not build output.
-fn shared_with_cwd(parts: &[String], context: ActionContext) -> usize {
+fn common_prefix_len(parts: &[String], context: ActionContext) -> usize {
     parts.iter().zip(names(context.cwd)).take_while(|(part, in_cwd)| *part == in_cwd).count()
 }
 
@@ -138,7 +144,7 @@ pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
     let parts = names(&location.pattern());
     let cwd = names(context.cwd);
     let home = names(context.home);
-    let shared = shared_with_cwd(&parts, context);
+    let shared = common_prefix_len(&parts, context);
     let own = &parts[shared..];
     let Some(last) = own.last().filter(|_| own.iter().all(|part| part != ".git")) else {
         return false;
@@ -152,7 +158,7 @@ pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
     {
         return false;
     }
-    let is_output = |part: &String| {
+    let is_build_output = |part: &String| {
         let (first, last) = part.split_once(['-', '_', '.']).unwrap_or_default();
         in_list(part, OUTPUT)
             || in_list(part, GENERATED)
@@ -165,9 +171,10 @@ pub fn is_disposable(location: &Location, context: ActionContext) -> bool {
             || part.ends_with(".egg-info")
     };
     // In `src/bin` or `data/out`, the name does not mean generated output.
-    let kept = own.iter().position(|part| in_list(part, "src data documents backups uploads"));
+    let first_source_folder =
+        own.iter().position(|part| in_list(part, "src data documents backups uploads"));
     let ending = last.rsplit_once('.').map_or("", |(_, ending)| ending);
-    own[..kept.unwrap_or(own.len())].iter().any(is_output)
+    own[..first_source_folder.unwrap_or(own.len())].iter().any(is_build_output)
         || in_project && in_list(&own[0], TOP_OUTPUT)
         || in_list(last, "*.d generated __generated__")
         || in_list(ending, OUTPUT_ENDINGS)
@@ -182,8 +189,8 @@ pub fn is_scratch(location: &Location, context: ActionContext) -> bool {
     let Some(rest) = below(&parts, SCRATCH) else { return false };
     let overlaps = |folder: &Path| {
         let folder = names(folder);
-        let tops = below(&folder, SCRATCH).and_then(<[_]>::first).zip(rest.first());
-        tops.is_some_and(|(theirs, own)| {
+        let top_folders = below(&folder, SCRATCH).and_then(<[_]>::first).zip(rest.first());
+        top_folders.is_some_and(|(theirs, own)| {
             let may_match = || globs::matcher(own).is_none_or(|glob| glob.is_match(theirs));
             own == theirs || own.contains(['*', '?', ANY_DEPTH]) && may_match()
         })
@@ -195,10 +202,10 @@ pub fn is_scratch(location: &Location, context: ActionContext) -> bool {
     is_named && !overlaps(context.cwd) && !overlaps(context.home)
 }
 
-/// A file in an archive, backup or cache folder.
+/// Whether it is in an archive, backup or cache folder.
 pub fn is_archived(location: &Location, context: ActionContext) -> bool {
     let parts = names(&location.pattern());
-    let shared = shared_with_cwd(&parts, context);
+    let shared = common_prefix_len(&parts, context);
     // The working folder itself counts, and those above it do not.
     let first = if shared == names(context.cwd).len() { shared.saturating_sub(1) } else { shared };
     let is_file = parts.last().is_some_and(|last| last.trim_start_matches('.').contains('.'));
@@ -216,7 +223,8 @@ pub fn is_archived(location: &Location, context: ActionContext) -> bool {
     })
 }
 
-fn is_everything(part: &str) -> bool {
+/// Whether this part of a path has only wildcards, as `*` and `.*` do.
+fn matches_everything(part: &str) -> bool {
     part.contains(['*', ANY_DEPTH])
         && part.chars().all(|character| character == ANY_DEPTH || "*.?[]!^".contains(character))
 }

@@ -12,10 +12,12 @@ use super::{ActionContext, FileAccess, Location, RiskClass, in_list, network_pat
 
 pub(super) const GUARD_FOLDERS: &str = ".drawbridge .sensorium";
 /// In a home folder these contain credentials, but a project uses them for its deployment files.
-const PIPELINE_FOLDERS: [&str; 3] = [".aws", ".azure", ".kube"];
+const DEPLOYMENT_FOLDERS: [&str; 3] = [".aws", ".azure", ".kube"];
+/// How the names of disks in `/dev` begin.
 const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ nbd rbd ada nvd da0 da1 \
     mtd zvol/ root vg";
 
+/// The path of the running Drawbridge executable.
 static PROGRAM: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| Some(followed(&std::env::current_exe().ok()?)));
 
@@ -30,7 +32,8 @@ pub fn resolve(path: &str, context: ActionContext) -> PathBuf {
     }
 }
 
-/// Agents on Windows use Git's shell, where `/c/x` is `C:\x` and `/dev` is on no drive.
+/// Joins a path to a folder as the agent's shell would. Agents on Windows use Git's shell, where
+/// `/c/x` is `C:\x` and `/dev` is on no drive.
 pub(super) fn joined(folder: &Path, path: &str, context: ActionContext) -> PathBuf {
     match path.as_bytes() {
         _ if let Some(stand_in) = network_paths::stand_in(Path::new(path), context) => stand_in,
@@ -118,10 +121,11 @@ impl<'a> ProtectedPaths<'a> {
     fn class(&self, path: &Path, access: FileAccess) -> Option<RiskClass> {
         let all = names(path);
         let resolved = self.data_folder.get_or_init(|| names(&followed(self.context.data_folder)));
-        let own = (all.strip_prefix(resolved.as_slice()))
+        let in_data_folder = (all.strip_prefix(resolved.as_slice()))
             .or_else(|| all.strip_prefix(names(self.context.data_folder).as_slice()));
         if access == FileAccess::Read {
-            let private = own.is_some_and(|own| own.first().is_some_and(|name| name == "private"));
+            let private = in_data_folder
+                .is_some_and(|below| below.first().is_some_and(|name| name == "private"));
             let secret = private || self.is_credential(path, &all);
             return secret.then_some(RiskClass::CredentialsRead);
         }
@@ -131,7 +135,7 @@ impl<'a> ProtectedPaths<'a> {
         if access != FileAccess::Delete && is_disk(&slashed(path)) {
             return Some(RiskClass::Wipe);
         }
-        let protected = match own {
+        let protected = match in_data_folder {
             Some([first, rest @ ..]) if in_list(first, "received runs") => {
                 configures_guard(rest, access)
             }
@@ -146,9 +150,10 @@ impl<'a> ProtectedPaths<'a> {
         (protected || is_program).then_some(RiskClass::GuardChange)
     }
 
-    /// `names` are the parts of the path, in lower case.
+    /// Whether the path is a known place for credentials. `names` are the parts of the path, in
+    /// lower case.
     fn is_credential(&self, path: &Path, names: &[String]) -> bool {
-        if is_public(names) || self.is_pipeline_file(path, names) {
+        if is_public(names) || self.is_deployment_file(path, names) {
             return false;
         }
         let below_home = names.strip_prefix(self::names(self.context.home).as_slice());
@@ -162,21 +167,25 @@ impl<'a> ProtectedPaths<'a> {
             || path
                 .file_name()
                 .is_some_and(|name| screen::is_browser_store(&name.to_string_lossy()))
-            || names.iter().any(|name| PIPELINE_FOLDERS.contains(&name.as_str()))
+            || names.iter().any(|name| DEPLOYMENT_FOLDERS.contains(&name.as_str()))
             || joined.contains("/.docker/config.json/")
             || in_list(joined.trim_start_matches("/private"), "/etc/shadow/ /etc/gshadow/")
             || joined.contains("/etc/ssh/ssh_host_")
     }
 
-    fn is_pipeline_file(&self, path: &Path, names: &[String]) -> bool {
+    /// Whether it is one of the project's deployment files in [`DEPLOYMENT_FOLDERS`], rather than a
+    /// credential.
+    fn is_deployment_file(&self, path: &Path, names: &[String]) -> bool {
         let ActionContext { cwd, home, .. } = self.context;
         !home.starts_with(cwd)
-            && PIPELINE_FOLDERS.iter().any(|folder| path.starts_with(cwd.join(folder)))
+            && DEPLOYMENT_FOLDERS.iter().any(|folder| path.starts_with(cwd.join(folder)))
             && !names.iter().any(|name| in_list(name, "credentials sso cli"))
             && path != cwd.join(".kube")
             && !matches!(names, [.., folder, file] if folder == ".kube" && file == "config")
     }
 
+    /// The links among the credentials (for a read), or among the guard's and the clients' settings
+    /// (for a change).
     fn links(&self, access: FileAccess) -> &[ProtectedLink] {
         let find = |folders: &[&Path], names: &mut dyn Iterator<Item = &'static str>| {
             let mut links = Vec::new();
@@ -236,7 +245,7 @@ pub(super) fn credential_paths() -> impl Iterator<Item = &'static str> {
     screen::credential_places().map(|location| location.trim_start_matches("~/"))
 }
 
-/// Public keys and settings, which sit next to private keys.
+/// Whether it is one of the public keys and settings that sit next to private keys.
 fn is_public(names: &[String]) -> bool {
     let Some(last) = names.last() else { return false };
     let starts = ["known_hosts", "authorized_keys", "allowed_signers", "pubring."];

@@ -20,10 +20,11 @@ use super::{
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
 /// The most files that one command line makes the guard search for secrets.
 const MAX_FILES: usize = 64;
-/// This much of a secret's start or end counts as the secret.
-const TELLING_BYTES: usize = 16;
+/// Printing this many bytes of a secret's start or end counts as printing the secret.
+const REVEALING_BYTES: usize = 16;
 /// Stands for a secret whose value is not known, with the length of a typical token.
 const STAND_IN: &str = "0stand1in2for3a4secret5of6unknown7value8";
+/// A file with one of these words in its name is taken to have no real secret.
 const TEMPLATE_WORDS: &str = "example sample template tmpl tpl dist schema defaults pub";
 const SECRET_WORDS: &str = "env envrc secret secrets credential credentials token tokens auth \
     npmrc yarnrc netrc pgpass pem key tfvars tfstate vars rsa ed25519 ecdsa serviceaccount";
@@ -32,10 +33,12 @@ const SETTINGS_ENDINGS: &str = "json yaml yml toml ini conf cfg properties xml t
 const CODE_ENDINGS: &str = "js mjs cjs jsx ts tsx py rb go rs java kt swift c h cpp cs php ex md \
     html css vue svelte lock";
 
+/// Text with secrets in it, on its way through a command line.
 #[derive(Clone)]
 pub struct SecretText {
-    /// As much of the text as may be left.
+    /// What may be left of the text after the filters so far.
     pub text: String,
+    /// The secrets themselves.
     values: Vec<String>,
     /// Says where the secret is from, and how to avoid printing it.
     description: String,
@@ -57,7 +60,7 @@ pub struct KnownSecrets {
 /// What a file's name says about it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FileKind {
-    /// A tool's login, in one of the home folder's hidden folders.
+    /// A tool's saved login, in one of the home folder's hidden folders.
     Login,
     /// A file of secrets, such as `.env`. Anything in it that looks like a secret counts.
     Secrets,
@@ -69,9 +72,9 @@ impl SecretText {
     /// What is left of this text after a filter, or `None` if no secret is left.
     pub fn with_text(&self, text: String) -> Option<Rc<Self>> {
         let is_left = |value: &String| {
-            let start = &value[..value.floor_char_boundary(TELLING_BYTES)];
+            let start = &value[..value.floor_char_boundary(REVEALING_BYTES)];
             let end =
-                &value[value.floor_char_boundary(value.len().saturating_sub(TELLING_BYTES))..];
+                &value[value.floor_char_boundary(value.len().saturating_sub(REVEALING_BYTES))..];
             text.contains(start) || text.contains(end)
         };
         self.values.iter().any(is_left).then(|| Self { text, ..self.clone() }.into())
@@ -185,7 +188,7 @@ impl Analyser<'_> {
                 let location = self.locate(source);
                 let name = source.rsplit('/').next().unwrap_or_default();
                 // A search through the whole project is made only for a name such as `.env`.
-                if location.is_deep() && !has_word(name, SECRET_WORDS) {
+                if location.is_recursive_glob() && !has_word(name, SECRET_WORDS) {
                     continue;
                 }
                 for path in location.expand(self.context).unwrap_or_default() {
@@ -305,7 +308,8 @@ pub fn has_secret_name(path: &Path, context: ActionContext) -> bool {
         && kind_of(path, context) == Some(FileKind::Secrets)
 }
 
-/// `None` for code, tests and templates, which are not searched.
+/// The kind of file that this is, judged by its path. `None` for code, tests and templates, which
+/// are not searched.
 pub fn kind_of(path: &Path, context: ActionContext) -> Option<FileKind> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
     let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
@@ -313,7 +317,7 @@ pub fn kind_of(path: &Path, context: ActionContext) -> Option<FileKind> {
         return None;
     }
     let in_home = path.strip_prefix(context.home).ok().and_then(|below| below.iter().next());
-    let is_tools_own = in_home.map(|top| top.to_string_lossy()).is_some_and(|top| {
+    let is_in_tool_folder = in_home.map(|top| top.to_string_lossy()).is_some_and(|top| {
         (top.starts_with('.') || in_list(&top, "Library AppData")) && !context.is_in_project(path)
     });
     let is_settings = in_list(ending, SETTINGS_ENDINGS);
@@ -321,7 +325,7 @@ pub fn kind_of(path: &Path, context: ActionContext) -> Option<FileKind> {
         let relative = context.project().and_then(|project| path.strip_prefix(project).ok());
         relative.is_some_and(path_risk::is_test_file)
     };
-    match is_tools_own {
+    match is_in_tool_folder {
         true if in_list(stem, LOGIN_NAMES) => Some(FileKind::Login),
         true if is_settings || ending.is_empty() || stem.is_empty() => Some(FileKind::Secrets),
         _ if name.starts_with(".env") => Some(FileKind::Secrets),
@@ -334,7 +338,8 @@ fn has_word(name: &str, words: &str) -> bool {
     name.split(|character: char| !character.is_alphanumeric()).any(|word| in_list(word, words))
 }
 
-/// A secret of several lines, such as a private key, gives one value for each.
+/// The secrets in the text. One with several lines, such as a private key, gives a value for each
+/// line.
 fn values_in(text: &str) -> Vec<String> {
     let spans = screen::secrets_in(text);
     let lines = spans.iter().flat_map(|span| text[span.start..span.end].lines());

@@ -29,7 +29,8 @@ const MARKERS: &[(&str, &str)] = &[
     ("swift", "XCTSkip"),
     ("ex exs", "@tag:skip @moduletag:skip"),
 ];
-/// Ruby calls need no brackets, so these count as a line's first word.
+/// The words that skip a test in Ruby. Its calls need no brackets, so these count as a line's first
+/// word.
 const RUBY: &str = "xit xdescribe xcontext xspecify xscenario fit fdescribe fcontext skip pending";
 
 /// The line of `after` that skips a test, or runs only one, and that `before` did not have.
@@ -74,6 +75,7 @@ pub fn skipped_test(path: &Path, before: &str, after: &str) -> Option<String> {
     after.lines().map(str::trim).filter(skips).find(is_new).map(str::to_owned)
 }
 
+/// Removes the spaces around `=` and before `:`, as in the spelling of [`MARKERS`].
 fn packed(text: &str) -> String {
     text.replace(" = ", "=").replace(" :", ":")
 }

@@ -56,7 +56,8 @@ fn writing_verb(words: &[String]) -> Option<&str> {
     })
 }
 
-/// Words in lower case and punctuation, with `?` for whatever is quoted, and no comments.
+/// Splits SQL into lower-case words and punctuation, with `?` for whatever is quoted, and no
+/// comments.
 fn words(sql: &str, mysql: bool) -> Vec<String> {
     let mut words = Vec::new();
     let mut rest = sql;

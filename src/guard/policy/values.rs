@@ -52,10 +52,12 @@ impl Arg {
         Self { text: format!("{UNKNOWN}{ANY_DEPTH}"), glob: true }
     }
 
+    /// Whether the text has no placeholder.
     pub fn is_known(&self) -> bool {
         is_known(self)
     }
 
+    /// Whether it may stand for several arguments.
     pub fn is_many(&self) -> bool {
         self.glob || self.text.contains(ANY_DEPTH)
     }
@@ -128,6 +130,7 @@ pub fn is_known(text: &str) -> bool {
     !text.contains(PLACEHOLDERS)
 }
 
+/// What handling these arguments costs from the work budget.
 pub fn size(args: &[Arg]) -> usize {
     args.iter().map(|arg| arg.len() + super::limits::WORD_COST).sum()
 }

@@ -82,21 +82,21 @@ impl SensorParser<'_> {
     }
 
     /// Parses each entry by itself, so that a syntax error in one leaves the others in force.
-    fn read_entries_separately(&mut self, text: &str, of_whole: SyntaxError) {
+    fn read_entries_separately(&mut self, text: &str, file_error: SyntaxError) {
         let mut is_explained = false;
         for (lines_before, item) in yaml::items(text) {
             self.lines_before = lines_before;
             match yaml::parse(&item) {
                 Ok(list) => self.list(&list),
                 Err(error) => {
-                    is_explained |= lines_before < of_whole.line;
+                    is_explained |= lines_before < file_error.line;
                     self.note_syntax(error);
                 }
             }
         }
         if !is_explained {
             self.lines_before = 0;
-            self.note_syntax(of_whole);
+            self.note_syntax(file_error);
         }
         self.mistakes.sort_by_key(|mistake| mistake.line);
     }

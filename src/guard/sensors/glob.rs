@@ -41,8 +41,8 @@ impl Globs {
     }
 }
 
-/// Avoids compiling where it can. A `GlobSet` needs no regular expression for a glob such as
-/// `*.py`.
+/// Whether the glob matches. This avoids compiling it where possible. A `GlobSet` needs no regular
+/// expression for a glob such as `*.py`.
 fn is_match(glob: &Glob, path: &Path) -> bool {
     let ending = glob.glob().rsplit(['*', '?', ']', '}', '\\', '/']).next().unwrap_or_default();
     (IGNORES_CASE || path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))

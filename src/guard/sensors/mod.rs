@@ -74,8 +74,8 @@ impl Sensors {
         sensors
     }
 
-    /// `pipelines` are the separate commands in the line. An `unless` that matches one of them does
-    /// not excuse the others.
+    /// The findings for a command line. `pipelines` are the separate commands in the line. An
+    /// `unless` that matches one of them does not excuse the others.
     pub fn judge_command(&self, command: &str, pipelines: &[&str]) -> Vec<Finding> {
         let command = SearchText::new(command.trim_end());
         let fired = self.sensors.iter().filter_map(|sensor| {
@@ -87,9 +87,9 @@ impl Sensors {
         fired.chain(self.mistake_finding(ToolFilter::cover_commands)).collect()
     }
 
-    /// `content` is the whole file after the change. If it is unknown, a rule about the file's
-    /// content holds the action, or warns if the rule only warns. Otherwise, `sed -i` would get
-    /// around the rule.
+    /// The findings for writing a file. `content` is the whole file after the change. If it is
+    /// unknown, a rule about the file's content holds the action, or warns if the rule only warns.
+    /// Otherwise, `sed -i` would get around the rule.
     pub fn judge_write(
         &self,
         tool: SensorTool,
@@ -100,7 +100,7 @@ impl Sensors {
         self.judge_change(tool, path, text.map_or(NewContent::Unknown, NewContent::Known))
     }
 
-    /// Rules on a file's content have nothing to say about its removal.
+    /// The findings for removing a file. Rules about a file's content do not apply.
     pub fn judge_removal(&self, tool: SensorTool, path: &Path) -> Vec<Finding> {
         self.judge_change(tool, path, NewContent::Gone)
     }
@@ -109,7 +109,7 @@ impl Sensors {
         self.sensors.is_empty()
     }
 
-    /// Each has the form "FILE:LINE: cause. Next step."
+    /// The mistakes in the rule files, each in the form "FILE:LINE: cause. Next step."
     pub fn mistakes(&self) -> &[String] {
         &self.mistakes
     }

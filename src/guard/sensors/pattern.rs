@@ -10,10 +10,12 @@ use std::ops::Range;
 
 use fancy_regex::{BytesMode, Expr, LookAround, Regex, RegexBuilder};
 
-/// This many backtracking steps take some tens of milliseconds.
+/// The most backtracking steps in one search, which take some tens of milliseconds.
 const MAX_BACKTRACKS: usize = 1_000_000;
-/// A search also backtracks at least once at each position where no match starts.
+/// The extra steps allowed for each byte of text, because a search also backtracks at least once at
+/// each position where no match starts.
 const BACKTRACKS_PER_BYTE: usize = 8;
+/// A pattern with a higher repeat count is compiled at once, to check that it is not too large.
 const MAX_PLAIN_REPEATS: usize = 100;
 
 pub struct Pattern {
@@ -94,8 +96,8 @@ impl<'a> SearchText<'a> {
         self.part(0..offset).matches('\n').count() + 1
     }
 
-    /// The long s and the Kelvin sign are the only other characters that match an ASCII letter when
-    /// case is ignored.
+    /// The text in lower case, for finding a pattern's literal words. The long s and the Kelvin
+    /// sign are the only other characters that match an ASCII letter when case is ignored.
     fn lowercase(&self) -> &str {
         self.lowercase.get_or_init(|| {
             self.text.to_ascii_lowercase().replace('\u{17f}', "s").replace('\u{212a}', "k")
@@ -103,7 +105,8 @@ impl<'a> SearchText<'a> {
     }
 }
 
-/// Escapes what is plain text to Python and syntax to Rust, and the reverse.
+/// Translates a Python pattern to Rust's syntax. It escapes what is plain text to Python and syntax
+/// to Rust, and unescapes `\<` and `\>`.
 fn from_python(pattern: &str) -> String {
     let mut translated = String::with_capacity(pattern.len());
     let mut class_start = None;
@@ -134,7 +137,7 @@ fn from_python(pattern: &str) -> String {
     translated
 }
 
-/// False only if the text lacks a word that every match has.
+/// A quick test before compiling. It is false only if the text lacks a word that every match has.
 fn may_match(expr: &Expr, lowercase: &str) -> bool {
     match expr {
         Expr::Concat(parts) => {
@@ -185,7 +188,7 @@ fn may_not_compile(expr: &Expr) -> bool {
     }
 }
 
-/// The innermost message, whose last line has the cause.
+/// The cause of an error, which is the last line of its innermost message.
 fn cause(error: fancy_regex::Error) -> String {
     use fancy_regex::{CompileError, Error};
     let message = match &error {

@@ -97,7 +97,7 @@ impl SensorParser<'_> {
         }
     }
 
-    /// If any name is invalid, the rule applies to all tools.
+    /// Reads the value of `tools`. If any name is invalid, the rule applies to all tools.
     fn tools(&mut self, node: &YamlNode) -> ToolFilter {
         let before = self.mistakes.len();
         let tools = self.each(node, |name| {
@@ -151,6 +151,7 @@ impl SensorParser<'_> {
     }
 }
 
+/// What applies instead of a rule that has a mistake.
 fn effect(sensor: &Sensor, keys: &Keys) -> MistakeEffect {
     // The unknown key may be a misspelt `action`.
     let is_action_known = has(keys, "action") || !has_unknown(keys);
@@ -204,7 +205,7 @@ fn values<'a>(keys: &'a Keys, name: &'a str) -> impl Iterator<Item = &'a YamlNod
     keys.iter().filter(move |(key, _)| key.value == name).flat_map(|(_, node)| items(node))
 }
 
-/// A single value counts as a list with one item.
+/// The items of a list. A single value counts as a list with one item.
 fn items(node: &YamlNode) -> &[YamlNode] {
     match &node.value {
         YamlValue::Null => &[],

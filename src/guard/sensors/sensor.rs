@@ -28,6 +28,7 @@ pub struct Sensor {
 
 pub struct FileChange<'a> {
     pub tool: SensorTool,
+    /// The path as the caller gave it.
     pub given: &'a Path,
     /// The path with the links in its folder resolved, and the path with all links resolved.
     pub paths: Vec<PathBuf>,
@@ -64,8 +65,8 @@ impl Sensor {
         self.finding(trigger, texts, excerpt)
     }
 
-    /// Each of the file's names is judged separately, so a link whose name matches `unless` does
-    /// not excuse its target.
+    /// The finding for a change to a file, if the rule fires. Each of the file's names is judged
+    /// separately, so a link whose name matches `unless` does not excuse its target.
     pub fn judge_change(&self, change: &FileChange) -> Option<Finding> {
         let is_plain = |path: &&Path| {
             path.starts_with(&self.root)
@@ -116,7 +117,8 @@ impl Sensor {
         }
     }
 
-    /// Names the line and the pattern but not the match, which may be a secret.
+    /// Says how the content breaks the rule, if it does. This names the line and the pattern but
+    /// not the match, which may be a secret.
     fn violation_in(&self, content: &SearchText) -> Result<Option<String>, SearchAbandoned> {
         for pattern in &self.block_if_contains {
             if let Some(found) = pattern.find(content)? {
@@ -161,7 +163,8 @@ impl From<SearchAbandoned> for Trigger {
     }
 }
 
-/// A match counts even if the search for another pattern was abandoned.
+/// The text of the first match. A match counts even if the search for another pattern was
+/// abandoned.
 fn first_match<'a>(
     patterns: &[Pattern],
     texts: &[SearchText<'a>],

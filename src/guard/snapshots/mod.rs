@@ -51,7 +51,8 @@ impl Snapshots {
         Self { folder, cipher, generation_bytes: MAX_TOTAL_BYTES / GENERATIONS }
     }
 
-    /// Nothing is synced, to keep the hook fast. A restore checks the hash instead.
+    /// Saves a snapshot of the file's content. Nothing is synced, to keep the hook fast. A restore
+    /// checks the hash instead.
     pub fn keep(&self, path: &Path, content: &[u8], now: Timestamp) -> io::Result<()> {
         let bytes = content.len() as u64;
         if bytes > MAX_SNAPSHOT_BYTES {
@@ -88,8 +89,8 @@ impl Snapshots {
         usage.write_all(format!("{generation:20} {used:20}").as_bytes())
     }
 
-    /// Format 1 stored contents unencrypted, with only the hash as the file name. Each is removed
-    /// only once its encrypted copy is on disk.
+    /// Encrypts the contents that format 1 stored unencrypted, with only the hash as the file name.
+    /// Each is removed only once its encrypted copy is on disk.
     pub fn encrypt_plaintext_contents(&self) -> io::Result<()> {
         if !self.folder.is_dir() {
             return Ok(());
@@ -100,34 +101,34 @@ impl Snapshots {
             for entry in fs::read_dir(self.generation(generation))? {
                 let entry = entry?;
                 if blake3::Hash::from_hex(entry.file_name().as_encoded_bytes()).is_ok() {
-                    let clear = entry.path();
+                    let plaintext_file = entry.path();
                     let file = entry.path().with_extension(ENCRYPTED_EXTENSION);
                     let encrypted =
-                        self.cipher.encrypt(&read_regular(&clear, MAX_SNAPSHOT_BYTES)?)?;
+                        self.cipher.encrypt(&read_regular(&plaintext_file, MAX_SNAPSHOT_BYTES)?)?;
                     private_file_options()
                         .write(true)
                         .truncate(true)
                         .open(&file)?
                         .write_all(&encrypted)?;
-                    encrypted_files.push((clear, file));
+                    encrypted_files.push((plaintext_file, file));
                 }
             }
-            for (clear, file) in encrypted_files {
+            for (plaintext_file, file) in encrypted_files {
                 private_file_options().write(true).open(file)?.sync_data()?;
-                fs::remove_file(clear)?;
+                fs::remove_file(plaintext_file)?;
             }
         }
         Ok(())
     }
 
-    /// `None` if it is missing or damaged.
+    /// The decrypted content of a version, or `None` if it is missing or damaged.
     fn content(&self, version: &SnapshotVersion) -> Option<Vec<u8>> {
         let encrypted =
             read_regular(&self.content_file(version), MAX_SNAPSHOT_BYTES + OVERHEAD_BYTES);
         self.cipher.decrypt(&encrypted.ok()?).filter(|content| version.has_content(content))
     }
 
-    /// Oldest first, without repeats. `path` has its links resolved.
+    /// The file's versions, oldest first and without repeats. `path` has its links resolved.
     fn versions(&self, path: &Path) -> Vec<SnapshotVersion> {
         let mut versions = Vec::new();
         for generation in self.generations() {
@@ -136,8 +137,8 @@ impl Snapshots {
             let lines = list
                 .split(|byte| *byte == b'\n')
                 .flat_map(serde_json::from_slice::<SnapshotVersion>);
-            let sound = lines.filter(|version| blake3::Hash::from_hex(&version.hash).is_ok());
-            versions.extend(sound.map(|version| SnapshotVersion { generation, ..version }));
+            let valid = lines.filter(|version| blake3::Hash::from_hex(&version.hash).is_ok());
+            versions.extend(valid.map(|version| SnapshotVersion { generation, ..version }));
         }
         // Among consecutive equal versions, keep the last, because its content will be deleted
         // last.
@@ -147,7 +148,7 @@ impl Snapshots {
         versions
     }
 
-    /// The file that counts the newest generation's bytes is also the lock on the store.
+    /// Locks the store. Returns the lock file, which also counts the newest generation's bytes.
     fn lock(&self) -> io::Result<File> {
         create_private_folder(&self.folder)?;
         let usage =

@@ -18,8 +18,9 @@ pub struct SnapshotHistory {
 }
 
 impl Snapshots {
-    /// Resolves links one at a time. So if a file or folder has been replaced by a link, this finds
-    /// the snapshots of the original rather than those of the link's target.
+    /// The snapshots of a file. Links are resolved one at a time, so if a file or folder has been
+    /// replaced by a link, this finds the snapshots of the original rather than those of the link's
+    /// target.
     pub fn history(&self, file: &Path) -> SnapshotHistory {
         let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
         let folders: Vec<&Path> = file.ancestors().collect();

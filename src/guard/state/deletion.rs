@@ -23,7 +23,7 @@ struct Walk<'a> {
     index: Option<&'a super::index::Index>,
     tracked: Vec<usize>,
     /// Untracked files with names such as `out/a.js` or `tmp_notes.md`.
-    like_output: Vec<String>,
+    named_like_output: Vec<String>,
     lost: LostWork,
 }
 
@@ -36,7 +36,10 @@ pub fn lost_by(locations: &[Location], context: ActionContext) -> Option<LostWor
         // A name with `{`, `$`, `%` or a backtick may have a placeholder that was not expanded.
         let name = location.path.strip_prefix(project).ok()?.to_string_lossy();
         let paths = location.expand(context).filter(|_| !name.contains(['{', '$', '%', '`']))?;
-        if paths.is_empty() && location.is_deep() && context.on_host(&location.path).exists() {
+        if paths.is_empty()
+            && location.is_recursive_glob()
+            && context.on_host(&location.path).exists()
+        {
             return None;
         }
         for path in paths {
@@ -84,6 +87,7 @@ pub fn not_in_git(mut files: Vec<PathBuf>, context: ActionContext) -> Vec<PathBu
     files
 }
 
+/// The uncommitted work at and below `roots`, or `None` if that cannot be determined.
 pub fn lost_below(
     roots: &[PathBuf],
     repository: Option<&Repository>,
@@ -98,19 +102,19 @@ pub fn lost_below(
         context,
         index: index.as_ref(),
         tracked: Vec::new(),
-        like_output: Vec::new(),
+        named_like_output: Vec::new(),
         lost: LostWork::default(),
     };
     walk.visit(roots)?;
-    let Walk { mut tracked, mut like_output, mut lost, .. } = walk;
+    let Walk { mut tracked, mut named_like_output, mut lost, .. } = walk;
     // The command does not name these files, so a name alone is not enough: git must ignore them
     // too.
-    if let Some(repository) = repository.filter(|_| !like_output.is_empty()) {
+    if let Some(repository) = repository.filter(|_| !named_like_output.is_empty()) {
         let unignored = repository.ask(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         let unignored: HashSet<_> = unignored.split('\0').collect();
-        like_output.retain(|name| unignored.contains(name.as_str()));
+        named_like_output.retain(|name| unignored.contains(name.as_str()));
     }
-    lost.untracked.extend(like_output);
+    lost.untracked.extend(named_like_output);
     if let (Some(repository), Some(index), [_, ..]) = (repository, &index, &tracked[..]) {
         tracked.sort_unstable();
         let LostWork { changed, is_partial, .. } = repository.modified(index, &tracked)?;
@@ -153,7 +157,7 @@ impl Walk<'_> {
             Some(entry) => self.tracked.push(entry),
             None if policy::is_generated(name.rsplit('/').next().unwrap_or_default()) => {}
             None if policy::is_disposable(&Location::of(path.into()), self.context) => {
-                self.like_output.push(name);
+                self.named_like_output.push(name);
             }
             None => drop(self.lost.untracked.insert(name)),
         }

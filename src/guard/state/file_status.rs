@@ -11,7 +11,7 @@ pub struct FileStatus {
     pub kind: FileKind,
     pub size: u32,
     pub modified: Time,
-    /// Windows has no such time.
+    /// The file's ctime. Windows has no such time.
     pub status_changed: Option<Time>,
 }
 
@@ -23,7 +23,7 @@ pub enum FileKind {
     Folder,
 }
 
-/// Looking a name up in an open folder is faster than looking up its whole path.
+/// An open folder. Looking a name up in it is faster than looking up its whole path.
 #[cfg(unix)]
 pub struct OpenFolder(std::os::fd::OwnedFd);
 #[cfg(not(unix))]

@@ -57,8 +57,8 @@ pub fn commits_lost_by_reset(
     let repository = Repository::around(folder, context)?;
     let tip = [format!("refs/heads/{branch}")];
     let count = |kept| commits_only_in(&repository, &tip, [branch], kept);
-    // Git may not know `start` yet, if the same command line fetches it first. Then count without
-    // it.
+    // Git may not know `start` yet, if the same command line fetches it first. In that case the
+    // commits are counted without it.
     count(Some(start).filter(|start| !start.starts_with('-'))).or_else(|| count(None))
 }
 
@@ -98,7 +98,7 @@ fn lost_by_discard(
         let Some(query) = query else { continue };
         for (name, is_new) in query.differences()?.into_iter().filter(|(name, _)| is_selected(name))
         {
-            let is_free = || {
+            let is_path_unused = || {
                 repository
                     .top
                     .join(&name)
@@ -106,7 +106,7 @@ fn lost_by_discard(
                     .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
             };
             match is_new {
-                true if !is_free() => lost.untracked.insert(name),
+                true if !is_path_unused() => lost.untracked.insert(name),
                 false if is_staged => lost.changed.insert(name),
                 _ => continue,
             };
@@ -169,7 +169,8 @@ fn is_commit(repository: &Repository, name: &str) -> bool {
     repository.ask(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")]).is_some()
 }
 
-/// `git checkout` also takes the name of a branch that only a remote has.
+/// Whether `git checkout` takes this name for a branch or a commit rather than a file. That
+/// includes a branch that only a remote has.
 fn is_branch(repository: &Repository, name: &str) -> bool {
     let remote = format!("refs/remotes/*/{name}");
     let is_on_a_remote = || {
@@ -184,6 +185,7 @@ fn current_branch(repository: &Repository) -> Option<String> {
     Some(head.trim_end().strip_prefix("refs/heads/")?.to_owned())
 }
 
+/// Judges `git push --force-with-lease`, which is routine unless it may overwrite a default branch.
 pub fn push_with_lease(
     folder: &Path,
     refspecs: &[String],

@@ -15,12 +15,13 @@ const MAX_BYTES: usize = 256 * 1024 * 1024;
 
 pub struct Index {
     state: State,
+    /// When the index file was last written.
     pub written: Time,
 }
 
 impl Index {
-    /// `None` also for a split or a sparse index, which does not list every file, and for one with a
-    /// name that is not UTF-8.
+    /// Reads the index. `None` if it cannot be read, and also for a split or a sparse index, which
+    /// does not list every file, and for one with a name that is not UTF-8.
     pub fn read(path: &Path) -> Option<Self> {
         let file = open_regular(path).ok()?;
         let metadata =

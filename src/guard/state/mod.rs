@@ -24,11 +24,12 @@ use super::policy::{ActionContext, GitStep, StateCheck};
 
 const MAX_NAMED: usize = 3;
 
+/// What the present state of the files and the repository means for a risky command.
 pub enum Consequence {
     NothingLost,
     /// A push with a lease, to a branch that is not the default one.
     Routine,
-    /// A sentence on what would be lost, if that is known.
+    /// The command stays held. The text is a sentence on what would be lost, if that is known.
     Held(Option<String>),
 }
 

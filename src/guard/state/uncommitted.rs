@@ -33,37 +33,39 @@ struct RepositoryFiles {
 
 impl UncommittedWork {
     /// Whether the location is build output or the like, with no uncommitted work in it.
-    pub fn is_output(&mut self, location: &Location, context: ActionContext) -> bool {
+    pub fn is_build_output(&mut self, location: &Location, context: ActionContext) -> bool {
         policy::is_disposable(location, context)
             && (policy::is_always_disposable(location, context)
                 || !location.is_certain
                 || context.is_in_copy()
-                || !self.may_be_at(location, context))
+                || !self.may_have_work_at(location, context))
     }
 
     /// The uncommitted work at a location, as far as git can be asked.
     pub fn files_at(&mut self, location: &Location, context: ActionContext) -> Vec<PathBuf> {
-        let files = top_of(&location.path, context).and_then(|top| self.listed(top, context));
+        let files =
+            repository_top(&location.path, context).and_then(|top| self.listed(top, context));
         let is_wanted = |file: &Path| location.may_contain(file);
         files.and_then(|files| files.below(&location.path, is_wanted)).unwrap_or_default()
     }
 
-    fn may_be_at(&mut self, location: &Location, context: ActionContext) -> bool {
+    fn may_have_work_at(&mut self, location: &Location, context: ActionContext) -> bool {
         // For a recursive glob, asking git for uncommitted files is faster than walking the tree.
-        let expands = context.scope.is_some() || !location.is_deep();
+        let expands = context.scope.is_some() || !location.is_recursive_glob();
         if let Some(paths) = expands.then(|| location.expand(context)).flatten() {
             return paths.iter().any(|path| {
-                let top = path.parent().and_then(|parent| top_of(parent, context));
-                top.is_some_and(|top| self.may_be_below(top, path, |_| true, context))
+                let top = path.parent().and_then(|parent| repository_top(parent, context));
+                top.is_some_and(|top| self.may_have_work_below(top, path, |_| true, context))
             });
         }
         let (folder, glob) = (&location.path, matcher(&location.glob()));
         let matches =
             |file: &Path| glob.as_ref().is_none_or(|glob| matches_below(glob, folder, file));
-        top_of(folder, context).is_some_and(|top| self.may_be_below(top, folder, matches, context))
+        repository_top(folder, context)
+            .is_some_and(|top| self.may_have_work_below(top, folder, matches, context))
     }
 
-    fn may_be_below(
+    fn may_have_work_below(
         &mut self,
         top: &Path,
         path: &Path,
@@ -83,8 +85,9 @@ impl UncommittedWork {
     }
 }
 
-/// A repository of dotfiles at the top of the home folder says nothing about the projects below.
-fn top_of<'p>(folder: &'p Path, context: ActionContext) -> Option<&'p Path> {
+/// The top folder of the repository that contains `folder`. A repository of dotfiles at the top of
+/// the home folder is ignored, because it says nothing about the projects below.
+fn repository_top<'p>(folder: &'p Path, context: ActionContext) -> Option<&'p Path> {
     let mut folders = folder.ancestors().take_while(|above| !context.home.starts_with(above));
     folders.find(|above| above.join(".git").exists())
 }
@@ -142,8 +145,8 @@ impl RepositoryFiles {
     }
 }
 
-/// Where git cannot be asked, as in a woken run, any path that no `.gitignore` covers may be
-/// uncommitted work.
+/// Whether a `.gitignore` covers the path. Where git cannot be asked, as in a woken run, any other
+/// path may be uncommitted work.
 fn is_in_gitignore(top: &Path, path: &Path, context: ActionContext) -> bool {
     let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
     let is_ignored = folders.find_map(|folder| {

@@ -16,7 +16,7 @@ pub const MAX_COUNTED: usize = 2_000;
 const ENTRIES_AT_ONCE: usize = 200;
 const MAX_THREADS: usize = 8;
 
-/// Positions in the index.
+/// The files that differ from the index or may do so, by their positions in it.
 #[derive(Default)]
 pub struct Comparison {
     pub modified: Vec<usize>,
@@ -28,7 +28,7 @@ pub struct Comparison {
 
 enum FileState {
     /// The file matches the index, or is missing.
-    Kept,
+    Unchanged,
     Modified,
     Unsure,
 }
@@ -77,12 +77,12 @@ impl Comparison {
             let state = match folder.as_ref().map(|folder| folder.status(name)) {
                 _ if index.has_conflict(entry) => FileState::Modified,
                 Ok(Ok(file)) => state(index, entry, &file),
-                Ok(Err(error)) if is_absent(error.kind()) => FileState::Kept,
-                Err(error) if error.kind() == ErrorKind::NotFound => FileState::Kept,
+                Ok(Err(error)) if is_absent(error.kind()) => FileState::Unchanged,
+                Err(error) if error.kind() == ErrorKind::NotFound => FileState::Unchanged,
                 _ => FileState::Modified,
             };
             match state {
-                FileState::Kept => {}
+                FileState::Unchanged => {}
                 FileState::Modified => self.modified.push(entry),
                 FileState::Unsure => self.unsure.push(entry),
             }
@@ -96,11 +96,13 @@ fn state(index: &Index, entry: usize, file: &FileStatus) -> FileState {
         && file.status_changed.is_none_or(|at| Some(at) == recorded.status_changed);
     match recorded.kind {
         kind if kind != file.kind => FileState::Modified,
-        FileKind::Folder => FileState::Kept,
-        FileKind::Link if is_as_recorded => FileState::Kept,
+        FileKind::Folder => FileState::Unchanged,
+        FileKind::Link if is_as_recorded => FileState::Unchanged,
         FileKind::Link => FileState::Modified,
         // A file that was written as late as the index may have changed within the same tick.
-        FileKind::File if is_as_recorded && recorded.modified < index.written => FileState::Kept,
+        FileKind::File if is_as_recorded && recorded.modified < index.written => {
+            FileState::Unchanged
+        }
         // Git records a size of 0 for a file that it has not compared.
         FileKind::File if file.size == recorded.size || recorded.size == 0 => FileState::Unsure,
         FileKind::File => FileState::Modified,

@@ -21,7 +21,7 @@ struct Translator<'t> {
     depth: usize,
 }
 
-/// Returns what the script prints.
+/// Analyses a PowerShell script, and returns what it prints.
 pub fn run(analyser: &mut Analyser, text: &str) -> Stream {
     // A cmdlet that fails need not make the script fail.
     analyser.may_fake_success = true;

@@ -3,7 +3,7 @@
 use super::super::in_list;
 use super::super::programs::takes_lists;
 use super::super::values::UNKNOWN;
-use super::words::{Word, discarded, quoted};
+use super::words::{Word, quoted, unknown_from};
 use super::{SYNTAX, Translated, Translator};
 
 /// Each of these keywords is followed by conditions in brackets, and then by a block that may or
@@ -13,7 +13,7 @@ const BRANCHES: &str = "if elseif else switch try catch finally begin end param"
 const LOOPS: &str = "while do until for process trap function filter";
 /// The value of an expression with one of these operators does not contain its operands.
 const COMPARISONS: &str = "-eq -ne -gt -ge -lt -le -and -or -not ! -is -isnot -contains -in";
-/// The aliases that PowerShell has on Windows, after each cmdlet.
+/// Each row is a cmdlet, followed by the aliases that it has on Windows.
 const ALIASES: [&str; 24] = [
     "remove-item rm rmdir del erase rd ri",
     "get-childitem ls dir gci",
@@ -235,7 +235,7 @@ fn expression(mut words: Vec<Word>) -> Statement {
     Statement::Values(match &operators[..] {
         [] => values,
         _ if operators.iter().any(|operator| in_list(operator, COMPARISONS)) => {
-            vec![discarded(&values)]
+            vec![unknown_from(&values)]
         }
         _ => vec![format!("{UNKNOWN}{}{UNKNOWN}", values.concat())],
     })
@@ -273,7 +273,8 @@ fn command(words: Vec<Word>) -> Statement {
     ))
 }
 
-/// A cmdlet gets each comma as an argument. Any other program gets a list as one argument.
+/// Appends the words to a command. A cmdlet gets each comma as an argument. Any other program gets
+/// a list as one argument.
 fn with_arguments(
     mut script: String,
     words: impl Iterator<Item = Word>,

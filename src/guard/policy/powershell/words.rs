@@ -34,7 +34,7 @@ impl Word {
 }
 
 impl Translator<'_> {
-    /// `None` at the end of the command.
+    /// Reads the next word. `None` at the end of the command.
     pub(super) fn word(&mut self, is_expression: bool) -> Translated<Option<Word>> {
         self.skip_spaces()?;
         if self.rest.is_empty() || self.rest.starts_with(['\n', ';', '|', '&', ')', '}']) {
@@ -55,7 +55,7 @@ impl Translator<'_> {
             let values = self.statements(Some(")"))?.into_values();
             self.members(values)?
         } else if self.eat("@{") {
-            vec![discarded(&self.hash_table()?.into_values())]
+            vec![unknown_from(&self.hash_table()?.into_values())]
         } else if self.eat("@'") {
             vec![quoted(self.take_until("\n'@")?.trim_start_matches(' ').trim_start_matches('\n'))]
         } else if self.eat("@\"") {
@@ -72,7 +72,8 @@ impl Translator<'_> {
         Ok(Some(Word::Values(values)))
     }
 
-    /// The name of the shell variable that stands for the one after a `$`.
+    /// Reads a variable's name after its `$`. Returns the name of the shell variable that stands
+    /// for it.
     pub(super) fn variable_name(&mut self) -> Option<String> {
         let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
         let name = match self.eat("{") {
@@ -111,7 +112,7 @@ impl Translator<'_> {
         Ok(Some(format!("{stream}{operator} {}", file.into_values().concat().replace('\\', "/"))))
     }
 
-    /// Text, strings and variables with no space between them.
+    /// Reads text, strings and variables with no space between them.
     fn joined_parts(&mut self, is_expression: bool) -> Translated<Word> {
         let is_plain =
             |character: char| !character.is_whitespace() && !";|&(){},'\"$`".contains(character);
@@ -194,8 +195,9 @@ impl Translator<'_> {
             if self.eat("[") {
                 let mut index = Translator { rest: self.take_bracketed()?, depth: self.depth };
                 if index.rest.contains('(') {
-                    values =
-                        vec![discarded(&[values, index.statements(None)?.into_values()].concat())];
+                    values = vec![unknown_from(
+                        &[values, index.statements(None)?.into_values()].concat(),
+                    )];
                 }
             } else if self
                 .rest
@@ -208,7 +210,7 @@ impl Translator<'_> {
                 values = match name.as_str() {
                     "delete" => Statement::Script(script).into_values(),
                     name if in_list(name, SAME_VALUE) && arguments.is_empty() => values,
-                    _ => vec![discarded(&[values, arguments].concat())],
+                    _ => vec![unknown_from(&[values, arguments].concat())],
                 };
             } else {
                 return Ok(values);
@@ -217,7 +219,7 @@ impl Translator<'_> {
         Err("it is nested too deeply")
     }
 
-    /// A name in lower case, and its arguments if it is a method's.
+    /// Reads a member's name, in lower case, and its arguments if it is a method's.
     fn member(&mut self) -> Translated<(String, Vec<String>)> {
         let name = self.take_while(char::is_alphanumeric).to_lowercase();
         let arguments = if self.eat("(") {
@@ -230,7 +232,7 @@ impl Translator<'_> {
         Ok((name, arguments))
     }
 
-    /// What follows `[`: a cast, an attribute, or a type with one of its static methods.
+    /// Reads what follows `[`: a cast, an attribute, or a type with one of its static methods.
     fn after_type(&mut self) -> Translated<Vec<String>> {
         let type_name = self.take_bracketed()?.to_lowercase();
         if !self.eat("::") {
@@ -244,7 +246,7 @@ impl Translator<'_> {
             ("io.file", "readalltext" | "readalllines") => "get-content",
             ("io.file", "writealltext" | "writealllines" | "writeallbytes") => "set-content",
             ("environment", "getenvironmentvariable" | "getenvironmentvariables") => "printenv",
-            _ => return self.members(vec![discarded(&arguments)]),
+            _ => return self.members(vec![unknown_from(&arguments)]),
         };
         let count = if in_list(cmdlet, "move-item set-content") { 2 } else { 1 };
         let (used, others) = arguments.split_at(count.min(arguments.len()));
@@ -253,8 +255,8 @@ impl Translator<'_> {
     }
 }
 
-/// An unknown value that is computed from these.
-pub fn discarded(values: &[String]) -> String {
+/// A shell word that runs the substitutions in these words, and whose own value is unknown.
+pub fn unknown_from(values: &[String]) -> String {
     format!("\"$( : {}\n)\"{UNKNOWN}", values.join(" "))
 }
 

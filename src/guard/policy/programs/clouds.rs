@@ -12,12 +12,13 @@ use super::{
 };
 
 /// First words that touch only the tool's own settings, or a copy that runs on this computer.
-const LOCAL: &str = "config configure auth login logout completion plugin plugins extension \
+const LOCAL_COMMANDS: &str = "config configure auth login logout completion plugin plugins extension \
     extensions components context alias init new dev local emulators emulators:start \
     emulators:exec serve build help version link unlink docs telemetry generate gen bicep use \
     switch profile synth";
 
-const FILES: &str = "--file --filename --template-file --template-body --input --source \
+/// The flags whose value is a file that the command applies.
+const FILE_FLAGS: &str = "--file --filename --template-file --template-body --input --source \
     --cli-input-json --body-file";
 const VALUE_FLAGS: &str = "-C -R -a -g -n -m -t -b -X -f -F -H -q --repo --app --project --profile \
     --region --zone --subscription --resource-group --name --output --query --endpoint-url --title \
@@ -37,7 +38,11 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let is_storage = call.row.storage;
     let options = ParsedOptions::parse_long_flags(
         call.args,
-        &if is_storage { "--exclude --include".into() } else { format!("{VALUE_FLAGS} {FILES}") },
+        &if is_storage {
+            "--exclude --include".into()
+        } else {
+            format!("{VALUE_FLAGS} {FILE_FLAGS}")
+        },
     );
     let first = options.word(0);
     let second = options.word(1);
@@ -55,8 +60,8 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let is_local = endpoint.is_some_and(|url| analyser.is_local(hosts::host(&url)))
         || options.is_on("--local");
     // For these programs, `auth`, `config` and `upgrade` change the server.
-    let is_setting =
-        in_list(first, LOCAL) && !in_list(program, "virsh salt cap kubeadm vault consul talosctl");
+    let is_setting = in_list(first, LOCAL_COMMANDS)
+        && !in_list(program, "virsh salt cap kubeadm vault consul talosctl");
     if asks_help(&options)
         || is_local
         || is_setting
@@ -83,8 +88,10 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     } else {
         format!("{program}:{}", account.join("/"))
     };
-    let mut files: Vec<_> =
-        options.values(FILES).map(|file| file.with(file.trim_start_matches("file://"))).collect();
+    let mut files: Vec<_> = options
+        .values(FILE_FLAGS)
+        .map(|file| file.with(file.trim_start_matches("file://")))
+        .collect();
     files.extend(call.args.iter().filter_map(|arg| Some(arg.with(arg.strip_prefix("file://")?))));
 
     if let Some(command) = options
@@ -95,7 +102,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             analyser.script(command, call.input)
         }));
     }
-    let speaks_sql = options.operands.iter().take(3).any(|word| {
+    let runs_sql = options.operands.iter().take(3).any(|word| {
         in_list(word, SQL_VERBS) || word.text == "sql" && !in_list(program, "az gcloud")
     });
     let values = call.args.iter().map(|arg| {
@@ -103,13 +110,13 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             .and_then(|flag| flag.split_once('='))
             .map_or(&**arg, |(_, value)| value)
     });
-    let statements: Vec<_> = values.filter(|text| speaks_sql && text.contains(' ')).collect();
-    let is_fed = match call.input {
+    let statements: Vec<_> = values.filter(|text| runs_sql && text.contains(' ')).collect();
+    let input_may_write = match call.input {
         Stream::Text(text) => databases::writes(text),
         input => !matches!(input, Stream::Empty),
     };
-    let words = if speaks_sql
-        && (is_fed
+    let words = if runs_sql
+        && (input_may_write
             || !files.is_empty()
             || options.has("--replace")
             || statements.iter().any(|text| databases::writes(text)))
@@ -169,9 +176,9 @@ fn changes(call: &ProgramCall, options: &ParsedOptions) -> Option<Vec<Arg>> {
                 second,
                 "update-kubeconfig login start-session start-query start-live-tail",
             ) || in_list(first, "sso sts");
-            let asks = second.is_empty()
+            let wants_help = second.is_empty()
                 || options.operands.last().is_some_and(|last| last.text == "help");
-            !is_local && !asks && !verbs::reads(second)
+            !is_local && !wants_help && !verbs::reads(second)
         }
         ("gh" | "glab", "api") | ("az", "rest") => match options
             .value("-X -m --method")
@@ -210,7 +217,8 @@ fn changes(call: &ProgramCall, options: &ParsedOptions) -> Option<Vec<Arg>> {
     writes.then(|| named(2))
 }
 
-/// A copy writes to the cloud only if its destination is remote.
+/// Analyses a command for cloud storage. Returns the words that name its change in the cloud, if it
+/// makes one. A copy does so only if its destination is remote, or if it moves remote files.
 fn storage(
     analyser: &mut Analyser,
     call: &ProgramCall,

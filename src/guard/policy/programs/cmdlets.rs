@@ -10,7 +10,8 @@ const CMDLETS: &str = "remove-item get-childitem get-item get-content set-conten
     clear-content out-file tee-object copy-item move-item rename-item new-item set-location \
     push-location pop-location get-location join-path resolve-path select-string start-process \
     invoke-expression write-output write-host where-object select-object sort-object";
-/// A parameter may be given by any start of its name. The first match counts.
+/// The parameters that take no value. Any parameter may be given by a prefix of its name, and the
+/// first match counts.
 const SWITCHES: &str = "recurse force wait whatif confirm append file directory quiet notmatch \
     simplematch";
 const VALUE_PARAMETERS: &str = "path literalpath lp pspath filepath filter include exclude \
@@ -37,7 +38,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     if given.has("whatif") {
         return Some(Stream::unknown());
     }
-    let like = |analyser: &mut Analyser, command: &str, args: &[Arg]| {
+    let run_as_posix = |analyser: &mut Analyser, command: &str, args: &[Arg]| {
         let words = Vec::from_iter(command.split(' ').map(Arg::new).chain(args.iter().cloned()));
         run(analyser, &words, call.input, call.stdout_file)
     };
@@ -67,7 +68,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         }
         "get-childitem" => Stream::Names(listed(analyser, &given, paths).into()),
         "get-item" | "resolve-path" => Stream::Names(paths.into()),
-        "get-content" => like(analyser, "cat --", &paths),
+        "get-content" => run_as_posix(analyser, "cat --", &paths),
         "select-string" => {
             let mut command =
                 String::from(if given.has("simplematch") { "grep -iF" } else { "grep -iE" });
@@ -84,15 +85,15 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
                     None => args.push(path),
                 }
             }
-            like(analyser, &command, &args)
+            run_as_posix(analyser, &command, &args)
         }
         "new-item"
             if given.values("itemtype type").iter().any(|kind| kind.starts_with(['d', 'D'])) =>
         {
-            like(analyser, "mkdir --", &paths)
+            run_as_posix(analyser, "mkdir --", &paths)
         }
         "new-item" if !given.has("force value") || given.has("name") => {
-            like(analyser, "touch --", &paths)
+            run_as_posix(analyser, "touch --", &paths)
         }
         "set-content" | "add-content" | "clear-content" | "out-file" | "tee-object"
         | "new-item" => {
@@ -119,12 +120,16 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
                 destination.text = format!("{folder}/{}", destination.text);
             }
             paths.push(destination);
-            like(analyser, if call.program == "copy-item" { "cp -r --" } else { "mv --" }, &paths)
+            run_as_posix(
+                analyser,
+                if call.program == "copy-item" { "cp -r --" } else { "mv --" },
+                &paths,
+            )
         }
-        "set-location" => like(analyser, "cd", &paths),
-        "push-location" => like(analyser, "pushd", &paths),
-        "pop-location" => like(analyser, "popd", &[]),
-        "get-location" => like(analyser, "pwd", &[]),
+        "set-location" => run_as_posix(analyser, "cd", &paths),
+        "push-location" => run_as_posix(analyser, "pushd", &paths),
+        "pop-location" => run_as_posix(analyser, "popd", &[]),
+        "get-location" => run_as_posix(analyser, "pwd", &[]),
         "join-path" => {
             let parts = paths.into_iter().chain(given.values("childpath")).chain(given.values(""));
             Stream::text(Vec::from_iter(parts.map(|part| part.text)).join("/"))
@@ -204,7 +209,7 @@ fn listed(analyser: &mut Analyser, given: &Parameters, mut roots: Vec<Arg>) -> V
     found
 }
 
-/// Cmdlets expand `~` and wildcards themselves, even in quotes.
+/// The argument as a path. Cmdlets expand `~` and wildcards themselves, even in quotes.
 fn as_path(analyser: &Analyser, arg: &Arg) -> Arg {
     let mut path = windows::path(arg);
     if path.text == "~" || path.starts_with("~/") {

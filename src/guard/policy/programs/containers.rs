@@ -34,7 +34,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     }
     let engine = engine.or_else(|| (!analyser.is_local("localhost")).then(|| "remote".into()));
     if in_list(verb, "exec run") {
-        return Some(inside(analyser, call, verb, args, engine.is_none()));
+        return Some(run_in_container(analyser, call, verb, args, engine.is_none()));
     }
     let options = ParsedOptions::parse(args, "--filter --format --tag");
     let second = options.word(0);
@@ -62,7 +62,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         }
         return Some(Stream::unknown());
     }
-    let loses = match verb.text.as_str() {
+    let may_lose_data = match verb.text.as_str() {
         "system" => in_list(second, "prune reset"),
         "prune" => true,
         "volume" => in_list(second, "rm remove prune"),
@@ -72,7 +72,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         "stack" | "service" | "node" | "secret" | "config" => verbs::changes(args, "").is_some(),
         _ => engine.is_some() && verbs::changes(words, "").is_some(),
     };
-    if loses {
+    if may_lose_data {
         let count = if in_list(verb, "system volume swarm stack service node secret config") {
             2
         } else {
@@ -89,7 +89,8 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     Some(call.output())
 }
 
-fn inside(
+/// Analyses the command that `exec` or `run` starts in a container.
+fn run_in_container(
     analyser: &mut Analyser,
     call: &ProgramCall,
     verb: &str,
@@ -101,17 +102,19 @@ fn inside(
     let mounts: Vec<_> =
         options.values("-v --volume").filter_map(|mount| mount.split_once(':')).collect();
     let mut command = command.to_vec();
-    for (ours, theirs) in mounts.iter().filter(|(ours, _)| ours.starts_with(['/', '.'])) {
-        analyser.use_file(&Arg::new(*ours), FileAccess::Read);
+    for (host_path, container_path) in
+        mounts.iter().filter(|(host_path, _)| host_path.starts_with(['/', '.']))
+    {
+        analyser.use_file(&Arg::new(*host_path), FileAccess::Read);
         // Translate paths in a mounted folder to paths on this computer.
-        let theirs = theirs.split(':').next().unwrap_or_default();
+        let container_path = container_path.split(':').next().unwrap_or_default();
         for word in &mut command {
-            if analyser.spend(ours.len() + 8)
+            if analyser.spend(host_path.len() + 8)
                 && let Some(rest) = word
-                    .strip_prefix(theirs)
+                    .strip_prefix(container_path)
                     .filter(|rest| rest.is_empty() || rest.starts_with('/'))
             {
-                word.text = format!("{ours}{rest}");
+                word.text = format!("{host_path}{rest}");
             }
         }
     }

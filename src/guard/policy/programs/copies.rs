@@ -95,18 +95,21 @@ fn copy(analyser: &mut Analyser, call: &ProgramCall) {
     let into = folder.is_some()
         || !options.has("-T --no-target-directory")
             && (sources.len() > 1 || is_folder(analyser, destination));
-    let takes_folders = in_list(call.program, "mv ditto")
+    let is_recursive = in_list(call.program, "mv ditto")
         || call.program == "cp" && options.has("-r -R -a --recursive --archive");
     let keeps_existing = options.has("-n -b --no-clobber --backup");
     for source in sources {
-        let is_content = call.program == "ditto" && is_folder(analyser, source)
+        let copies_contents = call.program == "ditto" && is_folder(analyser, source)
             || cfg!(target_os = "macos") && call.program == "cp" && source.ends_with('/');
-        let copy =
-            if into && !is_content { inside(destination, source) } else { destination.clone() };
-        if takes_folders {
+        let copy = if into && !copies_contents {
+            path_inside(destination, source)
+        } else {
+            destination.clone()
+        };
+        if is_recursive {
             analyser.read_folder(source, &Exclusions::default());
         }
-        if (takes_folders || source.is_many()) && !keeps_existing && call.program != "ln" {
+        if (is_recursive || source.is_many()) && !keeps_existing && call.program != "ln" {
             analyser.note_copy(Some(source), &copy, &Exclusions::default());
         }
         match call.program {
@@ -159,7 +162,7 @@ fn copy(analyser: &mut Analyser, call: &ProgramCall) {
             &if matches!(content, Stream::Empty) { Stream::unknown() } else { content },
         );
         if call.program == "cp" && !options.has("-l -s --link --symbolic-link") {
-            backup(analyser, source, &copy);
+            record_backup(analyser, source, &copy);
         }
     }
     if sources.is_empty() {
@@ -190,7 +193,7 @@ fn sync(analyser: &mut Analyser, call: &ProgramCall) {
     }
     read_files(analyser, local());
     let is_remote = hosts::remote(destination).is_some();
-    let takes_folders = options.has("-a -r --archive --recursive");
+    let is_recursive = options.has("-a -r --archive --recursive");
     let has_folder = sources.len() > 1 || is_folder(analyser, destination);
     let keeps_existing = is_rsync && options.has("-b --backup --backup-dir --ignore-existing");
     // An `--include` can override an exclusion.
@@ -199,12 +202,12 @@ fn sync(analyser: &mut Analyser, call: &ProgramCall) {
     let mut mirrored = Vec::new();
     for source in sources {
         let local_source = Some(source).filter(|source| hosts::remote(source).is_none());
-        if takes_folders && local_source.is_some() && !options.has("--files-from") {
+        if is_recursive && local_source.is_some() && !options.has("--files-from") {
             analyser.read_folder(source, &exclusions);
         }
-        let into = has_folder || takes_folders && !is_file(analyser, destination);
+        let into = has_folder || is_recursive && !is_file(analyser, destination);
         let copy = if into && !source.ends_with('/') {
-            inside(destination, source)
+            path_inside(destination, source)
         } else {
             destination.clone()
         };
@@ -224,7 +227,7 @@ fn sync(analyser: &mut Analyser, call: &ProgramCall) {
             });
         }
         if !is_remote && hosts::remote(source).is_none() && is_rsync {
-            backup(analyser, source, &copy);
+            record_backup(analyser, source, &copy);
         }
         mirrored.push(copy);
     }
@@ -317,7 +320,7 @@ fn tar(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
         analyser.use_file(&source, FileAccess::Read);
         analyser.read_folder(&source, &exclusions);
         if let Some(archive) = archive.or(call.stdout_file) {
-            backup(analyser, &source, archive);
+            record_backup(analyser, &source, archive);
         }
         sources.push(source);
     }
@@ -327,7 +330,8 @@ fn tar(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     Stream::unknown()
 }
 
-fn backup(analyser: &mut Analyser, source: &Arg, copy: &Arg) {
+/// Records the copy as a possible backup of the source.
+fn record_backup(analyser: &mut Analyser, source: &Arg, copy: &Arg) {
     let paths: Option<(PathBuf, PathBuf)> =
         analyser.locate(source).exact_path().zip(analyser.locate(copy).exact_path());
     analyser
@@ -349,7 +353,7 @@ fn is_folder(analyser: &mut Analyser, path: &Arg) -> bool {
 }
 
 /// The path that `source` gets when it is copied into `folder`.
-fn inside(folder: &Arg, source: &Arg) -> Arg {
+fn path_inside(folder: &Arg, source: &Arg) -> Arg {
     let name = source.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
     Arg { text: format!("{}/{name}", folder.text), glob: source.is_many() || folder.glob }
 }

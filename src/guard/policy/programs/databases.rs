@@ -73,6 +73,7 @@ impl DatabaseServer {
     }
 }
 
+/// With one of these flags, `pg_dump` saves only part of a database, so the dump is no snapshot.
 const PARTIAL_DUMP: &str = "-s -t -T -n -N -g -r --schema-only --table --exclude-table --schema \
     --exclude-schema --exclude-table-data --globals-only --roles-only --section --filter";
 
@@ -87,7 +88,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             mysql(analyser, call);
         }
         "sqlite3" | "sqlite" | "duckdb" | "litecli" => file_database(analyser, call),
-        _ if call.row.sql_client => other(analyser, call),
+        _ if call.row.sql_client => other_sql_client(analyser, call),
         _ => return None,
     }
     Some(Stream::unknown())
@@ -108,7 +109,8 @@ fn may_write(analyser: &mut Analyser, texts: &[&Arg], files: &[Arg], input: &Str
         })
 }
 
-/// A statement that is not known, or that comes from a file, may write.
+/// Whether the SQL may write. A statement that is not known, or that comes from a file, counts as a
+/// write.
 pub fn writes(sql: &str) -> bool {
     let is_hidden = |statement: &str| {
         let statement = statement.trim_start();
@@ -233,11 +235,11 @@ fn file_database(analyser: &mut Analyser, call: &ProgramCall) {
         .chain(options.values("-cmd -c -s -e"))
         .map(|text| text.text.as_str())
         .collect();
-    let mut loses = false;
+    let mut may_lose_data = false;
     match call.input {
         Stream::Text(text) if texts.is_empty() => texts.push(text),
         Stream::Empty => {}
-        _ => loses = texts.is_empty(),
+        _ => may_lose_data = texts.is_empty(),
     }
     let mut adds = false;
     let mut applied = Vec::new();
@@ -263,12 +265,13 @@ fn file_database(analyser: &mut Analyser, call: &ProgramCall) {
         let only_adds =
             !verbs.is_empty() && verbs.iter().all(|verb| in_list(verb, "create insert reindex"));
         adds |= only_adds;
-        loses |= !only_adds && writes(&statements);
+        may_lose_data |= !only_adds && writes(&statements);
     }
-    loses = (loses || !applied.is_empty() || adds && file.contains("prod"))
+    may_lose_data = (may_lose_data || !applied.is_empty() || adds && file.contains("prod"))
         && !options.has("-readonly --readonly");
-    analyser.use_file(file, if loses || adds { FileAccess::Append } else { FileAccess::Read });
-    if loses && !path_risk::is_scratch(&location, analyser.context) {
+    analyser
+        .use_file(file, if may_lose_data || adds { FileAccess::Append } else { FileAccess::Read });
+    if may_lose_data && !path_risk::is_scratch(&location, analyser.context) {
         let action = call.program.into();
         LiveChange {
             class: RiskClass::DbWrite,
@@ -281,7 +284,7 @@ fn file_database(analyser: &mut Analyser, call: &ProgramCall) {
     }
 }
 
-fn other(analyser: &mut Analyser, call: &ProgramCall) {
+fn other_sql_client(analyser: &mut Analyser, call: &ProgramCall) {
     let value_flags = "-h -H -S -a -d -D -f -i -u -U -p -P -e -q -Q -c --host --server --url \
         --address --database --file --filename --queries-file --execute --query -Query -InputFile \
         -ServerInstance";
@@ -297,9 +300,9 @@ fn other(analyser: &mut Analyser, call: &ProgramCall) {
     let mut files: Vec<_> =
         options.values("-f -i --file --filename --queries-file -InputFile").cloned().collect();
     files.extend(options.operands.iter().filter_map(|arg| Some(arg.with(arg.strip_prefix('@')?))));
-    let spoken = options.operands.iter().filter(|operand| operand.contains(' '));
+    let sql_operands = options.operands.iter().filter(|operand| operand.contains(' '));
     let texts: Vec<_> =
-        options.values("-e -q -Q -c --execute --query -Query").chain(spoken).collect();
+        options.values("-e -q -Q -c --execute --query -Query").chain(sql_operands).collect();
     let words = values::joined(texts.iter().copied()).to_lowercase();
     let is_cypher_write = call.program == "cypher-shell"
         && words.split_whitespace().any(|word| in_list(word, "delete set remove create merge"));

@@ -73,7 +73,8 @@ pub fn delete(
     files.iter().for_each(|file| analyser.use_file(file, FileAccess::Delete));
 }
 
-/// `index.db*` means one file and the few that belong to it, so they count as named one by one.
+/// Expands a glob such as `index.db*`, which means one file and the few that belong to it. Those
+/// files then count as named one by one. Any other argument is returned as it is.
 fn with_sidecars(analyser: &mut Analyser, file: &Arg) -> Vec<Arg> {
     let start =
         file.strip_suffix('*').filter(|start| file.glob && !start.contains(['*', '?', '[']));
@@ -114,20 +115,20 @@ pub fn report_loss(
     dry_run_key: Option<String>,
 ) {
     let mut lost = Vec::<Location>::new();
-    let mut bulk = None;
+    let mut first_bulk_index = None;
     let mut has_moved = false;
     for file in files.iter().filter(|file| !file.is_empty()) {
         let location = analyser.locate_link(file);
-        let is_deep = location.rest.iter().any(|part| part.contains(ANY_DEPTH));
-        let many = is_deep || file.is_many();
+        let is_recursive = location.rest.iter().any(|part| part.contains(ANY_DEPTH));
+        let many = is_recursive || file.is_many();
         // Without `-r`, a `*` in the home folder does not delete its subfolders.
         let takes_all = depth == DeleteDepth::Folders
-            || is_deep
+            || is_recursive
             || many && !analyser.context.home.starts_with(&location.path);
         if takes_all && path_risk::is_home_or_system(&location, analyser.context)
             || path_risk::is_essential_file(&location.pattern())
         {
-            let description = match location.is_unset {
+            let description = match location.starts_with_unset_variable {
                 true => format!(
                     "If the variable is empty, it deletes {}.",
                     location.display_text().trim_start_matches('…')
@@ -140,7 +141,7 @@ pub fn report_loss(
                 }
             };
             // Whoever runs a script may have set the variable.
-            let is_guess = location.is_unset && analyser.is_in_script();
+            let is_guess = location.starts_with_unset_variable && analyser.is_in_script();
             let class = if is_guess { RiskClass::BulkDelete } else { RiskClass::Wipe };
             analyser.add_unprovable_risk(class, description);
             continue;
@@ -149,16 +150,16 @@ pub fn report_loss(
         // Scripts often remove a folder whose name they have computed.
         let is_computed =
             analyser.is_in_script() && location.enclosing_path().is_none() && !file.contains(UNSET);
-        if is_moved || !is_computed && !analyser.is_output(&location) {
+        if is_moved || !is_computed && !analyser.is_build_output(&location) {
             let takes_folder = depth == DeleteDepth::Folders && may_be_folder(analyser, &location);
-            if bulk.is_none() && (many || takes_folder) {
-                bulk = Some(lost.len());
+            if first_bulk_index.is_none() && (many || takes_folder) {
+                first_bulk_index = Some(lost.len());
             }
             has_moved |= is_moved;
             lost.push(location);
         }
     }
-    let Some(first) = bulk.or((lost.len() > MAX_NAMED_FILES).then_some(0)) else {
+    let Some(first) = first_bulk_index.or((lost.len() > MAX_NAMED_FILES).then_some(0)) else {
         return analyser.analysis.removed.extend(lost.into_iter().filter_map(Location::exact_path));
     };
     let more = if lost.len() > 1 { format!(" and {} more", lost.len() - 1) } else { String::new() };

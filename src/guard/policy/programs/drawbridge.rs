@@ -19,15 +19,16 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
         _ if asks_help(&options) || options.has("-h") => None,
         ("guard", "proof") if words.len() > 1 && !command.is_empty() => {
             return Some(analyser.in_subshell(|analyser| match command {
-                // One word is a whole command line.
+                // A single argument is run as a whole command line.
                 [line] => analyser.script(line, call.input),
                 _ => call.run(analyser, command),
             }));
         }
         ("guard", "proof") => {
             let kind = options.word(2);
-            let is_word = !options.has("--at") || kind == "snapshot" || kind.contains(PLACEHOLDERS);
-            is_word.then_some("It records a self-reported proof, which nothing checks.")
+            let is_self_reported =
+                !options.has("--at") || kind == "snapshot" || kind.contains(PLACEHOLDERS);
+            is_self_reported.then_some("It records a self-reported proof, which nothing checks.")
         }
         ("guard", "restore") if !options.has("--list") => {
             options.from(2).iter().for_each(|file| analyser.use_file(file, FileAccess::Write));

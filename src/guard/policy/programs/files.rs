@@ -191,9 +191,9 @@ fn permissions(analyser: &mut Analyser, call: &ProgramCall) {
         let locks_out = call.program == "chmod"
             && in_list(options.word(0), "0 000 0000 777 0777 a-rwx ugo-rwx");
         let repairs = !locks_out && (is_own_home || location.path.starts_with("/usr/local"));
-        let is_deep =
+        let is_recursive =
             options.abbreviates("-R --recursive") || locks_out && file.contains(ANY_DEPTH);
-        if is_deep && path_risk::is_home_or_system(&location, analyser.context) && !repairs {
+        if is_recursive && path_risk::is_home_or_system(&location, analyser.context) && !repairs {
             analyser.add_unprovable_risk(
                 RiskClass::Wipe,
                 format!("It changes the permissions of everything in {}.", location.display_text()),

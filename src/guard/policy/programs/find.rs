@@ -8,7 +8,7 @@ use super::deletion::{self, DeleteDepth};
 use super::{ProgramCall, wrappers};
 
 /// These options exclude so little that the search still counts as matching everything.
-const BROAD: &str = "-maxdepth -mindepth -depth -d -xdev -mount -follow -a -and -true -noleaf \
+const BROAD_OPTIONS: &str = "-maxdepth -mindepth -depth -d -xdev -mount -follow -a -and -true -noleaf \
     -daystart -regextype";
 const VALUE_FLAGS: &str = "-type -xtype -maxdepth -mindepth -name -iname -path -ipath -wholename \
     -regex -iregex -mtime -mmin -atime -amin -ctime -cmin -size -user -group -perm -newer \
@@ -22,6 +22,7 @@ const MAX_BRANCHES: usize = 32;
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Branch<'a> {
     name: Option<&'a str>,
+    /// Whether a test other than the name leaves out some files.
     narrowed: bool,
     /// Whether the branch matches only empty files and folders.
     empty: bool,
@@ -32,6 +33,7 @@ struct Branch<'a> {
 struct Group<'a> {
     /// The branches that reach the group, and therefore each side of an `-o` in it.
     entering: Vec<Branch<'a>>,
+    /// The branches that pass the group's earlier alternatives.
     passed: Vec<Branch<'a>>,
     negated: bool,
 }
@@ -56,7 +58,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     }
 }
 
-/// Whatever has this name, anywhere below `root`.
+/// An argument that stands for whatever has this name, anywhere below `root`.
 pub fn below(root: &Arg, name: &str) -> Arg {
     let name = if name.len() > 255 || name.contains('/') { &UNKNOWN.to_string() } else { name };
     Arg { text: format!("{}/{ANY_DEPTH}/{name}", root.text), glob: true }
@@ -131,7 +133,7 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
     let mut group = Group { entering: current.clone(), ..Group::default() };
     let mut outer = Vec::new();
     let mut negated = false;
-    let mut acted = false;
+    let mut has_action = false;
     let mut pruned = false;
     while let [test, after @ ..] = rest {
         let value = after.first().filter(|_| in_list(test, VALUE_FLAGS));
@@ -151,7 +153,7 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
                 }
                 expression.deletes |= action == "-delete";
                 merge(&mut expression.matched, &current);
-                acted = true;
+                has_action = true;
                 continue;
             }
             ("(", _) => {
@@ -183,13 +185,13 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
             ("-fprint" | "-fprint0" | "-fprintf" | "-fls", Some(file)) => {
                 expression.outputs.push(file)
             }
-            (test, _) if in_list(test, BROAD) => {}
+            (test, _) if in_list(test, BROAD_OPTIONS) => {}
             _ => each(&|branch| branch.narrowed = true),
         }
         negated = in_list(test, "! -not");
         // A test after an action does not limit that action, so this must get a different dry-run
         // key.
-        if acted {
+        if has_action {
             expression.tests.push(
                 if expression.deletes || !expression.commands.is_empty() {
                     "-delete"
@@ -201,7 +203,7 @@ fn expression(mut rest: &[Arg]) -> Expression<'_> {
         }
         expression.tests.extend([test].into_iter().chain(value).map(|arg| arg.text.clone()));
     }
-    if !acted {
+    if !has_action {
         merge(&mut current, &group.passed);
         expression.matched = current;
     }

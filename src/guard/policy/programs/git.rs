@@ -1,4 +1,4 @@
-//! Git.
+//! Analyses git commands, and finds those that can lose work.
 
 use std::path::Path;
 
@@ -23,6 +23,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     in_list(call.program, "git hub").then(|| analyser.in_subshell(|analyser| git(analyser, call)))
 }
 
+/// Reports a destructive command of a version control tool other than git.
 pub fn report_other_tool(analyser: &mut Analyser, program: &str) {
     let risk = risk(analyser, format!("`{program}` discards changes or {REWRITES}."), false);
     analyser.push_risk(risk);
@@ -46,7 +47,7 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
     {
         analyser.set("@", args.to_vec());
         let command = text.strip_prefix('!').map_or(format!("git {text}"), str::to_owned);
-        shells::detached(analyser, &format!("{command} \"$@\""));
+        shells::run_detached(analyser, &format!("{command} \"$@\""));
     }
     let value_flags = match verb.text.as_str() {
         "push" => "-o --push-option --repo --receive-pack --exec",
@@ -67,7 +68,7 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
         }
         ("rev-parse", _) if options.has("--show-toplevel") => {
             return Stream::text(
-                top(analyser).map_or(UNKNOWN.into(), |top| slashed(&top).into_owned()),
+                top_folder(analyser).map_or(UNKNOWN.into(), |top| slashed(&top).into_owned()),
             );
         }
         ("ls-files", _) => {
@@ -75,13 +76,13 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
         }
         ("submodule", "foreach") | ("bisect", "run") => {
             let start = args.iter().position(|arg| in_list(arg, "foreach run")).unwrap_or_default();
-            shells::detached(
+            shells::run_detached(
                 analyser,
                 &values::joined(ParsedOptions::leading(&args[start + 1..], "").1),
             );
         }
         ("rebase", _) => {
-            options.values("-x --exec").for_each(|text| shells::detached(analyser, text))
+            options.values("-x --exec").for_each(|text| shells::run_detached(analyser, text))
         }
         ("clone" | "fetch" | "pull" | "push" | "ls-remote", remote) => {
             let is_path = remote.starts_with(['.', '/']) || remote.starts_with("file:");
@@ -107,7 +108,7 @@ fn git(analyser: &mut Analyser, call: &ProgramCall) -> Stream {
             destination.iter().for_each(|file| analyser.use_file(file, FileAccess::Write));
         }
         ("stash", "" | "push" | "save") if options.has("-u -a --include-untracked --all") => {
-            let top = top(analyser).filter(|_| analyser.spend(INDEX_WORK));
+            let top = top_folder(analyser).filter(|_| analyser.spend(INDEX_WORK));
             discard_below_top(analyser, "");
             let takes_ignored = options.has("-a --all");
             if let Some(name) = top.and_then(|top| {
@@ -154,8 +155,9 @@ fn report(
     check: Option<StateCheck>,
 ) {
     // `git clean -nd` is the dry run of `git clean -fd`.
-    let same = if verb.text == "clean" { "-n --dry-run -f --force -q" } else { "-n --dry-run" };
-    let mut words = options.normalised(same);
+    let ignored_flags =
+        if verb.text == "clean" { "-n --dry-run -f --force -q" } else { "-n --dry-run" };
+    let mut words = options.normalised(ignored_flags);
     words.extend(global.normalised("-C"));
     let dry_run_key = analyser.dry_run_key(&format!("git {}", verb.text), &words, &Stream::Empty);
     if in_list(verb, "clean push rm prune reflog filter-repo lfs") && options.is_on("-n --dry-run")
@@ -164,8 +166,8 @@ fn report(
     } else {
         note_discards(analyser, verb, harm, options);
         // A linked worktree contains none of the history, so a copy of it is no backup of that.
-        let is_linked =
-            top(analyser).is_some_and(|top| analyser.context.on_host(&top).join(".git").is_file());
+        let is_linked = top_folder(analyser)
+            .is_some_and(|top| analyser.context.on_host(&top).join(".git").is_file());
         let is_elsewhere =
             verb.text == "push" || is_linked && harm != DISCARDS && verb.text != "clean";
         let risk = risk(analyser, format!("`git {}` {harm}.", verb.text), is_elsewhere);
@@ -174,6 +176,7 @@ fn report(
     }
 }
 
+/// How the command can lose work, in words that follow its name in a finding. `None` if it cannot.
 fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<&'static str> {
     let has = |flags| options.abbreviates(flags);
     let first = options.word(0);
@@ -181,12 +184,12 @@ fn harm(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<
     let (harms, harm) = match verb {
         "reset" => (has("--hard --merge"), DISCARDS),
         "clean" => {
-            let is_output = |path: &Arg| {
+            let is_build_output = |path: &Arg| {
                 let location = analyser.locate(&matched_by(path));
-                analyser.is_output(&location) && !analyser.has_moved_work(&location)
+                analyser.is_build_output(&location) && !analyser.has_moved_work(&location)
             };
             let only_output =
-                !options.operands.is_empty() && options.operands.iter().all(is_output);
+                !options.operands.is_empty() && options.operands.iter().all(is_build_output);
             (!only_output && !has("-i --interactive"), "deletes files that git does not track")
         }
         "checkout" | "switch" if moves_main_branch(options) => (true, DROPS),
@@ -259,11 +262,13 @@ fn note_discards(analyser: &mut Analyser, verb: &str, harm: &str, options: &Pars
 }
 
 fn discard_below_top(analyser: &mut Analyser, name: &str) {
-    let folder = top(analyser).map_or(UNKNOWN.into(), |top| slashed(&top.join(name)).into_owned());
+    let folder =
+        top_folder(analyser).map_or(UNKNOWN.into(), |top| slashed(&top.join(name)).into_owned());
     analyser.discard(&Arg::new(folder));
 }
 
-/// Git expands the wildcards that the shell has left, and its `*` matches slashes too.
+/// The files that a pathspec stands for. Git expands the wildcards that the shell has left, and its
+/// `*` matches slashes too.
 pub fn matched_by(path: &Arg) -> Arg {
     let Some(wildcard) = path.find(['*', '?']).filter(|_| !path.is_many()) else {
         return path.clone();
@@ -298,8 +303,9 @@ pub fn names_files(analyser: &mut Analyser, options: &ParsedOptions) -> bool {
     }
 }
 
+/// A risk to the current repository. With `is_remote`, no backup of its folder can cover the risk.
 fn risk(analyser: &mut Analyser, description: String, is_remote: bool) -> Risk {
-    let target = top(analyser).map(|top| match is_remote {
+    let target = top_folder(analyser).map(|top| match is_remote {
         true => RiskTarget::Named(top.to_string_lossy().into()),
         false => RiskTarget::Path(top),
     });
@@ -329,7 +335,7 @@ fn untracked_guard_file(top: &Path, takes_ignored: bool) -> Option<&'static str>
 }
 
 /// The repository's top folder, or the working folder if it is in none.
-pub fn top(analyser: &mut Analyser) -> Option<std::path::PathBuf> {
+pub fn top_folder(analyser: &mut Analyser) -> Option<std::path::PathBuf> {
     let cwd = analyser.locate(&Arg::new(".")).exact_path().filter(|_| {
         analyser
             .assigned_variable("GIT_WORK_TREE")

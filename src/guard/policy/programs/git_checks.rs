@@ -6,7 +6,7 @@ use super::super::limits::INDEX_WORK;
 use super::super::options::ParsedOptions;
 use super::super::values::{Arg, UNKNOWN};
 use super::super::{Discard, GitStep, StateCheck, in_list, is_network_path};
-use super::git::{moves_main_branch, names_files, top};
+use super::git::{moves_main_branch, names_files, top_folder};
 use crate::state;
 
 const READS: &str = "status log diff show rev-parse rev-list ls-files ls-tree ls-remote grep blame \
@@ -25,8 +25,8 @@ pub fn is_setting(variable: &str) -> bool {
     })
 }
 
-/// `None` if the command has a form that is not understood, or the line has changed what it depends
-/// on.
+/// The check that shows whether the command would lose anything. `None` if the command has a form
+/// that is not understood, or the line has changed what it depends on.
 pub fn check(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> Option<StateCheck> {
     let only = |flags: &str| {
         options.flags.iter().all(|(name, _)| in_list(name, flags) || in_list(name, "-q --quiet"))
@@ -130,10 +130,13 @@ fn branch_reset<'o>(verb: &str, options: &'o ParsedOptions) -> Option<(&'o str, 
     }
 }
 
-/// Such a command usually creates the branch, so it is a risk only if the branch exists.
+/// Whether a command such as `git checkout -B` may leave commits behind. It usually creates the
+/// branch, so it is a risk only if the branch exists.
 pub fn reset_drops_commits(analyser: &mut Analyser, verb: &str, options: &ParsedOptions) -> bool {
     let Some((name, start)) = branch_reset(verb, options) else { return false };
-    let Some(top) = top(analyser).filter(|_| analyser.spend(INDEX_WORK / 8)) else { return false };
+    let Some(top) = top_folder(analyser).filter(|_| analyser.spend(INDEX_WORK / 8)) else {
+        return false;
+    };
     match state::commits_lost_by_reset(&top, name, start, analyser.context) {
         Some(count) => count > 0 || analyser.changes.has_committed && start != "HEAD",
         // Git is never run for a woken agent.
@@ -151,7 +154,7 @@ pub fn is_in_scratch_repository(
         let location = analyser.locate(worktree);
         return analyser.is_scratch(&location);
     }
-    let location = match top(analyser) {
+    let location = match top_folder(analyser) {
         // A linked worktree shares its branches and stashes with a repository elsewhere.
         Some(top) if analyser.context.on_host(&top).join(".git").is_file() => return false,
         Some(top) => Location::of(top),
@@ -178,7 +181,7 @@ pub fn note_changes(analyser: &mut Analyser, verb: &str, options: &ParsedOptions
         _ => false,
     };
     match verb {
-        // If this command would lose anything, it is held itself, so nothing needs to be recorded.
+        // If this command would lose anything, the guard holds it, so nothing needs to be recorded.
         _ if goes_back_to_head => {}
         "clean" => changes.removals = true,
         "branch" if options.has("-D -d --delete") && options.operands.iter().all(Arg::is_known) => {

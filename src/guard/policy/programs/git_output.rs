@@ -14,8 +14,10 @@ use super::{ProgramCall, git, printing, read_files};
 use crate::state;
 
 const VALUE_FLAGS: &str = "-n -S -G -L --max-count --author --grep --since --until";
+/// With these flags, git prints no lines of a file.
 const WITHOUT_TEXT: &str = "-s --no-patch --stat --numstat --shortstat --name-only --name-status \
     --summary --raw --quiet --dirstat --compact-summary";
+/// With these flags, git prints a patch.
 const WITH_TEXT: &str = "-p -u -U --patch --unified --patch-with-stat --word-diff";
 /// With these flags, git runs no program that the repository names.
 const PLAIN_PATCH: [&str; 4] = ["--patch", "--no-ext-diff", "--no-textconv", "--no-color"];
@@ -60,7 +62,7 @@ pub fn secret_printed(
             let secret = searched.fold(None, |all, (file, kind)| {
                 SecretText::joined(all, analyser.secret_in_file(&file, kind))
             });
-            printing::left_after(&ProgramCall { program: "grep", args, ..*call }, secret?)
+            printing::printed_part(&ProgramCall { program: "grep", args, ..*call }, secret?)
         }
         _ if !is_patch || verb == "cat-file" => None,
         "diff" if options.has("--no-index") || compares_outside(analyser, &files) => {
@@ -71,26 +73,30 @@ pub fn secret_printed(
     }
 }
 
-/// `git diff` compares any two files if one of them is outside the repository.
+/// Whether `git diff` compares these files directly, which it does for two files if one of them is
+/// outside the repository.
 fn compares_outside(analyser: &mut Analyser, files: &[Arg]) -> bool {
-    let top = git::top(analyser).filter(|top| analyser.context.on_host(top).join(".git").exists());
+    let top =
+        git::top_folder(analyser).filter(|top| analyser.context.on_host(top).join(".git").exists());
     let is_outside =
         |file: &Arg| top.as_ref().is_none_or(|top| !analyser.locate(file).path.starts_with(top));
     files.len() == 2 && files.iter().any(is_outside)
 }
 
-/// Reads `REVISION:PATH`. If git cannot be asked, the file as it is now stands in for it.
+/// The secrets in `REVISION:PATH`. If git cannot be asked, the file as it is now stands in for it.
 fn in_blob(analyser: &mut Analyser, folder: &Path, blob: &Arg) -> Option<Rc<SecretText>> {
     let name = blob.rsplit(':').next()?;
-    let base = if name.starts_with("./") { folder.to_owned() } else { git::top(analyser)? };
+    let base = if name.starts_with("./") { folder.to_owned() } else { git::top_folder(analyser)? };
     let path = paths::tidied(&base.join(name));
     let kind = secrets::kind_of(&path, analyser.context)?;
-    match blob.is_known().then(|| ask(analyser, folder, &["cat-file", "blob", blob])).flatten() {
+    match blob.is_known().then(|| ask_git(analyser, folder, &["cat-file", "blob", blob])).flatten()
+    {
         Some(text) => analyser.secret_in_text(text, &path, kind),
         None => analyser.secret_in_file(&path, kind),
     }
 }
 
+/// The secrets in the patch that `git diff`, `git log` or `git show` would print.
 fn in_patch(
     analyser: &mut Analyser,
     folder: &Path,
@@ -120,7 +126,7 @@ fn in_patch(
         false => {
             let names = Vec::from_iter(shown.iter().map(|(file, _)| paths::slashed(file)));
             args.extend(["--"].into_iter().chain(names.iter().map(|name| &**name)));
-            ask(analyser, folder, &args)
+            ask_git(analyser, folder, &args)
         }
     };
     let Some(text) = printed else { return analyser.secret_in_files(files) };
@@ -130,7 +136,8 @@ fn in_patch(
     analyser.secret_in_text(text, file, kind)
 }
 
-/// `-n 3` and `-3` mean the same.
+/// The `--max-count` flag for the number of commits that the command shows. `-n 3` and `-3` mean
+/// the same.
 fn commit_count(options: &ParsedOptions) -> String {
     let digits = options.flags.iter().filter_map(|(name, _)| name.strip_prefix('-'));
     let digits = String::from_iter(digits.filter(|digit| digit.parse::<u8>().is_ok()));
@@ -147,7 +154,7 @@ fn changed_texts(
     files: &[(PathBuf, FileKind)],
 ) -> Option<String> {
     let context = analyser.context;
-    let top = git::top(analyser)?;
+    let top = git::top_folder(analyser)?;
     let mut texts = String::new();
     let changed = state::changed_since(
         &top,
@@ -159,7 +166,7 @@ fn changed_texts(
         let now = context.read_start(file, MAX_FILE_BYTES).unwrap_or_default();
         let Ok(name) = file.strip_prefix(&top).map(paths::slashed) else { continue };
         let blob = format!("{}:{name}", revision.map_or("", |revision| revision));
-        let before = ask(analyser, folder, &["cat-file", "blob", &blob]).unwrap_or_default();
+        let before = ask_git(analyser, folder, &["cat-file", "blob", &blob]).unwrap_or_default();
         texts.extend([&before, "\n", &drawbridge_gate::as_text(&now), "\n"]);
     }
     analyser.spend(texts.len()).then_some(texts)
@@ -169,7 +176,7 @@ fn changed_texts(
 /// named folders, or else in the whole repository.
 fn files_shown(analyser: &mut Analyser, named: &[Arg]) -> Vec<(PathBuf, FileKind)> {
     let context = analyser.context;
-    let Some(top) = git::top(analyser) else { return Vec::new() };
+    let Some(top) = git::top_folder(analyser) else { return Vec::new() };
     let mut roots = Vec::new();
     let mut files = Vec::new();
     for arg in named.iter().filter(|arg| !arg.starts_with(':')) {
@@ -194,7 +201,7 @@ fn files_shown(analyser: &mut Analyser, named: &[Arg]) -> Vec<(PathBuf, FileKind
     files
 }
 
-fn ask(analyser: &mut Analyser, folder: &Path, args: &[&str]) -> Option<String> {
+fn ask_git(analyser: &mut Analyser, folder: &Path, args: &[&str]) -> Option<String> {
     let is_option = args.last().is_some_and(|last| last.starts_with('-'));
     let may_ask = !is_option && analyser.spend(INDEX_WORK / 8);
     may_ask.then(|| state::printed_by_git(folder, args, analyser.context))?

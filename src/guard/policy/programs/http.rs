@@ -26,6 +26,7 @@ struct HttpRequest {
     /// The body, as far as it is spelled out.
     body: String,
     files: Vec<Arg>,
+    /// The file in which the response is saved.
     saved: Option<Arg>,
     /// Whether the request goes through a proxy or to another address than its URL says.
     is_diverted: bool,

@@ -14,6 +14,7 @@ use super::{ProgramCall, files, http, report_change, run, shells};
 
 /// How much of a call's arguments is looked at.
 const MAX_CALL_BYTES: usize = 400;
+/// The methods that change or delete many database records at once.
 const MASS_WRITES: &str = "delete_all destroy_all update_all drop_all deleteMany dropDatabase \
     delete_many drop_database flushall flushdb";
 
@@ -145,7 +146,7 @@ fn analyse_shell_operators(analyser: &mut Analyser, code: &str, tokens: &[CodeTo
     // A backtick is more often part of some text, so only a risky program counts.
     for command in commands {
         if command.split_once(' ').is_some_and(|(program, _)| in_list(program, WRAPPED_PROGRAMS)) {
-            shells::detached(analyser, command);
+            shells::run_detached(analyser, command);
         }
     }
 }
@@ -154,6 +155,7 @@ fn has_shell_operators(analyser: &Analyser) -> bool {
     ["ruby", "perl", "php"].iter().any(|language| analyser.program.starts_with(language))
 }
 
+/// Analyses one call in `code`. `path` is the function's dotted name, and `name` is its last part.
 fn analyse_call(
     analyser: &mut Analyser,
     path: &str,
@@ -238,7 +240,7 @@ fn analyse_call(
                     });
                 }
                 ([CodeToken::Text(_), ..], _) => {
-                    shells::detached(analyser, &concatenated(arguments))
+                    shells::run_detached(analyser, &concatenated(arguments))
                 }
                 _ => {}
             }

@@ -113,8 +113,8 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     Some(Stream::Unknown(files.into_iter().collect::<std::rc::Rc<[Arg]>>()))
 }
 
-/// The cluster's name. It is the same for Helm and kubectl, so a snapshot by one counts for the
-/// other.
+/// The cluster's name as a target. It is the same for Helm and kubectl, so a snapshot by one counts
+/// for the other.
 fn cluster(analyser: &Analyser, options: &ParsedOptions) -> String {
     let value = |names| options.value(names).map(|value| value.text.clone());
     let file = value("--kubeconfig").or(analyser.assigned_variable("KUBECONFIG"));

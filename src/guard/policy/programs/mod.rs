@@ -92,7 +92,7 @@ struct LiveChange<'c> {
     files: &'c [Arg],
 }
 
-/// Emptying many files is as bad as deleting them.
+/// Reports the risk of emptying the files that a glob matches, which is as bad as deleting them.
 pub fn record_emptying(analyser: &mut Analyser, files: &Arg) {
     deletion::report_loss(
         analyser,
@@ -102,7 +102,7 @@ pub fn record_emptying(analyser: &mut Analyser, files: &Arg) {
     );
 }
 
-/// Returns what the command prints.
+/// Analyses one command, given as a program and its arguments. Returns what it prints.
 pub fn run(
     analyser: &mut Analyser,
     words: &[Arg],
@@ -140,7 +140,7 @@ pub fn run(
     let outer_program = std::mem::replace(&mut analyser.program, program.to_owned());
     let output = analyser.must_succeed_if(is_installed, |analyser| {
         analyser.descend(|analyser| {
-            let of_scripts = match is_installed {
+            let script_output = match is_installed {
                 true => scripts::run_task(analyser, program, args),
                 false => scripts::run_executable(analyser, path, args, input),
             };
@@ -161,7 +161,7 @@ pub fn run(
             let output = MODULES.iter().find_map(|analyse| analyse(analyser, &call));
             let output = output.unwrap_or_else(|| unknown::analyse(analyser, &call, is_listed));
             let output = printing::with_secrets(analyser, &call, output);
-            analyser.secret_in(&of_scripts).map_or(output, Stream::Secret)
+            analyser.secret_in(&script_output).map_or(output, Stream::Secret)
         })
     });
     analyser.passwords = outer_passwords;
@@ -191,7 +191,7 @@ impl ProgramCall<'_> {
 
     /// What the program prints, if nothing more specific is known about it.
     fn output(&self) -> Stream {
-        let asks = |arg: &Arg| {
+        let requests_shell_setup = |arg: &Arg| {
             in_list(
                 arg.trim_start_matches('-'),
                 "init env shellenv hook activate completion completions docker-env bash zsh \
@@ -201,7 +201,7 @@ impl ProgramCall<'_> {
         let is_setup = in_list(
             self.program,
             "ssh-agent dircolors keychain lesspipe gpg-agent dbus-launch resize thefuck",
-        ) || self.args.iter().take(2).any(asks)
+        ) || self.args.iter().take(2).any(requests_shell_setup)
             && matches!(self.input, Stream::Empty)
             && !in_list(self.program, "curl wget cat base64 nc ssh")
             || self.program == "direnv"
@@ -226,7 +226,8 @@ impl LiveChange<'_> {
         analyser.push_risk(risk);
     }
 
-    /// Reports any archived file that it applies.
+    /// The risk of this change. Also reports a separate risk for each archived file that it
+    /// applies.
     fn into_risk(self, analyser: &mut Analyser, input: &Stream) -> Risk {
         let Self { class, action, target, dry_run_key, files } = self;
         let action = values::display_text(&passwords::masked(&action, &analyser.passwords));

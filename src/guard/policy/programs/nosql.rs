@@ -7,6 +7,7 @@ use super::super::{hosts, in_list};
 use super::databases::{self, DatabaseServer};
 use super::{ProgramCall, asks_help, read_files, verbs};
 
+/// How the names of MongoDB's writing methods and commands begin.
 const MONGO_WRITES: &str = "insert delete remove update replace drop create rename save bulkwrite \
     findandmodify findoneand shutdown grant revoke reconfig stepdown $out $merge";
 /// The Redis commands that only read. Any other command is assumed to write.
@@ -26,7 +27,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             mongo(analyser, call)
         }
         "redis-cli" | "valkey-cli" | "keydb-cli" => redis(analyser, call),
-        _ if call.row.data_store => managed(analyser, call),
+        _ if call.row.data_store => admin_tool(analyser, call),
         _ => return None,
     }
     Some(Stream::unknown())
@@ -83,20 +84,20 @@ fn mongo_writes(code: &str) -> bool {
     let is_write = |name: &str| MONGO_WRITES.split(' ').any(|start| name.starts_with(start));
     let in_name =
         |character: char| character.is_alphanumeric() || character == '$' || character == '_';
-    let mut called = code.split('(').rev().skip(1).filter_map(|before| {
+    let mut method_names = code.split('(').rev().skip(1).filter_map(|before| {
         before
             .trim_end_matches([' ', ']', '"', '\''])
             .rsplit(|character| !in_name(character))
             .next()
     });
-    let mut commanded = code.split("command(").skip(1).filter_map(|after| {
+    let mut command_names = code.split("command(").skip(1).filter_map(|after| {
         after.split(|character| !in_name(character)).find(|word| !word.is_empty())
     });
     code.starts_with(PLACEHOLDERS)
         || code.contains("$out")
         || code.contains("$merge")
-        || called.any(is_write)
-        || commanded.any(is_write)
+        || method_names.any(is_write)
+        || command_names.any(is_write)
 }
 
 fn redis(analyser: &mut Analyser, call: &ProgramCall) {
@@ -139,7 +140,7 @@ fn redis_writes(command: &str) -> bool {
 }
 
 /// Analyses a tool whose action is a verb, given as an operand or as a flag.
-fn managed(analyser: &mut Analyser, call: &ProgramCall) {
+fn admin_tool(analyser: &mut Analyser, call: &ProgramCall) {
     let value_flags = "-h -H -s -host --host --server --endpoints --bootstrap-server --zookeeper \
         --brokers --output -execute";
     let options = ParsedOptions::parse_long_flags(call.args, value_flags);

@@ -1,5 +1,5 @@
 //! Works out whether a secret is still in a program's output. The common filters are applied to the
-//! real text. Any other use of them is taken to keep all of it.
+//! real text. Where a filter's effect is not understood, all of the text is taken to be printed.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ const SEARCHERS: &str = "grep egrep fgrep zgrep rg ag ack";
 /// The most entries, nearest to the top first, that are looked at for a recursive search.
 const MAX_SEARCHED: usize = 2_000;
 
-/// Handles the commands that list the environment.
+/// The output of a command that lists the environment, if it has a secret.
 pub fn environment(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     let is_bare = || call.args.iter().all(|arg| in_list(arg, "-p -x -px -xp -0 --null"));
     let names: Vec<_> = call.args.iter().filter(|arg| !arg.starts_with('-')).collect();
@@ -69,11 +69,11 @@ pub fn with_secrets(analyser: &mut Analyser, call: &ProgramCall, output: Stream)
     if in_list(call.program, SEARCHERS) {
         secret = SecretText::joined(secret, in_searched_folders(analyser, call, &files));
     }
-    secret.and_then(|secret| left_after(call, secret)).map_or(output, Stream::Secret)
+    secret.and_then(|secret| printed_part(call, secret)).map_or(output, Stream::Secret)
 }
 
 /// What the program prints of a secret that it reads.
-pub fn left_after(call: &ProgramCall, secret: Rc<SecretText>) -> Option<Rc<SecretText>> {
+pub fn printed_part(call: &ProgramCall, secret: Rc<SecretText>) -> Option<Rc<SecretText>> {
     match filtered(call, &secret.text) {
         _ if shows_no_values(call) => None,
         Some(text) if text.is_empty() && !secret.text.is_empty() => None,
@@ -98,7 +98,7 @@ fn shows_no_values(call: &ProgramCall) -> bool {
     }
 }
 
-/// `None` if the result is not known.
+/// What the program prints of this text, or `None` if that is not known.
 fn filtered(call: &ProgramCall, text: &str) -> Option<String> {
     let options = match call.program {
         _ if !call.args.iter().all(Arg::is_known) => return None,
@@ -154,7 +154,8 @@ fn search(program: &str, options: &ParsedOptions, text: &str) -> Option<String> 
     (kept.is_empty() || !has_context).then(|| kept.join("\n"))
 }
 
-/// In a basic regular expression, a backslash gives these characters their meaning.
+/// Translates a basic regular expression, in which `|(){}+?` need a backslash to have their
+/// meaning, to an extended one.
 fn from_basic(pattern: &str) -> String {
     let mut characters = pattern.chars();
     let mut extended = String::new();
@@ -194,7 +195,7 @@ fn head(args: &[Arg], options: &ParsedOptions, text: &str) -> Option<String> {
     Some(Vec::from_iter(text.lines().take(lines)).join("\n"))
 }
 
-/// Understands a list of substitutions. Commands that delete lines are skipped.
+/// Applies a sed script that is a list of substitutions. Commands that delete lines are skipped.
 fn sed(options: &ParsedOptions, text: &str) -> Option<String> {
     let given: Vec<_> = options.values("-e --expression").collect();
     let scripts = if given.is_empty() { vec![options.operands.first()?] } else { given };
@@ -226,7 +227,7 @@ fn sed(options: &ParsedOptions, text: &str) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-/// Understands a program that prints only each line's first field.
+/// Applies an awk program that prints only each line's first field.
 fn awk(options: &ParsedOptions, text: &str) -> Option<String> {
     let script = options.word(0).replace(' ', "");
     let prints = script.split("print").skip(1).map(|rest| rest.split([';', '}']).next());
@@ -240,7 +241,7 @@ fn awk(options: &ParsedOptions, text: &str) -> Option<String> {
     Some(Vec::from_iter(text.lines().filter_map(|line| line.split(&**delimiter).next())).join("\n"))
 }
 
-/// Understands a path such as `.user.name`.
+/// Applies a jq filter that is a path, such as `.user.name`.
 fn jq(filter: &str, text: &str) -> Option<String> {
     let keys = filter.strip_prefix('.').filter(|keys| {
         keys.chars().all(|character| character.is_alphanumeric() || "._".contains(character))

@@ -66,7 +66,8 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     Some(output)
 }
 
-/// Terraform hides a sensitive output only in its plain list of all outputs.
+/// Whether the command may print an output that is marked as sensitive. Terraform hides a sensitive
+/// output only in its plain list of all outputs.
 fn prints_sensitive_output(analyser: &mut Analyser, options: &ParsedOptions) -> bool {
     let is_json = options.has("-json --json");
     let wanted = match (options.word(0), options.word(1)) {
@@ -94,7 +95,7 @@ fn prints_sensitive_output(analyser: &mut Analyser, options: &ParsedOptions) -> 
     })
 }
 
-/// Returns `None` for a command that only acts on this computer.
+/// What a Terraform command does. `None` for one that only acts on this computer.
 fn terraform(
     analyser: &mut Analyser,
     call: &ProgramCall,
@@ -114,9 +115,9 @@ fn terraform(
         || verb.contains(PLACEHOLDERS)
         || verb == "state" && in_list(second, "rm mv push replace-provider")
         || verb == "workspace" && second == "delete";
-    let quiet = "-auto-approve --auto-approve -destroy -out -no-color -input -chdir -json \
+    let ignored_flags = "-auto-approve --auto-approve -destroy -out -no-color -input -chdir -json \
         -detailed-exitcode -dry-run";
-    let mut words = options.normalised(quiet);
+    let mut words = options.normalised(ignored_flags);
     if in_list(verb, "plan apply destroy") {
         let destroys = verb == "destroy" || options.is_on("-destroy");
         let index = words.len() - options.operands.len() + skip;
@@ -186,7 +187,7 @@ fn ansible(
         .value("-m --module-name")
         .map_or("command", |module| module.rsplit('.').next().unwrap_or_default());
     let command = options.value("-a --args").map_or("", |command| command);
-    let only_looks = in_list(module, "ping setup debug stat gather_facts slurp find")
+    let only_reads = in_list(module, "ping setup debug stat gather_facts slurp find")
         || module.ends_with("_info")
         || module.ends_with("_facts")
         || in_list(module, "command shell raw")
@@ -198,7 +199,7 @@ fn ansible(
                 ));
     Some(ProvisionStep {
         writes: call.program == "ansible-playbook" && !is_local
-            || call.program == "ansible" && !only_looks,
+            || call.program == "ansible" && !only_reads,
         is_dry_run: options.is_on("--check -C"),
         words: options.normalised("--check -C --diff -D"),
         files: options.operands.clone(),

@@ -6,6 +6,7 @@ use super::super::values::{Arg, Stream};
 use super::super::{RiskClass, hosts, in_list};
 use super::{LiveChange, ProgramCall, asks_help};
 
+/// The commands with which a backup tool deletes backups.
 const BACKUP_LOSSES: &str = "forget prune delete repo-delete remove remove-older-than";
 
 pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {

@@ -46,7 +46,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
                         .collect()
                 }
             };
-            texts.iter().for_each(|text| detached(analyser, text));
+            texts.iter().for_each(|text| run_detached(analyser, text));
             Stream::unknown()
         }
         "at" | "batch" => {
@@ -57,14 +57,14 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             let (verb, rest) = rest.split_first()?;
             let (_, words) = ParsedOptions::leading(rest, "-t -s -n -c -x -y -l -e");
             if in_list(verb, "new new-session new-window neww split-window splitw run-shell run") {
-                detached(analyser, &values::joined(words));
+                run_detached(analyser, &values::joined(words));
             }
             // The keys may be for any program, so only what starts like a risky command counts.
             let is_command = |text: &&Arg| {
                 text.split_once(' ').is_some_and(|(program, _)| in_list(program, WRAPPED_PROGRAMS))
             };
             if in_list(verb, "send-keys send") {
-                words.iter().filter(is_command).for_each(|text| detached(analyser, text));
+                words.iter().filter(is_command).for_each(|text| run_detached(analyser, text));
             }
             Stream::unknown()
         }
@@ -174,7 +174,7 @@ pub fn follow(analyser: &mut Analyser, content: &Stream) -> Stream {
 }
 
 /// Analyses a command that runs in a separate shell, and whose exit status is ignored.
-pub fn detached(analyser: &mut Analyser, text: &str) {
+pub fn run_detached(analyser: &mut Analyser, text: &str) {
     analyser.changes.assume_any();
     analyser.in_subshell(|analyser| {
         analyser.may_fail(|analyser| analyser.script(text, &Stream::Empty))

@@ -80,6 +80,7 @@ pub fn report_risks(analyser: &mut Analyser, call: &ProgramCall) {
     }
 }
 
+/// Whether the call's arguments match a pattern, in the syntax that `programs.toml` describes.
 pub fn matches(analyser: &Analyser, call: &ProgramCall, pattern: &str) -> bool {
     let is_present = |word: &str| match word {
         "<input>" => !matches!(call.input, Stream::Empty),

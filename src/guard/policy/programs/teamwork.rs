@@ -22,6 +22,7 @@ const LABEL_FLAGS: &str =
 /// Posting to one of these API collections adds an item to it.
 const COLLECTIONS: &str = "issues pulls comments replies labels reactions requested_reviewers \
     assignees reviews merge_requests notes discussions";
+/// The GraphQL mutations that only add something.
 const MUTATIONS: &str = "addComment addDiscussionComment addLabelsToLabelable addReaction \
     addPullRequestReviewComment addPullRequestReviewThread addPullRequestReviewThreadReply \
     createIssue createPullRequest";
@@ -93,13 +94,14 @@ fn is_additive_request(options: &ParsedOptions, texts: &[String]) -> bool {
         return matches!(queries[..], [query] if only_adds(query));
     }
     let method = options.value("-X --method").map_or("POST".into(), |method| method.to_uppercase());
-    let is_verdict = |text: &String| text.contains("APPROVE") || text.contains("REQUEST_CHANGES");
+    let is_review_decision =
+        |text: &String| text.contains("APPROVE") || text.contains("REQUEST_CHANGES");
     let parts: Vec<_> = path.split('/').collect();
     let is_plain = !path.contains(['?', '#']) && !parts.contains(&"..");
     is_plain
         && match (method.as_str(), &parts[..]) {
             (_, ["repos", _, _, "contents" | "git", ..]) => false,
-            ("POST", [.., "reviews"]) if texts.iter().any(is_verdict) => false,
+            ("POST", [.., "reviews"]) if texts.iter().any(is_review_decision) => false,
             ("POST", ["repos" | "projects", _, .., last]) => in_list(last, COLLECTIONS),
             // The service keeps a comment's earlier versions.
             ("PATCH", ["repos", _, .., "comments", _]) => true,

@@ -6,7 +6,8 @@ use super::super::values::{Arg, Stream, UNSET};
 use super::super::{RiskClass, in_list};
 use super::{ProgramCall, check_credential_paths, git, report_change, verbs};
 
-/// A program with one of these after `--` is probably a wrapper, so that command is analysed.
+/// Programs that can do harm. An unknown program with one of these after `--` is probably a
+/// wrapper, so that command is analysed.
 pub const WRAPPED_PROGRAMS: &str = "rm sh bash sudo env git kubectl helm terraform tofu pulumi aws \
     gcloud az psql mysql mongosh redis-cli curl gh npm npx prisma rails dd find docker python";
 const DESTROYS: &str = "delete destroy purge terminate teardown wipe drop truncate erase nuke \
@@ -15,9 +16,9 @@ const DESTROYS: &str = "delete destroy purge terminate teardown wipe drop trunca
 /// larger effect.
 const MAY_DESTROY: &str = "remove rm del reset prune disable deactivate suspend cancel kill forget \
     clear uninstall unpublish rollback shutdown evict";
-const FORCES: &str = "-f -y --force --yes --all --confirm --no-confirm --no-prompt --hard";
-const DELETES: &str = "--delete --delete-all --destroy --purge --wipe --drop --truncate";
-/// A tool's own state on this computer, as in `tool cache purge`.
+const FORCE_FLAGS: &str = "-f -y --force --yes --all --confirm --no-confirm --no-prompt --hard";
+const DELETE_FLAGS: &str = "--delete --delete-all --destroy --purge --wipe --drop --truncate";
+/// The first words that refer to a tool's own state on this computer, as in `tool cache purge`.
 const OWN_STATE: &str = "help cache config plugin plugins extension alias completion test tests";
 /// How many operands may stand before the verb.
 const MAX_NOUNS: usize = 4;
@@ -78,7 +79,7 @@ fn destructive_words(analyser: &mut Analyser, call: &ProgramCall) -> Option<Vec<
                 arg.contains("://") || words.any(|word| in_list(word, "prod production"))
             });
     // A program that runs in a temporary folder is being tried out.
-    let mut is_trial = || {
+    let mut is_in_scratch_folder = || {
         let folder = analyser.locate(&Arg::new("."));
         analyser.is_scratch(&folder)
     };
@@ -90,15 +91,18 @@ fn destructive_words(analyser: &mut Analyser, call: &ProgramCall) -> Option<Vec<
         let word = word.to_lowercase();
         let parts: Vec<_> = word.split(['-', '_', ':']).collect();
         let has = |verbs| in_list(parts[0], verbs) || in_list(parts[parts.len() - 1], verbs);
-        let is_emphatic = index > 0 || parts.len() > 1 || options.has(FORCES);
-        if has(DESTROYS) || has(MAY_DESTROY) && (is_for_servers || is_emphatic && !is_trial()) {
+        let suggests_large_effect = index > 0 || parts.len() > 1 || options.has(FORCE_FLAGS);
+        if has(DESTROYS)
+            || has(MAY_DESTROY)
+                && (is_for_servers || suggests_large_effect && !is_in_scratch_folder())
+        {
             return Some(words[..=index].iter().copied().cloned().collect());
         }
         if in_list(parts[0], "list ls get show describe search find grep add create new run") {
             break;
         }
     }
-    let mut flags = options.flags.iter().filter(|(name, _)| in_list(name, DELETES));
+    let mut flags = options.flags.iter().filter(|(name, _)| in_list(name, DELETE_FLAGS));
     flags.find(|(name, _)| options.is_on(name)).map(|(name, _)| vec![Arg::new(name)])
 }
 
@@ -110,7 +114,7 @@ pub fn program_in_variable(analyser: &mut Analyser, name: &str, args: &[Arg]) {
         let word = arg.strip_prefix("--").unwrap_or(arg);
         word.starts_with(char::is_alphabetic)
             && word.chars().all(|character| character.is_ascii_alphanumeric() || character == '-')
-            && !in_list(arg, FORCES)
+            && !in_list(arg, FORCE_FLAGS)
             && !in_list(word, "recursive clean restore checkout")
             && verbs::changes(&[Arg::new(word)], "").is_none()
     };

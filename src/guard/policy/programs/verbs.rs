@@ -20,15 +20,15 @@ const WRITES: &str = "create delete destroy remove rm rb del update set unset ad
     undelete taint expunge";
 /// These words can be verbs, but can also name a group of commands, as in
 /// `gcloud run services list`.
-const NOUNS_TOO: &str = "deploy run restore sync import patch comment review lock unlock archive \
+const VERBS_OR_NOUNS: &str = "deploy run restore sync import patch comment review lock unlock archive \
     migrate execute invoke trigger up down launch provision fork ready power off cp mb rsync \
     reconcile bootstrap note new";
 
-/// The words up to the verb, if that changes something. `local` lists the first words that only
-/// touch the tool's own settings.
+/// The command's words up to and including its verb, or `None` if the verb changes nothing. `local`
+/// lists the first words that only touch the tool's own settings.
 pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
     let mut words = Vec::new();
-    let mut weak = None;
+    let mut possible_verb = None;
     let mut follows_flag = false;
     let mut after_noun = false;
     for arg in args.iter().take_while(|arg| arg.text != "--") {
@@ -68,7 +68,7 @@ pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
             if !is_noun {
                 return None;
             }
-            weak = None;
+            possible_verb = None;
             after_noun = true;
             continue;
         }
@@ -80,12 +80,12 @@ pub fn changes(args: &[Arg], local: &str) -> Option<Vec<Arg>> {
             if !may_be_value {
                 return Some(words);
             }
-            weak = weak.or(Some((words.len(), Some(arg))));
-        } else if in_list(start, NOUNS_TOO) && !may_be_value {
-            weak = weak.or(Some((words.len(), None)));
+            possible_verb = possible_verb.or(Some((words.len(), Some(arg))));
+        } else if in_list(start, VERBS_OR_NOUNS) && !may_be_value {
+            possible_verb = possible_verb.or(Some((words.len(), None)));
         }
     }
-    let (count, value) = weak?;
+    let (count, value) = possible_verb?;
     words.truncate(count);
     words.extend(value.cloned());
     Some(words)

@@ -1,4 +1,5 @@
-//! Windows's two shells as programs, and cmd's own commands, as far as they read like a POSIX shell's.
+//! The programs `powershell` and `cmd`, and cmd's own commands. A cmd line is followed only as far
+//! as it can be read as a POSIX shell's.
 
 use super::super::analyser::Analyser;
 use super::super::values::{self, Arg, Stream};
@@ -34,13 +35,14 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
             for command in
                 text.split(['(', ')', '{', '}', '\n']).filter(|command| is_plain(command))
             {
-                shells::detached(analyser, command.trim_matches([' ', '|', ';']));
+                shells::run_detached(analyser, command.trim_matches([' ', '|', ';']));
             }
         }
         "rd" | "del" | "erase" => {
             let paths = Vec::from_iter(args.iter().filter(|arg| !is_switch(arg)).map(path));
-            let is_deep = args.iter().any(|arg| in_list(&arg.to_lowercase(), "/s -r -recurse"));
-            let depth = if is_deep { DeleteDepth::Folders } else { DeleteDepth::Files };
+            let is_recursive =
+                args.iter().any(|arg| in_list(&arg.to_lowercase(), "/s -r -recurse"));
+            let depth = if is_recursive { DeleteDepth::Folders } else { DeleteDepth::Files };
             deletion::delete(analyser, &paths, depth, None);
         }
         "format" if args.iter().any(|arg| drive(arg).is_some()) => {
@@ -98,11 +100,13 @@ pub fn follow_powershell(analyser: &mut Analyser, content: &Stream) -> Stream {
     }
 }
 
-/// `rmdir /s` is cmd's, and not the one that removes empty folders.
+/// Whether this is cmd's `rmdir /s`, rather than the POSIX program that removes only empty folders.
 pub fn is_cmd_rmdir(call: &ProgramCall) -> bool {
     call.program == "rmdir" && call.args.iter().any(|arg| in_list(arg, "/s /S"))
 }
 
+/// Whether the text starts with a name and has balanced quotes, so that it can be read as a POSIX
+/// command.
 fn is_plain(command: &str) -> bool {
     let starts_with_name =
         command.trim_start_matches([' ', '|', ';']).starts_with(char::is_alphabetic);
@@ -119,7 +123,8 @@ fn drive(path: &str) -> Option<&str> {
     path.strip_prefix(|character: char| character.is_ascii_alphabetic())?.strip_prefix(':')
 }
 
-/// These programs expand wildcards themselves.
+/// A Windows path as an argument with forward slashes. Its wildcards count even in quotes, because
+/// Windows programs expand them themselves.
 pub fn path(arg: &Arg) -> Arg {
     // Only Windows takes `//host` for another computer, as it does `\\host`.
     let text = if arg.starts_with(r"\\") { arg.text.clone() } else { arg.replace('\\', "/") };

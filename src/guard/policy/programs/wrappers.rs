@@ -6,7 +6,7 @@ use super::super::options::ParsedOptions;
 use super::super::values::{self, Arg, Stream};
 use super::{ProgramCall, run, shells};
 
-/// Each of these placeholders stands for an item, or for a part of its path.
+/// GNU parallel's placeholders. Each stands for an item, or for a part of its path.
 const PARALLEL_SLOTS: [&str; 7] = ["{.}", "{/}", "{//}", "{/.}", "{1}", "{2}", "{3}"];
 const RUNNER_VALUE_FLAGS: &str = "-n -p -e -f -c -C -F -w --name --with --python --project \
     --directory --package --env-file --extra --group --filter --prefix --workspace --config \
@@ -51,6 +51,7 @@ pub fn analyse(analyser: &mut Analyser, call: &ProgramCall) -> Option<Stream> {
     )
 }
 
+/// Analyses the command that follows a wrapper's flags and `skip` operands.
 fn wrapper(analyser: &mut Analyser, call: &ProgramCall, skip: usize) -> Stream {
     let program = call.program;
     // What follows `env -S TEXT` belongs to that text's command.
@@ -117,7 +118,7 @@ fn wrapper(analyser: &mut Analyser, call: &ProgramCall, skip: usize) -> Stream {
     })
 }
 
-/// `prisma@5` is `prisma`.
+/// The words without a version on the first, so that `prisma@5` becomes `prisma`.
 fn unversioned<'a>(words: impl Iterator<Item = &'a Arg>) -> Vec<Arg> {
     let mut words: Vec<_> = words.cloned().collect();
     if let Some(first) = words.first_mut()

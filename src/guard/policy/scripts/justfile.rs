@@ -104,7 +104,8 @@ impl<'t> Justfile<'t> {
         self.recipes.iter().find(|recipe| recipe.name == name)
     }
 
-    /// The arguments of a dependency are not known.
+    /// Analyses a recipe after its dependencies. `args` is `None` for a dependency, whose arguments
+    /// are not known.
     fn run(
         &self,
         analyser: &mut Analyser,
@@ -162,6 +163,7 @@ impl<'t> Justfile<'t> {
     }
 }
 
+/// The text of a plain string, or the placeholder for unknown text.
 fn literal(expression: &str) -> String {
     let expression = expression.trim();
     let inside = ['"', '\''].into_iter().find_map(|quote| {

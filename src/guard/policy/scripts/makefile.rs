@@ -21,7 +21,7 @@ const MAX_DEPTH: usize = 16;
 struct Makefile {
     variables: HashMap<String, String>,
     /// The variables that are set on the command line, which override the Makefile.
-    fixed: HashSet<String>,
+    overridden: HashSet<String>,
     rules: Vec<Rule>,
     /// Whether the Makefile includes a file that was not read, which may set any variable.
     is_partial: bool,
@@ -56,7 +56,7 @@ pub fn run(analyser: &mut Analyser, _: &str, args: &[Arg]) -> Option<Stream> {
         match operand.split_once('=') {
             Some((name, value)) => {
                 makefile.variables.insert(name.into(), value.into());
-                makefile.fixed.insert(name.into());
+                makefile.overridden.insert(name.into());
             }
             None => goals.push(operand.text.clone()),
         }
@@ -134,12 +134,13 @@ impl Makefile {
         true
     }
 
-    /// `left` ends with the first half of an operator such as `+=`, if there is one.
+    /// Sets a variable. `left` is its name, followed by the first half of an operator such as `+=`,
+    /// if there is one.
     fn assign(&mut self, left: &str, value: &str, is_conditional: bool) {
         let name = left.trim_end_matches(['+', '?', '!']).trim();
         let own_reference = format!("$({name})");
         let value = match (left.chars().last(), self.variables.get(name)) {
-            _ if self.fixed.contains(name) => return,
+            _ if self.overridden.contains(name) => return,
             (Some('?'), Some(_)) => return,
             (Some('!'), _) => UNKNOWN.into(),
             (Some('+'), Some(old)) => format!("{old} {value}"),
@@ -229,8 +230,8 @@ impl Makefile {
         })
     }
 
-    /// A pattern rule counts only for a name such as `db-%`. Pattern rules for files only compile
-    /// those files.
+    /// The rules for a target. A pattern rule counts only for a name such as `db-%`. Pattern rules
+    /// for files only compile those files.
     fn rules_for(&self, target: &str) -> Vec<Rule> {
         let is_match = |name: &String| match name.split_once('%') {
             Some((start, end)) => {

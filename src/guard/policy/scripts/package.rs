@@ -98,8 +98,8 @@ fn with_hooks(scripts: &Value, pattern: &str) -> Vec<String> {
     matching.flat_map(|name| ["pre", "", "post"].map(|hook| format!("{hook}{name}"))).collect()
 }
 
-fn read(analyser: &mut Analyser, climbs: bool) -> Option<(PathBuf, Value)> {
-    let (file, text) = find(analyser, &[FILE], climbs)?;
+fn read(analyser: &mut Analyser, searches_parents: bool) -> Option<(PathBuf, Value)> {
+    let (file, text) = find(analyser, &[FILE], searches_parents)?;
     Some((file, serde_json::from_str(&text).ok()?))
 }
 

@@ -6,6 +6,7 @@ use super::words::WordPart;
 /// A longer sequence is cut short, because its other items would be judged in the same way.
 const MAX_SEQUENCE: usize = 26;
 
+/// One unquoted character of a word, or a whole part of any other kind.
 #[derive(Clone, Copy)]
 pub enum Atom<'w> {
     Bare(char),
@@ -23,19 +24,20 @@ pub fn atoms(parts: &[WordPart]) -> Vec<Atom<'_>> {
     atoms
 }
 
-/// `None` if there are too many words, or `spend` refuses the work.
+/// The words that a word's braces expand to. `None` if there are too many words, or `spend` refuses
+/// the work.
 pub fn expand<'w>(
     word: Vec<Atom<'w>>,
     mut spend: impl FnMut(usize) -> bool,
 ) -> Option<Vec<Vec<Atom<'w>>>> {
-    let mut ahead = vec![word];
+    let mut pending = vec![word];
     let mut done = Vec::new();
-    while let Some(word) = ahead.pop() {
+    while let Some(word) = pending.pop() {
         let Some((start, end, choices)) = group(&word) else {
             done.push(word);
             continue;
         };
-        let count = done.len() + ahead.len() + choices.len();
+        let count = done.len() + pending.len() + choices.len();
         if count > MAX_BRACE_WORDS
             || word.len() > MAX_PATH_BYTES
             || !spend(word.len() * choices.len())
@@ -43,7 +45,7 @@ pub fn expand<'w>(
             return None;
         }
         let with = |choice: &Vec<_>| [&word[..start], choice, &word[end + 1..]].concat();
-        ahead.extend(choices.iter().rev().map(with));
+        pending.extend(choices.iter().rev().map(with));
     }
     Some(done)
 }

@@ -8,7 +8,8 @@ use super::tree::ShellNode;
 use super::words::Word;
 
 impl Analyser<'_> {
-    /// Also returns whether the node succeeds, if that is known.
+    /// Runs `walk` on a condition. Returns what the node prints, and whether it succeeds if that is
+    /// known.
     pub(super) fn walk_condition(
         &mut self,
         node: &ShellNode,
@@ -35,7 +36,7 @@ impl Analyser<'_> {
                 let printed;
                 (printed, result) = self.walk_condition(condition, |analyser| match is_reached {
                     true => walk(analyser),
-                    false => analyser.maybe(walk),
+                    false => analyser.run_conditionally(walk),
                 });
                 output = self.concatenated(output, printed);
             }
@@ -80,7 +81,8 @@ impl Analyser<'_> {
         output
     }
 
-    /// `is_reached` says that no earlier branch can have been taken.
+    /// Walks a branch, unless it is known not to be taken. `is_reached` says that no earlier branch
+    /// can have been taken.
     fn walk_branch(
         &mut self,
         body: &ShellNode,
@@ -93,13 +95,13 @@ impl Analyser<'_> {
             Some(true) if *is_reached => self.walk(body, input),
             _ => {
                 *is_reached = false;
-                self.maybe(|analyser| analyser.walk(body, input))
+                self.run_conditionally(|analyser| analyser.walk(body, input))
             }
         }
     }
 
     /// Analyses a part that runs repeatedly, or at some later time.
-    pub(super) fn unordered(&mut self, run: impl FnOnce(&mut Self) -> Stream) -> Stream {
+    pub(super) fn run_unordered(&mut self, run: impl FnOnce(&mut Self) -> Stream) -> Stream {
         self.changes.assume_any();
         let before = std::mem::replace(&mut self.is_unordered, true);
         let output = run(self);

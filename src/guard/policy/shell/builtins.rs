@@ -48,7 +48,7 @@ impl Analyser<'_> {
         programs::run(self, words, input, stdout_file)
     }
 
-    /// `None` if there is no such builtin.
+    /// Analyses a builtin, and returns what it prints. `None` if there is no such builtin.
     pub fn builtin(&mut self, name: &str, args: &[Arg], input: &Stream) -> Option<Stream> {
         let operands = || args.iter().filter(|arg| !arg.starts_with('-') || arg.text == "-");
         match name {
@@ -84,7 +84,7 @@ impl Analyser<'_> {
                 self.may_fake_success = true;
                 if let [action, _, ..] = operands().collect::<Vec<_>>()[..] {
                     self.in_subshell(|analyser| {
-                        analyser.unordered(|analyser| analyser.script(action, &Stream::Empty))
+                        analyser.run_unordered(|analyser| analyser.script(action, &Stream::Empty))
                     });
                 }
             }
@@ -150,6 +150,8 @@ impl Analyser<'_> {
         }
     }
 
+    /// The value that the line has given a variable, or else its usual value. `None` if it has
+    /// neither.
     pub fn variable(&self, name: &str) -> Option<Rc<[Arg]>> {
         let variables = &self.shell.variables;
         if let Ok(position @ 1..) = name.parse::<usize>() {
@@ -225,7 +227,7 @@ impl Analyser<'_> {
     }
 
     /// Analyses a part that may or may not run.
-    pub(super) fn maybe(&mut self, run: impl FnOnce(&mut Self) -> Stream) -> Stream {
+    pub(super) fn run_conditionally(&mut self, run: impl FnOnce(&mut Self) -> Stream) -> Stream {
         let before = self.shell.clone();
         let output = run(self);
         self.forget_changes(&before);

@@ -15,6 +15,7 @@ use super::words::{ParameterForm, Word, WordPart};
 #[derive(Default)]
 struct Fields {
     done: Vec<Arg>,
+    /// The argument that is still being built.
     open: Option<Arg>,
 }
 

@@ -34,6 +34,7 @@ pub struct Lexer<'t> {
     within: Option<Range<usize>>,
 }
 
+/// What the next word can be.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Expect {
     /// Keywords are recognised only in this position.
@@ -41,7 +42,9 @@ enum Expect {
     Command,
     Argument,
     FunctionName,
+    /// The word after `for`, `select` or `case`.
     Subject,
+    /// The `in` or `do` after the subject.
     In,
 }
 
@@ -49,6 +52,7 @@ enum Expect {
 enum OpenBlock {
     Subshell,
     Block,
+    /// A `case`, where a branch's patterns come next.
     Patterns,
     CaseBody,
 }
@@ -60,7 +64,7 @@ struct Tokens {
     expect: Expect,
     open: Vec<OpenBlock>,
     heredocs: Vec<Heredoc>,
-    nowhere: SourceSpan,
+    dummy_span: SourceSpan,
 }
 
 struct Heredoc {
@@ -204,8 +208,8 @@ impl<'t> Lexer<'t> {
             tokens.operator(")");
         } else if in_patterns {
             self.position += 1;
-        } else if let Some(sum) = self.arithmetic()? {
-            tokens.test(sum, self.span(start));
+        } else if let Some(expression) = self.arithmetic()? {
+            tokens.test(expression, self.span(start));
         } else {
             self.position += 1;
             tokens.operator("(");
@@ -353,11 +357,11 @@ impl<'t> Lexer<'t> {
 
 impl Tokens {
     fn keyword(&mut self, text: &str) {
-        self.list.push(Token::Word(text.into(), self.nowhere.clone()));
+        self.list.push(Token::Word(text.into(), self.dummy_span.clone()));
     }
 
     fn operator(&mut self, text: &str) {
-        self.list.push(Token::Operator(text.into(), self.nowhere.clone()));
+        self.list.push(Token::Operator(text.into(), self.dummy_span.clone()));
     }
 
     fn word(&mut self, word: Word) {
@@ -365,8 +369,7 @@ impl Tokens {
         self.words.push(word);
     }
 
-    /// A test or an arithmetic expression becomes `{ _=…; }`, which runs its substitutions and
-    /// nothing else.
+    /// Adds a `[[ … ]]` with one comparison, as `{ test …; }`.
     fn simple_test(&mut self, words: Vec<Word>, span: Range<usize>) {
         self.keyword("{");
         self.word(Word { parts: vec![WordPart::Bare("test".into())], span });
@@ -375,6 +378,8 @@ impl Tokens {
         self.keyword("}");
     }
 
+    /// Adds any other test, or an arithmetic expression, as `{ _=…; }`, which runs its
+    /// substitutions and nothing else.
     fn test(&mut self, test: WordPart, span: Range<usize>) {
         self.keyword("{");
         self.word(Word { parts: vec![WordPart::Bare("_=".into()), test], span });

@@ -17,7 +17,7 @@ pub enum ShellNode {
     },
     Redirected(Box<ShellNode>, Vec<Redirect>),
     Pipeline(Vec<ShellNode>),
-    /// Each part says whether it follows `||`.
+    /// Commands joined by `&&` and `||`, each with whether it follows `||`.
     Chain(Vec<(bool, ShellNode)>),
     List(Vec<ShellNode>),
     Subshell(Box<ShellNode>),
@@ -56,6 +56,7 @@ pub struct Redirect {
 #[derive(Clone, Copy, PartialEq)]
 pub enum RedirectKind {
     Read,
+    /// A here-document or a here-string.
     Text,
     Write,
     Append,
@@ -75,6 +76,7 @@ struct Builder {
 }
 
 impl Builder {
+    /// Takes the word that a numbered placeholder such as `w3` stands for.
     fn word(&mut self, stand_in: &str) -> Word {
         let number = stand_in.strip_prefix('w').and_then(|number| number.parse::<usize>().ok());
         number.and_then(|number| self.words.get_mut(number)).map(std::mem::take).unwrap_or_default()

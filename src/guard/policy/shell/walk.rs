@@ -36,8 +36,8 @@ impl Analyser<'_> {
         if !self.spend(STEP_COST + 4 * text.len()) {
             return Stream::unknown();
         }
-        let pinned = self.span.clone();
-        match tokens::parse(text, Some(pinned)) {
+        let outer_span = self.span.clone();
+        match tokens::parse(text, Some(outer_span)) {
             Ok(script) => self.walk(&script, input),
             Err(error) => {
                 self.unreadable(error);
@@ -46,7 +46,7 @@ impl Analyser<'_> {
         }
     }
 
-    /// Returns what the node prints.
+    /// Analyses a node, and returns what it prints.
     pub(super) fn walk(&mut self, node: &ShellNode, input: &Stream) -> Stream {
         let outer = self.span.clone();
         let output = self.descend(|analyser| analyser.step(node, input));
@@ -56,7 +56,7 @@ impl Analyser<'_> {
 
     /// Walks a condition and the commands that depend on it. There the script has checked what
     /// exists, so a `cd` is assumed to succeed.
-    fn walk_tested(&mut self, node: &ShellNode, input: &Stream) -> Stream {
+    fn walk_assuming_cd_succeeds(&mut self, node: &ShellNode, input: &Stream) -> Stream {
         let lets_cd_fail = std::mem::take(&mut self.lets_cd_fail);
         let output = self.walk(node, input);
         self.lets_cd_fail = lets_cd_fail;
@@ -97,9 +97,13 @@ impl Analyser<'_> {
                 })
             }
             ShellNode::Subshell(node) => self.in_subshell(|analyser| analyser.walk(node, input)),
-            ShellNode::MayFail(node) => self.may_fail(|analyser| analyser.walk_tested(node, input)),
-            ShellNode::Maybe(node) => self.maybe(|analyser| analyser.walk_tested(node, input)),
-            ShellNode::Unordered(node) => self.unordered(|analyser| analyser.walk(node, input)),
+            ShellNode::MayFail(node) => {
+                self.may_fail(|analyser| analyser.walk_assuming_cd_succeeds(node, input))
+            }
+            ShellNode::Maybe(node) => {
+                self.run_conditionally(|analyser| analyser.walk_assuming_cd_succeeds(node, input))
+            }
+            ShellNode::Unordered(node) => self.run_unordered(|analyser| analyser.walk(node, input)),
             ShellNode::If(branches) => self.walk_if(branches, input),
             ShellNode::Case { value, branches, falls_through } => {
                 self.walk_case(value, branches, *falls_through, input)
@@ -145,12 +149,13 @@ impl Analyser<'_> {
                 before_test = Some(self.shell.clone());
             }
             let must_succeed = last_or.is_none_or(|last| index > last);
-            let walk = if tested || !must_succeed { Self::walk_tested } else { Self::walk };
+            let walk =
+                if tested || !must_succeed { Self::walk_assuming_cd_succeeds } else { Self::walk };
             let run = |analyser: &mut Self| {
                 analyser.must_succeed_if(must_succeed, |analyser| walk(analyser, part, input))
             };
             let (printed, own_result) = self.walk_condition(part, |analyser| {
-                if *follows_or { analyser.maybe(run) } else { run(analyser) }
+                if *follows_or { analyser.run_conditionally(run) } else { run(analyser) }
             });
             result = own_result.filter(|_| index == 0 || result.is_some());
             output = self.concatenated(output, printed);
@@ -203,7 +208,8 @@ impl Analyser<'_> {
         self.set(name, if replaces { value } else { vec![Arg::new(UNKNOWN)] });
     }
 
-    /// `run` gets its input, and the file in which its output is saved.
+    /// Analyses a command with its redirections. `run` gets the command's input, and the file in
+    /// which its output is saved.
     fn redirected(
         &mut self,
         redirects: &[Redirect],

@@ -44,6 +44,7 @@ pub enum ParameterForm {
 }
 
 impl Word {
+    /// The word's text, if it has no quotes, variables or substitutions.
     pub fn bare(&self) -> Option<&str> {
         match &self.parts[..] {
             [WordPart::Bare(text)] => Some(text),
@@ -51,6 +52,7 @@ impl Word {
         }
     }
 
+    /// The word's text without its quotes, if it has no variables or substitutions.
     pub fn literal(&self) -> Option<String> {
         let texts = self.parts.iter().map(|part| match part {
             WordPart::Bare(text) | WordPart::Quoted(text) => Some(text.as_str()),
@@ -186,8 +188,8 @@ impl Lexer<'_> {
 
     fn dollar(&mut self, parts: &mut Vec<WordPart>, quoted: bool) -> Result<(), SyntaxError> {
         while self.eat("\\\n") {}
-        if let Some(sum) = self.arithmetic()? {
-            parts.push(sum);
+        if let Some(expression) = self.arithmetic()? {
+            parts.push(expression);
         } else if self.eat("(") {
             let script = self.nested(|lexer| lexer.script(true))?;
             parts.push(WordPart::Command { script, quoted });
