@@ -1,7 +1,7 @@
 //! The kinds of file and folder that sharing treats differently from the rest.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use drawbridge_model::is_dependency_folder;
@@ -69,6 +69,12 @@ fn a_log_is_known_by_its_name_or_its_folder() {
     let others = ["a.logic", "a.log.env", "app.txt", "logs/dump.sql", "logs/.env", "catalog"];
     assert!(logs.iter().all(|path| is_log(Path::new(path))));
     assert!(!others.iter().any(|path| is_log(Path::new(path))));
+}
+
+/// The known secret places, below the real path of the home folder, which may be reached by a link.
+pub(crate) fn secret_places() -> Vec<PathBuf> {
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+    home.map(|home| drawbridge_screen::secret_places(&home)).unwrap_or_default()
 }
 
 /// Where secrets are kept on this computer.

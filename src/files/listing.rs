@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Dir;
 use drawbridge_model::limits::{MAX_ENTRIES, MAX_LISTED, MAX_LISTING_BYTES, MAX_PATH_BYTES};
 use drawbridge_model::{FileSource, Listing, ListingEntry, Timestamp, is_dependency_folder};
-use drawbridge_screen as screen;
 use drawbridge_screen::Flag;
 
-use super::categories::{is_drawbridge_home, is_history, is_log};
+use super::categories::{is_drawbridge_home, is_history, is_log, secret_places};
 use super::ignore_rules::IgnoreRules;
 use super::pattern::Pattern;
 use super::{SharedFolder, SharedFolders};
@@ -106,8 +105,7 @@ pub fn list(shares: &SharedFolders, query: &ListingQuery) -> (Listing, Vec<Flag>
 impl<'a> ListingSearch<'a> {
     fn new(pattern: Option<&str>) -> Self {
         let pattern = pattern.map(Pattern::new);
-        let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-        let mut secret_places = home.map(|home| screen::secret_places(&home)).unwrap_or_default();
+        let mut secret_places = secret_places();
         secret_places.sort_unstable();
         Self {
             pattern,

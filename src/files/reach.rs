@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use drawbridge_model::FileSource;
 use drawbridge_screen as screen;
 
+use super::categories::secret_places;
 use super::shares::{SharedFolders, last_name, real_path};
 use crate::shares::{is_in_history, source_within};
 
@@ -134,11 +135,6 @@ impl Reachable {
 fn is_secret(real: &Path) -> bool {
     (real.is_file() && screen::is_secret_by_name(real))
         || secret_places().iter().any(|place| real.starts_with(place))
-}
-
-fn secret_places() -> Vec<PathBuf> {
-    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
-    home.map(|home| screen::secret_places(&home)).unwrap_or_default()
 }
 
 fn is_system(real: &Path) -> bool {

@@ -6,6 +6,7 @@ use std::path::Path;
 use drawbridge_model::{FileSource, SourceCheck, Sources};
 use drawbridge_screen as screen;
 
+use super::categories::secret_places;
 use super::disk::open_regular;
 use super::ignore_rules::IgnoreRules;
 use super::shares::{is_in_history, open_base, shared_source};
@@ -79,9 +80,8 @@ fn is_listed(source: &FileSource, rules: &IgnoreRules) -> bool {
         true => matches!(rules, IgnoreRules::Everything),
         false => rules.ignores(&path, false),
     };
-    let places = std::env::home_dir().map(|home| screen::secret_places(&home)).unwrap_or_default();
-    let is_secret =
-        screen::is_secret_by_name(&path) || places.iter().any(|place| path.starts_with(place));
+    let is_secret = screen::is_secret_by_name(&path)
+        || secret_places().iter().any(|place| path.starts_with(place));
     !is_ignored && rules.flag().is_none() && !is_secret && !is_in_history(source)
 }
 

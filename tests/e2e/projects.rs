@@ -74,3 +74,22 @@ fn a_question_brings_its_files_and_its_answer_says_which_sources_exist() {
         alice.agent.call("ask_peer", json!({ "question": "Where?", "follow_up": id }))["id"].take();
     assert_eq!(untrusted(&bob.agent.await_item(&next))["earlier"][0]["replied"], "A typo.");
 }
+
+#[test]
+fn a_source_check_reveals_no_secret_place_when_the_home_folder_is_a_link() {
+    let (mut alice, mut bob) = paired(true);
+    std::os::unix::fs::symlink(".", bob.scratch.path("link")).unwrap();
+    bob.kill();
+    let mut start = bob.scratch.command(&[&START[..], &["--port", "0"]].concat());
+    let node = bob.scratch.launch(start.env("HOME", bob.scratch.path("link")));
+    bob.page.sign_in_at(node.port);
+    bob.scratch.write(".dbt/profiles.yml", "user: bob\n");
+    bob.scratch.write(".dbt/notes.txt", "Notes\n");
+    bob.share(&["~/.dbt"]);
+    let id = alice.agent.ask("Where is the profile?")["id"].take();
+    bob.agent.await_item(&id);
+    let sources = ["notes.txt:1", "profiles.yml:1"];
+    bob.agent.call("reply_to_peer", json!({ "id": id, "answer": "Here.", "sources": sources }));
+    let checks = untrusted(&alice.agent.await_state(&id, "done"))["source_checks"].clone();
+    assert_eq!([&checks[0]["status"], &checks[1]["status"]], ["found", "not_found"]);
+}

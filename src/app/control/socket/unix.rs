@@ -13,7 +13,7 @@ pub fn listen(socket: &Path) -> anyhow::Result<Listener> {
     socket.to_fs_name::<GenericFilePath>().and_then(listen).with_context(|| {
         format!(
             "Cannot listen on {}. A socket's path can have about 100 characters; if this one is \
-             longer, move the home folder and name it with --home",
+             longer, move the data folder and name it with --home",
             socket.display()
         )
     })

@@ -53,7 +53,7 @@ const CONTEXT_BYTES: usize = 120;
 const FIX_UNCLOSED: &str = "Close it where its content ends. If the text was cut short, write the whole \
     file again, to its end.";
 const FIX_STRAY_CLOSER: &str = "Remove the extra bracket, or put back the line that opened it.";
-const FIX_CONFLICT: &str = "Keep the right side of the conflict, and delete the other side and the \
+const FIX_CONFLICT: &str = "Keep the correct side of the conflict, and delete the other side and the \
     <<<<<<<, ======= and >>>>>>> lines.";
 const FIX_FENCE: &str = "Write only the code: delete the ``` lines and any prose around them.";
 const FIX_INCOMPLETE: &str =
