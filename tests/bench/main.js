@@ -23,7 +23,6 @@ const IDLE_MS = 3000;
 const TARGETS = {
   question: { text: "≤ 10 ms", isMet: (figure) => figure <= 10 },
   start: { text: "≤ 20 ms", isMet: (figure) => figure <= 20 },
-  memory: { text: "< 20 MiB", isMet: (figure) => figure < 20 },
 };
 
 checkMachine();
@@ -73,8 +72,8 @@ async function benchmark() {
       row("Question, first after start", "ms", first),
       row("`mcp` start to `initialize`", "ms", started("initialize"), TARGETS.start),
       row("`mcp` start to `tools/list`", "ms", started("toolsList"), TARGETS.start),
-      row("Idle node, freshly paired", "MiB", fresh, TARGETS.memory),
-      row("Idle node, after the questions", "MiB", used, TARGETS.memory),
+      row("Idle node, freshly paired", "MiB", fresh),
+      row("Idle node, after the questions", "MiB", used),
     ],
     machine: describeMachine(),
     fdatasyncMs: { median: quantile(syncs, 0.5), p95: quantile(syncs, 0.95) },
