@@ -39,7 +39,7 @@ pub use mail::{MailDirection, Mailbox, MailboxContents, Parcel, ParcelError, Sea
 pub use network::{Network, NetworkSetup, RelayEpoch};
 pub use pipe::{Content, Pipe, PipeError, PipeReader, PipeWriter};
 pub use quic::{QuicConnection, QuicEndpoint};
-pub use transport_choice::{LONG_PATH, TransportChooser};
+pub use transport_choice::{LONG_ROUND_TRIP, TransportChooser};
 
 /// A task that ends with its owner.
 type Task = tokio_util::task::AbortOnDropHandle<()>;

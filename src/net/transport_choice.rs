@@ -16,7 +16,7 @@ pub enum TransportChooser {
 
 /// With a round trip at least this long, packet loss is more likely than the CPU to limit the
 /// speed.
-pub const LONG_PATH: Duration = Duration::from_millis(20);
+pub const LONG_ROUND_TRIP: Duration = Duration::from_millis(20);
 /// How long a transport is tried. This is long enough to get past a slow start.
 const TRIAL_TIME: Duration = Duration::from_secs(2);
 /// In bytes per second. A path that reaches this rate over TCP loses almost no packets.
@@ -28,7 +28,7 @@ const MIN_SECONDS_LEFT_TO_TRY_TCP: f64 = 60.0;
 
 impl TransportChooser {
     pub fn new(round_trip: Duration) -> Self {
-        Self::Trying(if round_trip < LONG_PATH { Tcp } else { Quic })
+        Self::Trying(if round_trip < LONG_ROUND_TRIP { Tcp } else { Quic })
     }
 
     pub fn transport(self) -> Transport {

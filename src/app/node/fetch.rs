@@ -12,7 +12,7 @@ use drawbridge_model::network::Transport;
 use drawbridge_model::wire::{Credit, Message};
 use drawbridge_model::{ManifestEntry, TransferFault};
 use drawbridge_net::{
-    Content, LONG_PATH, Parcel, Pipe, PipeError, PipeReader, PipeWriter, TRANSFER_IDLE_TIME,
+    Content, LONG_ROUND_TRIP, Parcel, Pipe, PipeError, PipeReader, PipeWriter, TRANSFER_IDLE_TIME,
 };
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
@@ -227,7 +227,7 @@ impl TransferDialer {
         mut progress: watch::Receiver<Progress>,
     ) -> Result<(), TransferError> {
         let min_window =
-            if self.round_trip < LONG_PATH { MIN_WINDOW } else { MIN_LONG_PATH_WINDOW };
+            if self.round_trip < LONG_ROUND_TRIP { MIN_WINDOW } else { MIN_LONG_PATH_WINDOW };
         let max_window = (total / WINDOWS_PER_TRANSFER).clamp(min_window, MAX_WINDOW);
         let (began, mut credit) = (Instant::now(), Credit::default());
         let (mut last_progress, mut next_report) = (began, began);

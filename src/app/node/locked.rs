@@ -34,7 +34,7 @@ pub struct Lock {
 
 /// The page's request that opened the vault. It is answered once the node has started, or failed
 /// to.
-pub struct Unlocker {
+pub struct PendingSignIn {
     reply: TokenReply,
     passkey: Option<SignInAnswer>,
     wrong_passphrases: usize,
@@ -58,7 +58,7 @@ impl Lock {
 
     /// Waits until a guess opens the vault. Guesses are tried one at a time, under the same limit
     /// as signing in.
-    pub async fn opened(mut self) -> Result<(Vault, Unlocker), Problem> {
+    pub async fn opened(mut self) -> Result<(Vault, PendingSignIn), Problem> {
         while let Some((guess, reply)) = self.guesses.recv().await {
             let (opened, passkey) = match guess {
                 Guess::Passphrase(passphrase) => (self.try_passphrase(passphrase).await, None),
@@ -68,7 +68,9 @@ impl Lock {
             };
             let wrong_passphrases = self.wrong_passphrases;
             match opened {
-                Ok(vault) => return Ok((vault, Unlocker { reply, passkey, wrong_passphrases })),
+                Ok(vault) => {
+                    return Ok((vault, PendingSignIn { reply, passkey, wrong_passphrases }));
+                }
                 Err(problem) => drop(reply.send(Err(problem))),
             }
         }
@@ -113,7 +115,7 @@ impl UnlockHandle {
     }
 }
 
-impl Unlocker {
+impl PendingSignIn {
     pub async fn sign_in(self, node: &Node) {
         let token = node.sign_in_after_unlocking(self.passkey, self.wrong_passphrases).await;
         self.reply.send(token).ok();

@@ -43,7 +43,7 @@ pub struct HistoryFilter {
 pub struct HistoryPage {
     pub items: Vec<HistoryRow>,
     pub next_offset: Option<usize>,
-    /// Where the search goes on, until the page is full or History ends.
+    /// Where the next step of the search starts. `None` once the page is full or History has ended.
     #[serde(skip)]
     search_from: Option<Bookmark>,
 }
@@ -99,6 +99,7 @@ pub(crate) struct HistoryDetails {
     followed_by: Option<RequestId>,
     /// Where the patch of this computer's task was saved.
     pub received_patch: Option<String>,
+    // The remarks made during this task. Follow-ups are in `earlier`.
     pub thread: Vec<RemarkView>,
     runs: Vec<RunView>,
     pub receipt: Option<TaskReceipt>,
@@ -156,7 +157,7 @@ impl Prefilter {
 
     fn passes(&self, json: &[u8]) -> bool {
         let text = LazyCell::new(|| folded(&String::from_utf8_lossy(json)));
-        // The names in a folder are stored separately from its request, so a folder always passes.
+        // A folder's file names are stored outside its request's JSON, so such a request always passes.
         self.0.iter().all(|word| text.contains(word)) || text.contains(r#""is_folder":true"#)
     }
 }
